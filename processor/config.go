@@ -1,0 +1,83 @@
+package processor
+
+import (
+	"log/slog"
+	"net/netip"
+	"net/url"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/filter"
+)
+
+// DeliveryLog says which attempts are written to the deliveries topic.
+type DeliveryLog string
+
+// The settings of the delivery log.
+const (
+	LogAll      DeliveryLog = "all"
+	LogFailures DeliveryLog = "failures"
+	LogOff      DeliveryLog = "off"
+)
+
+// Config holds a processor's settings. Start from DefaultConfig and set Brokers.
+type Config struct {
+	Brokers []string
+	// KafkaOptions apply to every Kafka client that the processor makes: TLS, SASL, a client id.
+	KafkaOptions []kgo.Opt
+
+	Group       string
+	TopicPrefix string
+	// EventsTopic names a topic to read in place of TopicPrefix + "events".
+	EventsTopic    string
+	CreateTopics   bool
+	SessionTimeout time.Duration
+
+	// WrapEvents turns plain records into CloudEvents.
+	WrapEvents    bool
+	MaxEventBytes int
+	// Gates may be nil: then there is no gate, and any tier is unknown.
+	Gates *filter.Gates
+
+	// MaxBufferBytes bounds the memory of all events that wait for a subscriber.
+	MaxBufferBytes int64
+	// MaxRequests bounds the requests open at once.
+	MaxRequests        int
+	DeliveryTimeout    time.Duration
+	RetrySchedule      []time.Duration
+	PauseAfterFailures int
+	DeliveryLog        DeliveryLog
+
+	// AllowNetworks lists the ranges that may be called though they are not public, and over plain HTTP.
+	AllowNetworks []netip.Prefix
+	// Proxy, if set, carries every request and takes over the check of host names.
+	Proxy        *url.URL
+	VerifyIntent bool
+
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+	// Metrics may be nil: then none are exposed.
+	Metrics prometheus.Registerer
+}
+
+// DefaultConfig returns the defaults of the run command.
+func DefaultConfig() Config {
+	return Config{
+		Group:           "eep-stream",
+		TopicPrefix:     "eep.",
+		CreateTopics:    true,
+		SessionTimeout:  20 * time.Second,
+		MaxEventBytes:   8 << 20,
+		MaxBufferBytes:  256 << 20,
+		MaxRequests:     8192,
+		DeliveryTimeout: 10 * time.Second,
+		RetrySchedule: []time.Duration{
+			5 * time.Second, 30 * time.Second, 2 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour,
+		},
+		PauseAfterFailures: 5,
+		DeliveryLog:        LogAll,
+		VerifyIntent:       true,
+	}
+}

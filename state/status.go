@@ -1,0 +1,70 @@
+package state
+
+import "time"
+
+// Phase is the value of a status record's "status" field.
+type Phase string
+
+// The phases of a subscription.
+const (
+	PendingVerification Phase = "pending_verification"
+	Active              Phase = "active"
+	Paused              Phase = "paused"
+	Rejected            Phase = "rejected"
+	Expired             Phase = "expired"
+)
+
+// PauseReason says why a subscription is paused.
+type PauseReason string
+
+// The reasons for a pause.
+const (
+	ReasonRequested PauseReason = "requested"
+	ReasonFailures  PauseReason = "failures"
+	ReasonGone      PauseReason = "gone"
+)
+
+// Status is a record of the status topic: the answer to a subscription's newest record.
+type Status struct {
+	SubscriptionID string `json:"subscription_id"`
+	Status         Phase  `json:"status"`
+	// Revision is the offset, in the subscriptions topic, of the record answered.
+	Revision int64 `json:"revision"`
+	// FailureCount is the highest number of failed deliveries in a row on any one partition.
+	FailureCount int         `json:"failure_count"`
+	Reason       PauseReason `json:"reason,omitempty"`
+	// Error says why the record was rejected.
+	Error     *Problem  `json:"error,omitempty"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+
+	// These three are set from the first failed attempt until a 2xx.
+	FailingSince  time.Time `json:"failing_since,omitzero"`
+	LastError     string    `json:"last_error,omitempty"`
+	NextAttemptAt time.Time `json:"next_attempt_at,omitzero"`
+
+	Gaps []Gap `json:"gaps,omitempty"`
+}
+
+// Gap is a range of offsets that Kafka removed before it was delivered.
+type Gap struct {
+	Topic       string `json:"topic"`
+	Partition   int32  `json:"partition"`
+	FirstOffset int64  `json:"first_offset"`
+	LastOffset  int64  `json:"last_offset"`
+}
+
+// Problem says why a subscription is rejected, in the form of RFC 9457.
+type Problem struct {
+	Status int    `json:"status"`
+	Title  string `json:"title"`
+	// Pointer is the JSON pointer of the field at fault; it is empty for the record as a whole.
+	Pointer string `json:"pointer,omitempty"`
+	Detail  string `json:"detail"`
+}
+
+func (p *Problem) Error() string {
+	if p.Pointer == "" {
+		return p.Detail
+	}
+	return p.Pointer + ": " + p.Detail
+}
