@@ -1,0 +1,87 @@
+// Package topics creates the Kafka topics that topics.yaml declares, and compares existing ones with it.
+package topics
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	eepstream "github.com/eep-stream/eep-stream"
+)
+
+// Names holds the full name of each topic.
+type Names struct {
+	Events, Subscriptions, Status, Checkpoints, DeadLetters, Deliveries string
+}
+
+// NamesFor puts prefix before each declared name. A non-empty eventsTopic is used as it is.
+func NamesFor(prefix, eventsTopic string) Names {
+	if eventsTopic == "" {
+		eventsTopic = prefix + "events"
+	}
+	return Names{
+		Events:        eventsTopic,
+		Subscriptions: prefix + "subscriptions",
+		Status:        prefix + "status",
+		Checkpoints:   prefix + "checkpoints",
+		DeadLetters:   prefix + "dead-letters",
+		Deliveries:    prefix + "deliveries",
+	}
+}
+
+// Prefix returns the prefix that the names were made with.
+func (n Names) Prefix() string { return strings.TrimSuffix(n.Subscriptions, "subscriptions") }
+
+var legalName = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
+
+// Validate refuses names that Kafka would refuse, and an events topic that eep-stream itself keeps records in.
+func (n Names) Validate() error {
+	const rule = "use at most 249 letters, digits, '.', '_' and '-'"
+	for _, name := range []string{n.Subscriptions, n.Status, n.Checkpoints, n.DeadLetters, n.Deliveries} {
+		if !legalName.MatchString(name) {
+			return fmt.Errorf("--topic-prefix makes %q, which is not a Kafka topic name: %s", name, rule)
+		}
+		if name == n.Events {
+			return fmt.Errorf("--events-topic %s is one of eep-stream's own topics: name another, or use another --topic-prefix", name)
+		}
+	}
+	if !legalName.MatchString(n.Events) || n.Events == "." || n.Events == ".." {
+		return fmt.Errorf("--events-topic %q is not a Kafka topic name: %s", n.Events, rule)
+	}
+	return nil
+}
+
+// declaration is one entry of topics.yaml.
+type declaration struct {
+	Name       string            `yaml:"name"`
+	State      bool              `yaml:"state"`
+	Partitions int32             `yaml:"partitions"`
+	Config     map[string]string `yaml:"config"`
+
+	// usersOwn marks a topic given by --events-topic. It is never created: a misspelt name would go unnoticed.
+	usersOwn bool
+}
+
+// declared returns the entries of topics.yaml under their full names.
+func declared(names Names) ([]declaration, error) {
+	if err := names.Validate(); err != nil {
+		return nil, err
+	}
+	var file struct {
+		Topics []declaration `yaml:"topics"`
+	}
+	if err := yaml.Unmarshal([]byte(eepstream.TopicsYAML()), &file); err != nil {
+		return nil, fmt.Errorf("reading the built-in topics.yaml: %w", err)
+	}
+	for i := range file.Topics {
+		topic := &file.Topics[i]
+		isEvents := topic.Name == "events"
+		topic.Name = names.Prefix() + topic.Name
+		if isEvents && topic.Name != names.Events {
+			topic.Name, topic.usersOwn = names.Events, true
+		}
+	}
+	return file.Topics, nil
+}

@@ -1,0 +1,53 @@
+# The Kafka topics of eep-stream. This file is built into the binary:
+# `eep-stream topics apply` creates what it declares and `eep-stream topics check` compares with it.
+# --topic-prefix (default "eep.") goes before each name. Replication is the broker's default.
+#
+# A state topic must have exactly this partition count and cleanup.policy, or no processor starts.
+# Any other difference in config is a warning.
+topics:
+  - name: events
+    partitions: 8                         # any number works, and more can be added while running
+    config:
+      cleanup.policy: delete
+      retention.ms: 604800000             # 7 days
+      message.timestamp.type: LogAppendTime
+      max.message.bytes: 9437184          # an 8 MiB event with its key and headers
+
+  - name: subscriptions
+    state: true
+    partitions: 1
+    config:
+      cleanup.policy: compact
+      min.compaction.lag.ms: 604800000    # 7 days, so that no step taken during an outage is lost
+      message.timestamp.type: LogAppendTime
+
+  - name: status
+    state: true
+    partitions: 1
+    config:
+      cleanup.policy: compact
+      min.compaction.lag.ms: 3600000      # 1 hour, so that a follower sees every step
+      segment.bytes: 67108864
+
+  - name: checkpoints
+    state: true
+    partitions: 1
+    config:
+      cleanup.policy: compact
+      max.message.bytes: 16777216
+      # Kafka never compacts the open segment, and a starting processor reads the whole topic.
+      segment.bytes: 33554432
+      segment.ms: 600000
+
+  - name: dead-letters
+    partitions: 1
+    config:
+      cleanup.policy: delete
+      retention.ms: 2592000000            # 30 days
+      max.message.bytes: 10485760         # the largest record of events, and the reason
+
+  - name: deliveries
+    partitions: 8
+    config:
+      cleanup.policy: delete
+      retention.ms: 2592000000            # 30 days
