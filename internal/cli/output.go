@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+)
+
+// addJSONFlag gives a command its --json switch.
+func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON, for scripts")
+}
+
+// printJSON writes value as one line of JSON.
+func printJSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return fmt.Errorf("writing the result: %w", err)
+	}
+	return nil
+}
+
+// printable spells out the characters by which a user's text could break a line or command the terminal.
+func printable(text string) string {
+	if !strings.ContainsFunc(text, commandsTerminal) {
+		return text
+	}
+	var safe strings.Builder
+	for _, r := range text {
+		if commandsTerminal(r) {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+func commandsTerminal(r rune) bool {
+	return unicode.IsControl(r) || r == unicode.ReplacementChar || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// textTable aligns rows for people to read.
+type textTable struct{ columns *tabwriter.Writer }
+
+// newTextTable starts a table, with a row of headings if any are given. Nothing appears before flush.
+func newTextTable(out io.Writer, headings ...string) textTable {
+	t := textTable{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
+	if len(headings) > 0 {
+		t.row(headings...)
+	}
+	return t
+}
+
+// row adds the cells, made printable; an empty one shows as "-".
+func (t textTable) row(cells ...string) {
+	shown := make([]string, len(cells))
+	for i, cell := range cells {
+		if shown[i] = printable(cell); cell == "" {
+			shown[i] = "-"
+		}
+	}
+	fmt.Fprintln(t.columns, strings.Join(shown, "\t"))
+}
+
+func (t textTable) flush() error {
+	if err := t.columns.Flush(); err != nil {
+		return fmt.Errorf("writing the result: %w", err)
+	}
+	return nil
+}
+
+// counted returns "1 event" or "2 events".
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+const progressInterval = 2 * time.Second
+
+// progress reports long work on standard error. Work that ends within progressInterval prints nothing.
+type progress struct {
+	done           atomic.Int64
+	stopping, gone chan struct{}
+}
+
+// startProgress prints "doing: done of total" at intervals until stop. A total of 0 means unknown.
+func startProgress(cmd *cobra.Command, doing string, total int) *progress {
+	p := &progress{stopping: make(chan struct{}), gone: make(chan struct{})}
+	go func() {
+		defer close(p.gone)
+		ticker := time.NewTicker(progressInterval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-p.stopping:
+				return
+			case <-ticker.C:
+			}
+			switch done := p.done.Load(); {
+			case total > 0:
+				cmd.PrintErrf("%s: %d of %d\n", doing, done, total)
+			case done > 0:
+				cmd.PrintErrf("%s: %d\n", doing, done)
+			default:
+				cmd.PrintErrf("%s...\n", doing)
+			}
+		}
+	}()
+	return p
+}
+
+// add may be called from any goroutine.
+func (p *progress) add(n int) { p.done.Add(int64(n)) }
+
+// stop must be called once; nothing is printed after it returns.
+func (p *progress) stop() {
+	close(p.stopping)
+	<-p.gone
+}
