@@ -1,0 +1,115 @@
+// Package checkpoint stores where every subscription stands on a partition.
+//
+// A checkpoint says: of the subscriptions whose epoch is below StatusEnd, all have been served up
+// to Served, except its entries, which stand where they say. Any other starts at its own start.
+// That stays true for ever, whoever wrote it, so a processor that has lost its partition without
+// knowing can cause repeats but no loss, and checkpoints need no fencing.
+package checkpoint
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Unstarted is the offset of a subscription whose start is not an offset yet.
+const Unstarted = -1
+
+// Checkpoint is the whole state of one partition.
+type Checkpoint struct {
+	// Generation counts the adoptions that made earlier checkpoints meaningless.
+	Generation int64
+	Partition  int32
+	// Resets counts the operator's offset resets. A checkpoint overrides any with a lower count.
+	Resets int64
+
+	StatusEnd int64
+	Served    int64
+	// LeaderEpoch is that of the record before Served, or -1.
+	LeaderEpoch int32
+	// Seen holds the offsets whose bad records are in the dead letters already.
+	Seen Ranges
+	// Entries are in the order of their epochs.
+	Entries []Entry
+}
+
+// Entry is a subscription that does not simply stand at Served.
+type Entry struct {
+	Epoch  int64
+	Offset int64
+	// Dormant means paused, rejected or expired.
+	Dormant bool
+	// Revision is the record that Batch and Trouble belong to. Without them it is zero.
+	Revision int64
+	Batch    *Batch
+	Trouble  *Trouble
+	// Gaps stay here until the status shows them.
+	Gaps []Range
+}
+
+// Batch is the unacknowledged batch that begins at an entry's offset.
+type Batch struct {
+	Last int64
+	// Weight is the memory that its events take.
+	Weight int64
+	// Attempts counts those that have failed.
+	Attempts int
+	Due      time.Time
+}
+
+// Trouble is what has gone wrong on a lane since its last 2xx.
+type Trouble struct {
+	Since time.Time
+	Error string
+	// Failures counts the batches that failed their whole schedule.
+	Failures int
+	// Gone means that the subscriber answered 410.
+	Gone bool
+}
+
+// Find returns where the subscription of that epoch stands.
+func (c *Checkpoint) Find(epoch int64) Entry {
+	i, found := slices.BinarySearchFunc(c.Entries, epoch, func(e Entry, epoch int64) int { return cmp.Compare(e.Epoch, epoch) })
+	switch {
+	case found:
+		return c.Entries[i]
+	case epoch < c.StatusEnd:
+		return Entry{Epoch: epoch, Offset: c.Served}
+	default:
+		return Entry{Epoch: epoch, Offset: Unstarted}
+	}
+}
+
+// Sort puts the entries in order.
+func (c *Checkpoint) Sort() {
+	slices.SortFunc(c.Entries, func(a, b Entry) int { return cmp.Compare(a.Epoch, b.Epoch) })
+}
+
+// Reset returns the checkpoint after an operator has moved the group's offset. Every subscription
+// goes on from there, but for those that c, or the list of epochs, knows to be dormant.
+// Doing it twice moves nothing more, so a crash before the offset is marked as ours is harmless.
+func (c *Checkpoint) Reset(offset int64, dormant []int64) *Checkpoint {
+	reset := *c
+	reset.Resets, reset.Served, reset.LeaderEpoch, reset.Entries = c.Resets+1, offset, -1, nil
+	kept := make(map[int64]bool, len(dormant))
+	for _, epoch := range dormant {
+		kept[epoch] = true
+	}
+	for _, e := range c.Entries {
+		switch {
+		case e.Dormant || kept[e.Epoch]:
+			e.Dormant = true
+			reset.Entries = append(reset.Entries, e)
+		case len(e.Gaps) > 0:
+			reset.Entries = append(reset.Entries, Entry{Epoch: e.Epoch, Offset: offset, Gaps: e.Gaps})
+		}
+		delete(kept, e.Epoch)
+	}
+	for epoch := range kept {
+		e := c.Find(epoch)
+		e.Dormant = true
+		reset.Entries = append(reset.Entries, e)
+	}
+	reset.Sort()
+	return &reset
+}

@@ -1,0 +1,71 @@
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/topics"
+)
+
+// Position is where one subscription stood on a partition at its last checkpoint.
+type Position struct {
+	Partition int32
+	// Offset is the first one still owed, or Unstarted.
+	Offset int64
+	// End is the partition's end now.
+	End int64
+}
+
+// Positions reads the checkpoints once, and returns the subscription's position on each partition.
+func Positions(ctx context.Context, opts []kgo.Opt, names topics.Names, status *statusrecord.Record) ([]Position, error) {
+	store, err := Load(ctx, opts, names.Checkpoints, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	cl, err := kgo.NewClient(opts...)
+	if err != nil {
+		return nil, fmt.Errorf("making a Kafka client: %w", err)
+	}
+	defer cl.Close()
+	return store.Positions(ctx, cl, names, status)
+}
+
+// Positions returns the subscription's position on each partition.
+func (s *Store) Positions(ctx context.Context, cl *kgo.Client, names topics.Names, status *statusrecord.Record) ([]Position, error) {
+	return positions(ctx, cl, names.Events, status, s.Latest)
+}
+
+// Positions returns the subscription's position on each partition.
+func (f *Follower) Positions(ctx context.Context, cl *kgo.Client, names topics.Names, status *statusrecord.Record) ([]Position, error) {
+	if err := f.Await(ctx, 0); err != nil {
+		return nil, err
+	}
+	return positions(ctx, cl, names.Events, status, f.Latest)
+}
+
+func positions(
+	ctx context.Context, cl *kgo.Client, topic string, status *statusrecord.Record, latest func(int32) (*Checkpoint, error),
+) ([]Position, error) {
+	ends, err := logread.Ends(ctx, cl, topic, true)
+	if err != nil {
+		return nil, err
+	}
+	epoch, started := status.Epoch()
+	all := make([]Position, len(ends))
+	for _, partition := range logread.Partitions(len(ends)) {
+		all[partition] = Position{Partition: partition, Offset: Unstarted, End: ends[partition]}
+		c, err := latest(partition)
+		if err != nil {
+			return nil, err
+		}
+		if c != nil && started {
+			all[partition].Offset = c.Find(epoch).Offset
+		}
+	}
+	return all, nil
+}

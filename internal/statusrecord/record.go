@@ -1,0 +1,99 @@
+// Package statusrecord is the stored form of a status: what users read, and what the processors
+// must remember of a subscription's earlier records, which compaction removes.
+package statusrecord
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// Version is the format that this release writes.
+const Version = 1
+
+// ErrNewerFormat means that a later release wrote the record.
+var ErrNewerFormat = errors.New("it was written by a newer release of eep-stream: upgrade this one")
+
+// Record is the value of a record in the status topic.
+type Record struct {
+	state.Status
+	Tracking Tracking `json:"tracking"`
+}
+
+// Tracking is the part of a status that is private to eep-stream.
+type Tracking struct {
+	Version int `json:"v"`
+	// Start is nil until the subscription has had a valid record.
+	Start *Start `json:"start,omitempty"`
+	// Epoch is the offset of the first status with this Start. That record cannot know its own
+	// offset and leaves it out; Decode fills it in.
+	Epoch *int64 `json:"epoch,omitempty"`
+	// Seeks holds digests of the latest seek ids obeyed.
+	Seeks []string `json:"seeks,omitempty"`
+	// Verified is a digest of the URL that deliveries may go to.
+	Verified string `json:"verified,omitempty"`
+	// Declined means that the rejection is the endpoint's answer to the challenge.
+	Declined bool `json:"declined,omitempty"`
+}
+
+// StartKind says how a Start is turned into offsets.
+type StartKind string
+
+// The kinds of start.
+const (
+	StartNow      StartKind = "now"
+	StartEarliest StartKind = "earliest"
+	StartAtTime   StartKind = "time"
+)
+
+// Start is where a creation or a seek puts a subscription.
+type Start struct {
+	Kind StartKind `json:"kind"`
+	// At is the time asked for or, for StartNow, the record's timestamp.
+	At time.Time `json:"at,omitzero"`
+	// Revision is the offset of the record that asked.
+	Revision int64 `json:"revision"`
+	// Partitions is how many the events topic had. For StartNow, a later one is read from its beginning.
+	Partitions int32 `json:"partitions,omitempty"`
+}
+
+// Epoch returns the subscription's epoch, or false if r is nil or it has none.
+func (r *Record) Epoch() (int64, bool) {
+	if r == nil || r.Tracking.Epoch == nil {
+		return 0, false
+	}
+	return *r.Tracking.Epoch, true
+}
+
+// Encode returns the record's value.
+func (r *Record) Encode() ([]byte, error) {
+	value, err := json.Marshal(r)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the status of subscription %q: %w", r.SubscriptionID, err)
+	}
+	return value, nil
+}
+
+// Decode reads the value of the record at the offset.
+func Decode(offset int64, value []byte) (*Record, error) {
+	r := new(Record)
+	err := json.Unmarshal(value, r)
+	switch {
+	case r.Tracking.Version > Version:
+		err = ErrNewerFormat
+	case err == nil && r.Tracking.Version < 1:
+		err = errors.New("eep-stream did not write it")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the status at offset %d: %w", offset, err)
+	}
+	if r.Tracking.Start == nil {
+		r.Tracking.Epoch = nil
+	} else if r.Tracking.Epoch == nil {
+		r.Tracking.Epoch = &offset
+	}
+	return r, nil
+}

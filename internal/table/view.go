@@ -1,0 +1,74 @@
+package table
+
+import (
+	"iter"
+	"maps"
+	"time"
+
+	"github.com/eep-stream/eep-stream/filter"
+)
+
+// A table that has not been seen at the ends of its topics for this long may lack a filter that
+// selects the next event.
+const freshFor = 1500 * time.Millisecond
+
+// View is the table while it stands still. It is valid only inside Read.
+type View struct{ t *Table }
+
+// Read holds the table still for the length of read, which must not block.
+func (t *Table) Read(read func(View)) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	read(View{t})
+}
+
+// Fresh reports whether events may be routed by this table.
+func (v View) Fresh(now time.Time) bool {
+	return now.Sub(v.t.subscriptions.seenAtEnd) <= freshFor && now.Sub(v.t.statuses.seenAtEnd) <= freshFor
+}
+
+// StatusEnd is the offset below which every status has been applied.
+func (v View) StatusEnd() int64 { return v.t.statuses.end }
+
+// Route returns nil for an epoch that has ended.
+func (v View) Route(epoch int64) *Route { return v.t.routes[epoch] }
+
+// Routes yields every route, in no order.
+func (v View) Routes() iter.Seq[*Route] { return maps.Values(v.t.routes) }
+
+// Indexed counts the routes that are not Frozen.
+func (v View) Indexed() int { return v.t.index.Len() }
+
+// NewMatcher returns a matcher of epochs, which may be used inside any Read.
+func (v View) NewMatcher() *filter.Matcher { return filter.NewMatcher(v.t.index) }
+
+// Entry returns nil for an unknown key. Unlike Get, it also knows keys that were lately deleted.
+func (v View) Entry(id string) *Entry { return v.t.entries[id] }
+
+// IDs yields the key of every entry, in no order.
+func (v View) IDs() iter.Seq[string] { return maps.Keys(v.t.entries) }
+
+// Change says that an entry changed, and what its route was before and after. Either may be nil.
+type Change struct {
+	ID            string
+	Before, After *Route
+	next          *Change
+}
+
+// Feed is one reader's place among the changes. The collector frees those that every feed has passed.
+type Feed struct{ last *Change }
+
+// NewFeed returns a feed of the changes after this view.
+func (v View) NewFeed() *Feed { return &Feed{last: v.t.last} }
+
+// Changes yields in order what the feed has not seen yet.
+func (v View) Changes(f *Feed) iter.Seq[*Change] {
+	return func(yield func(*Change) bool) {
+		for f.last.next != nil {
+			f.last = f.last.next
+			if !yield(f.last) {
+				return
+			}
+		}
+	}
+}
