@@ -39,6 +39,7 @@ func NewCertificates(dir string) (*Certificates, error) {
 	}
 	server, err := issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: "eep-stream-server"},
+		DNSNames:    []string{"localhost"},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 	}, ca)
 	if err != nil {

@@ -20,11 +20,18 @@ var adminClient = &http.Client{Timeout: 10 * time.Second, Transport: &http.Trans
 
 // StartProcessor starts `run` with the flags and an admin address of its own. It does not wait for readiness.
 func (b Binary) StartProcessor(flags ...string) (*Processor, error) {
+	return b.StartProcessorWithEnv(nil, flags...)
+}
+
+// StartProcessorWithEnv is StartProcessor with further environment variables, each as NAME=value.
+func (b Binary) StartProcessorWithEnv(env []string, flags ...string) (*Processor, error) {
 	addrs, err := FreeAddrs(1)
 	if err != nil {
 		return nil, err
 	}
-	process, err := StartProcess(b.Command(append([]string{"run", "--admin-listen", addrs[0]}, flags...)...))
+	cmd := b.Command(append([]string{"run", "--admin-listen", addrs[0]}, flags...)...)
+	cmd.Env = append(cmd.Env, env...)
+	process, err := StartProcess(cmd)
 	if err != nil {
 		return nil, err
 	}

@@ -92,6 +92,9 @@ func (r *Receiver) Close() {
 	r.server.Close()
 }
 
+// DropConnections breaks the open connections, as a restart of the endpoint would.
+func (r *Receiver) DropConnections() { r.server.CloseClientConnections() }
+
 // Answer sets the script for deliveries from now on.
 func (r *Receiver) Answer(script Script) {
 	r.mu.Lock()

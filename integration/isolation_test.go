@@ -1,0 +1,210 @@
+package integration
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/testbed"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+const (
+	smallBuffer      = "--max-buffer-bytes=1MiB"
+	smallBufferBytes = 1 << 20
+)
+
+// backlog returns events of about 4 KB that add up to at least that many small buffers.
+func backlog(name string, buffers int) []*kgo.Record {
+	return paddedSeries(name, buffers*smallBufferBytes/4000+1, 4000)
+}
+
+// crowd returns n subscribers, not yet written, that share one endpoint.
+func (d *deployment) crowd(n int, fieldsOf func(i int) fields) []*subscriber {
+	receiver := d.newReceiver()
+	subscribers := make([]*subscriber, n)
+	for i := range subscribers {
+		subscribers[i] = d.subscriberAt(receiver, fmt.Sprint("s", i), fieldsOf(i).with(fields{"verify_intent": false}))
+	}
+	return subscribers
+}
+
+// ownEvents selects the events of a series whose number is i.
+func ownEvents(i int) fields { return fields{"filter": where("data.n", "eq", i)} }
+
+// awaitOwnEvents waits until subscriber i of a crowd has event i of each series: in order, and nothing else.
+func (d *deployment) awaitOwnEvents(subscribers []*subscriber, rounds ...[]*kgo.Record) {
+	d.t.Helper()
+	await(d.t, func() error {
+		got := map[string][]string{}
+		for _, request := range subscribers[0].Requests() {
+			if request.Acknowledged() {
+				got[request.Subscription()] = append(got[request.Subscription()], request.EventIDs...)
+			}
+		}
+		for i, s := range subscribers {
+			var want []*kgo.Record
+			for _, round := range rounds {
+				want = append(want, round[i])
+			}
+			if err := inPartitionOrder(want, got[s.id]); err != nil {
+				return fmt.Errorf("%s: %w", s.id, err)
+			}
+		}
+		return nil
+	})
+}
+
+func TestHangingSubscriberFallsBehindAlone(t *testing.T) {
+	d := deploy(t, 2, smallBuffer)
+	heavy(t)
+	p := d.start()
+	healthy, hanging := d.subscribe("healthy", batchesOf(50)), d.subscribe("hanging", batchesOf(50))
+	hanging.Answer(testbed.Hang)
+
+	// The delivery timeout is minutes away, so the healthy one gets these while the other's requests stay open.
+	first := d.produce(d.spread(backlog("first", 5))...)
+	healthy.awaitOnce(first)
+	must(t, hanging.hasHadRequests(2)())
+	if used := d.metric(p, "eep_buffer_bytes"); used > smallBufferBytes {
+		t.Errorf("%v bytes are buffered, over the limit of %d", used, smallBufferBytes)
+	}
+
+	d.stop(p)
+	second := d.produce(d.spread(backlog("second", 5))...)
+	p = d.start()
+	healthy.awaitOnce(first, second)
+	d.awaitCommitted(0, 0)
+	d.awaitMetric(p, 0, "eep_head_lag_events")
+
+	// The endpoint comes back: its open connections break, and it answers again.
+	hanging.Answer(testbed.Always(200))
+	hanging.DropConnections()
+	hanging.awaitOnce(first, second)
+	d.awaitNoLag()
+	healthy.awaitOnce(first, second)
+	d.awaitMetric(p, 0, "eep_lanes_behind")
+}
+
+func TestPromptSubscribersHaveTheLogReadOnce(t *testing.T) {
+	d := deploy(t, 1, smallBuffer)
+	heavy(t)
+	p := d.start()
+	a, b := d.subscribe("a", batchesOf(50)), d.subscribe("b", batchesOf(50))
+	d.stop(p)
+	events := d.produce(backlog("e", 10)...)
+
+	p = d.start()
+
+	a.awaitOnce(events)
+	b.awaitOnce(events)
+	// A starved receiver is not prompt and is rightly left behind, so this is looser than the benchmark's goal.
+	if fetched, log := d.metric(p, "eep_fetched_bytes_total"), float64(bytesOf(events)); fetched < log || fetched > 4*log {
+		t.Errorf("%v bytes were fetched for a log of %v", fetched, log)
+	}
+}
+
+func TestFailingSubscribersLeaveRequestsForOthers(t *testing.T) {
+	d := deploy(t, 1, "--max-requests=8", "--delivery-timeout=3s")
+	p := d.start()
+	stuck := d.crowd(12, func(int) fields { return nil })
+	stuck[0].Answer(testbed.Hang)
+	d.writeAll(stuck, nil)
+	healthy := d.subscribe("healthy", nil)
+	first := d.produce(series("first", 1)...)
+	for _, s := range stuck {
+		s.awaitFailing()
+	}
+
+	throughout(t, 3*time.Second, func() error {
+		if open := d.metric(p, "eep_requests_open"); open > 8 {
+			return fmt.Errorf("%v requests are open, over --max-requests", open)
+		}
+		return nil
+	})
+	// One at a time behind twelve that take 3 s each, these would outlast the test's patience.
+	healthy.awaitAtLeastOnce(first, d.produce(series("second", 100)...))
+}
+
+func TestThousandStuckAtDifferentOffsetsSurviveAKill(t *testing.T) {
+	d := deploy(t, 1, shortSession, "--retry-schedule=10s")
+	heavy(t)
+	p := d.start()
+	subscribers := d.crowd(1000, ownEvents)
+	d.writeAll(subscribers, nil)
+	subscribers[999].awaitPhase(state.Active)
+	served := d.produce(series("served", 1000)...)
+	d.awaitNoLag()
+
+	subscribers[0].Answer(testbed.Always(503))
+	stuck, waiting := d.produce(series("stuck", 1000)...), d.produce(series("waiting", 1000)...)
+	for _, s := range subscribers {
+		s.awaitFailing()
+	}
+	p.Kill()
+	must(t, d.committedIs(0, stuck[0].Offset))
+
+	subscribers[0].Answer(testbed.Always(200))
+	d.start("--session-timeout=20s")
+	d.awaitOwnEvents(subscribers, served, stuck, waiting)
+	d.awaitNoLag()
+}
+
+func TestThousandThatRecoverTogetherShareTheirReread(t *testing.T) {
+	d := deploy(t, 1, smallBuffer, "--retry-schedule=5s")
+	heavy(t)
+	p := d.start()
+	subscribers := d.crowd(1000, ownEvents)
+	subscribers[0].Answer(testbed.Always(503))
+	d.writeAll(subscribers, nil)
+	subscribers[999].awaitPhase(state.Active)
+	var rounds [][]*kgo.Record
+	for i := range 4 {
+		rounds = append(rounds, d.produce(paddedSeries(fmt.Sprint("round", i), 1000, 1000)...))
+	}
+	for _, s := range subscribers {
+		s.awaitFailing()
+	}
+	before := d.metric(p, "eep_fetched_bytes_total", `reader="catch_up"`)
+
+	subscribers[0].Answer(testbed.Always(200))
+
+	d.awaitOwnEvents(subscribers, rounds...)
+	reads := (d.metric(p, "eep_fetched_bytes_total", `reader="catch_up"`) - before) / float64(bytesOf(slices.Concat(rounds...)))
+	t.Logf("the log was read again %.1f times", reads)
+	if reads == 0 || reads > 50 {
+		t.Errorf("1000 subscribers had the log read again %.1f times, want them to share a few reads", reads)
+	}
+}
+
+func TestHundredThousandPausedKeepTheirPlaceInOneCheckpoint(t *testing.T) {
+	d := deploy(t, 1)
+	heavy(t)
+	const count = 100_000
+	p := d.start()
+	subscribers := d.crowd(count, ownEvents)
+	d.writeAll(subscribers, fields{"paused": true})
+	subscribers[count-1].awaitPhase(state.Paused)
+	d.awaitMetric(p, count, "eep_subscriptions", `status="paused"`)
+	resumed := []*subscriber{subscribers[0], subscribers[count/2], subscribers[count-1]}
+	var events []*kgo.Record
+	for _, n := range []int{0, count / 2, count - 1} {
+		events = append(events, envelope(fmt.Sprint("e-", n), fields{"data": fields{"n": n}}))
+	}
+
+	// The offset passes the events only once every paused position is durable.
+	d.produce(events...)
+	d.awaitNoLag()
+	d.stop(p)
+	keys := withoutRepeats(idsOf(d.readAll(d.topic("checkpoints"))))
+	if len(keys) > 5 {
+		t.Errorf("the checkpoints of one partition are spread over %d keys", len(keys))
+	}
+
+	d.start()
+	d.writeAll(resumed, fields{"paused": false})
+	d.awaitOwnEvents(resumed, events)
+}

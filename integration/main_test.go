@@ -1,0 +1,92 @@
+package integration
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/testbed"
+)
+
+// patience bounds every wait for a condition. It is long because only a failing test waits it out.
+const patience = 90 * time.Second
+
+// The tests mostly wait, so more of them run at once than there are cores.
+const defaultParallelism = "6"
+
+var (
+	onKafka = flag.Bool("kafka", false, "run on Apache Kafka instead of the embedded broker")
+
+	binary testbed.Binary
+	// sharedKafka serves all tests under -kafka. Otherwise each test has an embedded broker of its own.
+	sharedKafka *testbed.Broker
+)
+
+func TestMain(m *testing.M) {
+	if err := run(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func run(m *testing.M) error {
+	if err := flag.Set("test.parallel", defaultParallelism); err != nil {
+		return err
+	}
+	flag.Parse()
+
+	dir, err := os.MkdirTemp("", "eep-integration-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	if binary, err = testbed.Build(context.Background(), dir, buildFlags...); err != nil {
+		return err
+	}
+	if *onKafka {
+		if sharedKafka, err = testbed.StartKafka(context.Background()); err != nil {
+			return err
+		}
+		defer sharedKafka.Close()
+		fmt.Println("running on", sharedKafka.Name)
+	}
+	m.Run() // the test binary exits with its result
+	return nil
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// await polls until check returns nil, and fails the test with its last complaint if it never does.
+func await(t *testing.T, check func() error) {
+	t.Helper()
+	must(t, testbed.Await(t.Context(), patience, check))
+}
+
+// throughout fails the test if check complains at any time within the span. It is for what must not happen.
+func throughout(t *testing.T, span time.Duration, check func() error) {
+	t.Helper()
+	for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
+		must(t, check())
+	}
+}
+
+// outlastTolerance lets two documented margins run out: a start at "now" may reach one second back,
+// and an update takes effect within two.
+func outlastTolerance() { time.Sleep(2 * time.Second) }
+
+var heavyTurn = make(chan struct{}, 1)
+
+// heavy makes the tests that keep a core busy take turns, so that they starve nobody's heartbeats.
+// Call it after deploy.
+func heavy(t *testing.T) {
+	heavyTurn <- struct{}{}
+	t.Cleanup(func() { <-heavyTurn })
+}
