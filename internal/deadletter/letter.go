@@ -1,0 +1,155 @@
+// Package deadletter writes and reads the records of the dead-letters topic.
+package deadletter
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/event"
+)
+
+// CodeExhausted is the code of an event whose delivery failed its whole schedule.
+const CodeExhausted = "delivery_exhausted"
+
+// These headers follow the original's. The code comes first, and so marks where they start.
+const (
+	headerCode         = "eep-code"
+	headerReason       = "eep-reason"
+	headerTopic        = "eep-topic"
+	headerPartition    = "eep-partition"
+	headerOffset       = "eep-offset"
+	headerTimestamp    = "eep-timestamp"
+	headerSubscription = "eep-subscription"
+	headerTruncated    = "eep-truncated"
+)
+
+const maxReasonBytes = 1024
+
+// Letter is a record that could not be read or delivered.
+type Letter struct {
+	Record event.Record
+	// Code is stable and Reason is in words. Subscription is set for an exhausted delivery.
+	Code, Reason, Subscription string
+}
+
+// Stored is a letter as read back from the topic. Its Record has the original's place and headers.
+type Stored struct {
+	Letter
+	// Truncated says that the original was too large for the topic and was cut.
+	Truncated bool
+}
+
+// Parse reads a record of the dead-letters topic. The result aliases r.
+func Parse(r *kgo.Record) (Stored, error) {
+	start := addedHeadersStart(r)
+	if start < 0 {
+		return Stored{}, fmt.Errorf("the record at %s/%d offset %d is no dead letter: it has no %s header", r.Topic, r.Partition, r.Offset, headerCode)
+	}
+	added := map[string]string{}
+	for _, h := range r.Headers[start:] {
+		added[h.Key] = string(h.Value)
+	}
+	partition, partitionErr := strconv.ParseInt(added[headerPartition], 10, 32)
+	offset, offsetErr := strconv.ParseInt(added[headerOffset], 10, 64)
+	if partitionErr != nil || offsetErr != nil {
+		return Stored{}, fmt.Errorf("the record at %s/%d offset %d is no dead letter: its %s or %s header is no number",
+			r.Topic, r.Partition, r.Offset, headerPartition, headerOffset)
+	}
+	original := event.Record{Topic: added[headerTopic], Partition: int32(partition), Offset: offset, Key: r.Key, Value: r.Value}
+	if millis, err := strconv.ParseInt(added[headerTimestamp], 10, 64); err == nil {
+		original.Time = time.UnixMilli(millis)
+	}
+	for _, h := range r.Headers[:start] {
+		original.Headers = append(original.Headers, event.Header{Key: h.Key, Value: h.Value})
+	}
+	_, truncated := added[headerTruncated]
+	return Stored{
+		Letter:    Letter{Record: original, Code: added[headerCode], Reason: added[headerReason], Subscription: added[headerSubscription]},
+		Truncated: truncated,
+	}, nil
+}
+
+// addedHeadersStart looks from the end, because the original may itself have been a dead letter.
+func addedHeadersStart(r *kgo.Record) int {
+	for i, h := range slices.Backward(r.Headers) {
+		if h.Key == headerCode {
+			return i
+		}
+	}
+	return -1
+}
+
+// record copies the letter. It leaves the timestamp to the producer, so that retention counts from now.
+func (l Letter) record() *kgo.Record {
+	original := l.Record
+	r := &kgo.Record{Key: bytes.Clone(original.Key), Value: bytes.Clone(original.Value)}
+	for _, h := range original.Headers {
+		r.Headers = append(r.Headers, kgo.RecordHeader{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)})
+	}
+	addHeader(r, headerCode, l.Code)
+	addHeader(r, headerReason, printable(l.Reason))
+	addHeader(r, headerTopic, original.Topic)
+	addHeader(r, headerPartition, strconv.Itoa(int(original.Partition)))
+	addHeader(r, headerOffset, strconv.FormatInt(original.Offset, 10))
+	if !original.Time.IsZero() {
+		addHeader(r, headerTimestamp, strconv.FormatInt(original.Time.UnixMilli(), 10))
+	}
+	if l.Subscription != "" {
+		addHeader(r, headerSubscription, l.Subscription)
+	}
+	return r
+}
+
+func addHeader(r *kgo.Record, key, value string) {
+	r.Headers = append(r.Headers, kgo.RecordHeader{Key: key, Value: []byte(value)})
+}
+
+func printable(reason string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], ""))
+}
+
+// originalSize counts the bytes of r that came from the original.
+func originalSize(r *kgo.Record) int {
+	size := len(r.Key) + len(r.Value)
+	for _, h := range r.Headers[:addedHeadersStart(r)] {
+		size += headerSize(h)
+	}
+	return size
+}
+
+func headerSize(h kgo.RecordHeader) int {
+	const lengthFields = 2
+	return len(h.Key) + len(h.Value) + lengthFields
+}
+
+// cut returns r with at most limit bytes of the original. The value gives way first, then the headers
+// that do not fit, then the key.
+func cut(r *kgo.Record, limit int) *kgo.Record {
+	shorter := &kgo.Record{Key: r.Key[:min(len(r.Key), limit)]}
+	limit -= len(shorter.Key)
+	start := addedHeadersStart(r)
+	for _, h := range r.Headers[:start] {
+		if size := headerSize(h); size <= limit {
+			shorter.Headers = append(shorter.Headers, h)
+			limit -= size
+		}
+	}
+	shorter.Value = r.Value[:min(len(r.Value), limit)]
+	shorter.Headers = append(shorter.Headers, r.Headers[start:]...)
+	if r.Headers[len(r.Headers)-1].Key != headerTruncated {
+		addHeader(shorter, headerTruncated, "true")
+	}
+	return shorter
+}

@@ -1,0 +1,56 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// errUnreachable stands in when the dialer reports the refusal of one of a name's addresses, though
+// another was allowed and merely did not answer. That is worth trying again; a refusal is not.
+var errUnreachable = errors.New("no allowed address of the host accepted the connection")
+
+// Route is an http.Transport's Proxy function. It names the operator's proxy, if there is one, for a URL that
+// passes Check. The environment's proxy is never used, since it would bypass Dial.
+func (g Guard) Route(r *http.Request) (*url.URL, error) {
+	if g.Proxy == nil {
+		return nil, nil // Dial judges the address
+	}
+	return g.Proxy, g.Check(r.URL)
+}
+
+// Dial connects to address, for plain HTTP or for TLS. It judges each address just before connecting to
+// it, so a name cannot pass a check and then resolve to something else.
+func (g Guard) Dial(ctx context.Context, address string, plain bool, timeout time.Duration) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: timeout}
+	var someAllowed atomic.Bool
+	// With a proxy, the only address ever dialled is the operator's own choice.
+	if g.Proxy == nil {
+		dialer.Control = func(_, resolved string, _ syscall.RawConn) error {
+			err := g.checkResolved(resolved, plain)
+			if err == nil {
+				someAllowed.Store(true)
+			}
+			return err
+		}
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", address)
+	if _, refused := errors.AsType[*Refusal](err); refused && someAllowed.Load() {
+		return nil, &net.OpError{Op: "dial", Net: "tcp", Err: errUnreachable}
+	}
+	return conn, err
+}
+
+func (g Guard) checkResolved(address string, plain bool) error {
+	resolved, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return &Refusal{errUnreadableHost.Error()}
+	}
+	return g.checkAddress(resolved.Addr(), plain)
+}

@@ -1,0 +1,132 @@
+// Package webhook makes one request to a subscriber: it builds the body, signs it, sends it and
+// reports what came back. It knows nothing of Kafka, and does not decide what a failure leads to.
+package webhook
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"net/http"
+	"net/url"
+	"sync"
+
+	"github.com/eep-stream/eep-stream/internal/signature"
+)
+
+const (
+	formatStrict = "cloudevents/v1.0-strict"
+	formatBinary = "cloudevents/v1.0-binary"
+
+	// maxWebhookID is well below the 8 KiB at which common servers refuse a header.
+	maxWebhookID = 4096
+)
+
+// Event is one event of a batch. Envelope is a valid JSON object, and ID its unescaped id.
+type Event struct {
+	Offset       int64
+	ID, Envelope []byte
+}
+
+// Endpoint says where and how one subscription's requests go. It must not change after its first
+// request, which prepares it for the later ones.
+type Endpoint struct {
+	SubscriptionID, URL    string
+	Secret, PreviousSecret string
+	// Format is the subscription's delivery_format.
+	Format  string
+	Batched bool
+	Headers map[string]string
+
+	prepare sync.Once
+	url     *url.URL // nil if URL cannot be read
+	keys    [][]byte
+	fixed   []headerField
+}
+
+type headerField struct {
+	name   string
+	values []string
+}
+
+var sharedFields = []headerField{{"User-Agent", []string{"eep-stream"}}, {"EEP-Version", []string{"0.1"}}}
+
+func (e *Endpoint) prepared() *Endpoint {
+	e.prepare.Do(func() {
+		e.url, _ = url.Parse(e.URL) // the error would repeat the URL; a nil url is reported instead
+		e.keys = signature.Keys(e.Secret, e.PreviousSecret)
+		if e.SubscriptionID != "" {
+			e.fixed = append(e.fixed, headerField{"EEP-Subscription-Id", []string{e.SubscriptionID}})
+		}
+		for name, value := range e.Headers {
+			e.fixed = append(e.fixed, headerField{http.CanonicalHeaderKey(name), []string{value}})
+		}
+	})
+	return e
+}
+
+// header returns the headers that all of the endpoint's requests have.
+func (e *Endpoint) header() http.Header {
+	header := http.Header{}
+	for _, field := range sharedFields {
+		header[field.name] = field.values
+	}
+	for _, field := range e.fixed {
+		header[field.name] = field.values
+	}
+	return header
+}
+
+// Batch is what one request delivers: one event, or to a batched endpoint one or more.
+type Batch struct {
+	Endpoint  *Endpoint
+	Topic     string
+	Partition int32
+	// Epoch tells a replay after a seek from the first delivery of the same offsets.
+	Epoch  int64
+	Events []Event
+}
+
+// WebhookID is equal on every attempt of a batch, whichever processor makes it.
+func (b Batch) WebhookID() string {
+	if !b.Endpoint.Batched {
+		return eventWebhookID(b.Events[0].ID)
+	}
+	identity := make([]byte, 0, 512)
+	for _, name := range []string{b.Endpoint.SubscriptionID, b.Topic} {
+		identity = append(binary.AppendUvarint(identity, uint64(len(name))), name...)
+	}
+	identity = binary.AppendVarint(identity, b.Epoch)
+	identity = binary.AppendVarint(identity, int64(b.Partition))
+	previous := int64(0)
+	for _, e := range b.Events {
+		identity = binary.AppendVarint(identity, e.Offset-previous)
+		previous = e.Offset
+	}
+	return hashedID("batch_", identity)
+}
+
+func eventWebhookID(eventID []byte) string {
+	id := append(make([]byte, 0, 128), "msg_"...)
+	for i, c := range eventID[:min(len(eventID), maxWebhookID)] {
+		// HTTP drops a space at the end of a value, which would break the signature.
+		if c < ' ' || c > '~' || c == ' ' && i == len(eventID)-1 {
+			id = appendPercent(id, c)
+		} else {
+			id = append(id, c)
+		}
+	}
+	if len(id) > maxWebhookID {
+		return hashedID("msg_sha256_", eventID)
+	}
+	return string(id)
+}
+
+func hashedID(prefix string, identity []byte) string {
+	sum := sha256.Sum256(identity)
+	return string(hex.AppendEncode(append(make([]byte, 0, 64), prefix...), sum[:16]))
+}
+
+func appendPercent(dst []byte, c byte) []byte {
+	const digits = "0123456789ABCDEF"
+	return append(dst, '%', digits[c>>4], digits[c&0xf])
+}

@@ -1,0 +1,74 @@
+package webhook
+
+import "io"
+
+var (
+	openArray  = []byte("[")
+	closeArray = []byte("]")
+	comma      = []byte(",")
+)
+
+// envelopes is the body of the structured, strict and batch formats. It reads straight from the
+// events, which many requests may share.
+type envelopes struct {
+	events        []Event
+	array, strict bool
+}
+
+func (e *envelopes) open() io.Reader {
+	r := &envelopeReader{envelopes: e}
+	r.pieces = r.fewPieces[:0]
+	return r
+}
+
+type envelopeReader struct {
+	*envelopes
+	nextEvent int
+	// pieces[nextPiece:] is what remains of the current event.
+	pieces    [][]byte
+	nextPiece int
+	fewPieces [3][]byte
+	rewriter  *strictRewriter
+}
+
+func (r *envelopeReader) Read(p []byte) (int, error) {
+	n := 0
+	for {
+		if r.nextPiece == len(r.pieces) {
+			if r.nextEvent == len(r.events) {
+				return n, io.EOF
+			}
+			r.advance()
+		}
+		piece := r.pieces[r.nextPiece]
+		copied := copy(p[n:], piece)
+		n += copied
+		if copied < len(piece) {
+			r.pieces[r.nextPiece] = piece[copied:]
+			return n, nil
+		}
+		r.nextPiece++
+	}
+}
+
+func (r *envelopeReader) advance() {
+	r.pieces, r.nextPiece = r.pieces[:0], 0
+	if r.nextEvent > 0 {
+		r.pieces = append(r.pieces, comma)
+	} else if r.array {
+		r.pieces = append(r.pieces, openArray)
+	}
+	envelope := r.events[r.nextEvent].Envelope
+	if r.strict {
+		if r.rewriter == nil {
+			r.rewriter = &strictRewriter{}
+		}
+		r.pieces = r.rewriter.appendPieces(r.pieces, envelope)
+	} else {
+		r.pieces = append(r.pieces, envelope)
+	}
+	r.nextEvent++
+	if r.array && r.nextEvent == len(r.events) {
+		r.pieces = append(r.pieces, closeArray)
+	}
+}

@@ -1,0 +1,124 @@
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/target"
+)
+
+const (
+	challengeTimeout   = 10 * time.Second
+	intentPatience     = 10 * time.Minute
+	firstChallengeWait = 500 * time.Millisecond
+	maxChallengeWait   = 30 * time.Second
+)
+
+// challengeFailure says, in words that are safe to log, why one challenge was not met.
+type challengeFailure struct {
+	reason string
+	// passing marks what may mend itself: a timeout, a failed connection, a 429 or a 5xx.
+	passing bool
+}
+
+// VerifyIntent is VerifyEndpoint for a subscription without headers of its own.
+func (c *Client) VerifyIntent(ctx context.Context, url, topic string, leaseSeconds int) error {
+	return c.VerifyEndpoint(ctx, &Endpoint{URL: url}, topic, leaseSeconds)
+}
+
+// VerifyEndpoint asks the endpoint whether it wants the subscription, trying for up to ten minutes
+// while the failure may pass. It returns nil, ctx.Err(), or words that are safe to log.
+func (c *Client) VerifyEndpoint(ctx context.Context, e *Endpoint, topic string, leaseSeconds int) error {
+	if e.prepared().url == nil {
+		return errUnreadableURL
+	}
+	giveUp := time.Now().Add(intentPatience)
+	for wait := firstChallengeWait; ; wait = min(2*wait, maxChallengeWait) {
+		failure := c.challenge(ctx, e, topic, leaseSeconds)
+		switch {
+		case failure == nil:
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case !failure.passing:
+			return errors.New("the intent challenge failed: " + failure.reason)
+		case !time.Now().Before(giveUp):
+			return fmt.Errorf("the intent challenge failed for %.0f minutes: %s; mend the endpoint and write the subscription again",
+				intentPatience.Minutes(), failure.reason)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(min(wait, time.Until(giveUp))):
+		}
+	}
+}
+
+func (c *Client) challenge(ctx context.Context, e *Endpoint, topic string, leaseSeconds int) *challengeFailure {
+	select {
+	case c.challenges <- struct{}{}:
+		defer func() { <-c.challenges }()
+	case <-ctx.Done():
+		return &challengeFailure{}
+	}
+	ctx, cancel := context.WithTimeout(ctx, challengeTimeout)
+	defer cancel()
+
+	var random [16]byte
+	_, _ = rand.Read(random[:]) // documented never to fail
+	challenge := hex.EncodeToString(random[:])
+	request := http.Request{Method: http.MethodGet, URL: challengeURL(*e.url, topic, challenge, leaseSeconds), Header: e.header()}
+	reply, err := c.transportFor(e.url).RoundTrip(request.WithContext(ctx))
+	if err != nil {
+		return failedChallenge(ctx, err)
+	}
+	defer func() { _ = reply.Body.Close() }()
+
+	switch {
+	case passingStatus(reply.StatusCode):
+		return &challengeFailure{reason: "HTTP " + strconv.Itoa(reply.StatusCode), passing: true}
+	case reply.StatusCode != http.StatusOK:
+		return &challengeFailure{reason: fmt.Sprintf("HTTP %d; answer the GET with 200 and the value of hub.challenge", reply.StatusCode)}
+	}
+	var answer bytes.Buffer
+	if err := readReply(&answer, reply); err != nil {
+		return failedChallenge(ctx, err)
+	}
+	if string(bytes.TrimSpace(answer.Bytes())) != challenge {
+		return &challengeFailure{reason: "the reply's body is not the challenge; answer the GET with the value of hub.challenge alone"}
+	}
+	return nil
+}
+
+// challengeURL keeps the URL's own query byte for byte, since it may be signed.
+func challengeURL(u url.URL, topic, challenge string, leaseSeconds int) *url.URL {
+	if u.RawQuery != "" {
+		u.RawQuery += "&"
+	}
+	u.RawQuery += "hub.mode=subscribe&hub.topic=" + url.QueryEscape(topic) + "&hub.challenge=" + challenge
+	if leaseSeconds > 0 {
+		u.RawQuery += "&hub.lease_seconds=" + strconv.Itoa(leaseSeconds)
+	}
+	return &u
+}
+
+func failedChallenge(ctx context.Context, err error) *challengeFailure {
+	if ctx.Err() != nil {
+		return &challengeFailure{reason: timedOut(challengeTimeout), passing: true}
+	}
+	_, refused := errors.AsType[*target.Refusal](err)
+	if status, ok := errors.AsType[proxyError](err); ok {
+		refused = !passingStatus(int(status))
+	}
+	return &challengeFailure{reason: describe(err), passing: !refused}
+}
+
+func passingStatus(status int) bool { return status == http.StatusTooManyRequests || status/100 == 5 }
