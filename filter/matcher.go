@@ -1,0 +1,129 @@
+package filter
+
+import (
+	"math"
+
+	"github.com/eep-stream/eep-stream/internal/slab"
+)
+
+// Matcher finds the selectors of an [Index] that take an event. It is for one goroutine at a time, and stays
+// valid while the index changes between its calls.
+type Matcher struct {
+	index   *Index
+	scan    scan
+	eventID []byte
+	matches []int64
+	// reached lists the buckets that the event has got to, visited or not.
+	reached []slab.ID
+	// checked holds, for entries that have several postings, the number of the last event checked against them.
+	checked     []uint32
+	eventNumber uint32
+	// candidates counts the rules run in full, which is the work that the index is there to avoid.
+	candidates int
+}
+
+// NewMatcher returns a matcher for an index.
+func NewMatcher(index *Index) *Matcher { return &Matcher{index: index} }
+
+// Match validates an envelope and returns the id of each selector that takes it, once and in no particular
+// order. The slice is valid until the next call. Once its buffers have grown, Match does not allocate.
+//
+// The envelope must be a JSON object in UTF-8, nested at most 256 deep, whose id, source and type are
+// non-empty strings. Otherwise the error is an [*github.com/eep-stream/eep-stream/event.Error].
+func (m *Matcher) Match(envelope []byte) ([]int64, error) {
+	defer m.scan.release()
+	m.eventID, m.matches = m.eventID[:0], m.matches[:0]
+	if err := m.scan.read(envelope, m.index.paths); err != nil {
+		return nil, err
+	}
+	m.eventID = append(m.eventID, m.scan.value(idPath).bytes...)
+	if m.eventNumber++; m.eventNumber == 0 {
+		clear(m.checked)
+		m.eventNumber = 1
+	}
+	m.reached = append(m.reached[:0], rootBucket)
+	for i := 0; i < len(m.reached); i++ {
+		m.visit(m.reached[i])
+	}
+	return m.matches, nil
+}
+
+// EventID returns the id of the event last matched, unescaped. It is valid until the next call of Match.
+func (m *Matcher) EventID() []byte { return m.eventID }
+
+func (m *Matcher) visit(id slab.ID) {
+	t := &m.index.tree
+	b := t.buckets.At(id)
+	for at := b.firstPosting; at != 0; {
+		p := t.postings.At(at)
+		m.check(p.entry)
+		at = p.next
+	}
+
+	// Go through the bucket's paths or the event's, whichever are fewer.
+	found := m.scan.scanner.Found()
+	if int(b.fields) <= len(found) {
+		for at := b.firstField; at != 0; at = t.fields.At(at).next {
+			m.follow(at)
+		}
+		return
+	}
+	for i := range found {
+		if at, ok := t.fieldByPath[fieldKey{id, found[i].Path}]; ok {
+			m.follow(at)
+		}
+	}
+}
+
+func (m *Matcher) check(at slab.ID) {
+	e := m.index.entries.At(at)
+	if e.repeats {
+		if int(at) >= len(m.checked) {
+			m.checked = append(m.checked, make([]uint32, m.index.entries.Cap()-len(m.checked))...)
+		}
+		if m.checked[at] == m.eventNumber {
+			return
+		}
+		m.checked[at] = m.eventNumber
+	}
+	m.candidates++
+	if m.scan.passes(&e.rule) {
+		m.matches = append(m.matches, e.id)
+	}
+}
+
+// follow reaches the buckets of a field whose terms the event meets.
+func (m *Matcher) follow(id slab.ID) {
+	f := m.index.tree.fields.At(id)
+	v := m.scan.value(f.path)
+	if v.kind == kindAbsent {
+		return
+	}
+	for _, p := range f.probes {
+		switch length := int(p.length); p.method {
+		case byEquality:
+			m.lookUp(id, byEquality, v)
+		case byPresence:
+			m.lookUp(id, byPresence, value{})
+		case byPrefix:
+			if v.kind == kindString && length <= len(v.bytes) {
+				m.lookUp(id, byPrefix, value{kindString, v.bytes[:length]})
+			}
+		case byFamily:
+			if endsSegment(v.bytes, length) {
+				m.lookUp(id, byFamily, value{kindString, v.bytes[:length]})
+			}
+		case byInterval:
+			if v.kind == kindNumber {
+				n := decodeNumber(v.bytes)
+				m.reached = m.index.tree.ranges.appendOverlapping(m.reached, f.intervals, &interval{n, n}, math.MaxInt)
+			}
+		}
+	}
+}
+
+func (m *Matcher) lookUp(field slab.ID, by method, v value) {
+	if id, ok := m.index.tree.bucketByKey[keyOf(field, m.index.hasher.hash(by, v))]; ok {
+		m.reached = append(m.reached, id)
+	}
+}

@@ -1,0 +1,144 @@
+package filter
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/eep-stream/eep-stream/internal/jsonscan"
+)
+
+type operator byte
+
+const (
+	opIn operator = iota // eq is in with one operand
+	opNotIn
+	opPrefix
+	opExists
+	opGreater
+	opLess
+	opTypes
+)
+
+// A program is a run of checks. It is plain bytes, so that a filter is one small allocation that the garbage
+// collector need not look into, and running it touches a cache line or two.
+type program []byte
+
+// A check is one operator, applied to one path. It extends to the end of its program. The layout is:
+//
+//	operator  byte
+//	path id   uint32, filled in by bind
+//	n         uint32, the number of operands
+//	offsets   (n+2) × uint32: where the path's text starts, where each operand does, and where the check ends
+//	the path's text, then each operand's kind and bytes
+type check []byte
+
+const (
+	pathIDAt  = 1
+	countAt   = 5
+	offsetsAt = 9
+)
+
+// appendCheck adds a check. The operands of opIn and opNotIn must be sorted.
+func (p program) appendCheck(op operator, path string, operands ...value) program {
+	p = append(p, byte(op), 0, 0, 0, 0)
+	p = binary.LittleEndian.AppendUint32(p, uint32(len(operands)))
+	offset := offsetsAt + 4*(len(operands)+2)
+	p = binary.LittleEndian.AppendUint32(p, uint32(offset))
+	offset += len(path)
+	for _, operand := range operands {
+		p = binary.LittleEndian.AppendUint32(p, uint32(offset))
+		offset += 1 + len(operand.bytes)
+	}
+	p = append(binary.LittleEndian.AppendUint32(p, uint32(offset)), path...)
+	for _, operand := range operands {
+		p = append(append(p, byte(operand.kind)), operand.bytes...)
+	}
+	return p
+}
+
+// checks yields each check in turn.
+func (p program) checks(yield func(check) bool) {
+	for len(p) > 0 && yield(check(p)) {
+		p = p[check(p).size():]
+	}
+}
+
+// bind registers the program's paths, and returns a copy that can run on what a scan for them finds.
+func (p program) bind(paths *jsonscan.Paths) program {
+	bound := program(bytes.Clone(p))
+	for c := range bound.checks {
+		binary.LittleEndian.PutUint32(c[pathIDAt:], uint32(paths.Add(c.pathText())))
+	}
+	return bound
+}
+
+func (p program) unbind(paths *jsonscan.Paths) {
+	for c := range p.checks {
+		paths.Remove(c.path())
+	}
+}
+
+func (c check) op() operator { return operator(c[0]) }
+func (c check) count() int   { return int(binary.LittleEndian.Uint32(c[countAt:])) }
+func (c check) size() int    { return c.offset(c.count() + 1) }
+
+func (c check) path() jsonscan.PathID {
+	return jsonscan.PathID(binary.LittleEndian.Uint32(c[pathIDAt:]))
+}
+
+func (c check) offset(i int) int { return int(binary.LittleEndian.Uint32(c[offsetsAt+4*i:])) }
+func (c check) pathText() string { return string(c[c.offset(0):c.offset(1)]) }
+
+func (c check) operand(i int) value {
+	b := c[c.offset(i+1):c.offset(i+2)]
+	return value{kind(b[0]), b[1:]}
+}
+
+// holds reports whether the check passes for the value at its path.
+func (c check) holds(v value) bool {
+	switch c.op() {
+	case opIn:
+		return c.contains(v)
+	case opNotIn:
+		return !c.contains(v)
+	case opPrefix:
+		return v.kind == kindString && bytes.HasPrefix(v.bytes, c.operand(0).bytes)
+	case opExists:
+		return v.kind != kindAbsent
+	case opGreater:
+		return v.kind == kindNumber && v.compare(c.operand(0)) > 0
+	case opLess:
+		return v.kind == kindNumber && v.compare(c.operand(0)) < 0
+	default:
+		return c.coversType(v.bytes)
+	}
+}
+
+func (c check) contains(v value) bool {
+	low, high := 0, c.count()
+	for high-low > 2 {
+		if middle := (low + high) / 2; v.compare(c.operand(middle)) < 0 {
+			high = middle
+		} else {
+			low = middle
+		}
+	}
+	for ; low < high; low++ {
+		if v.equal(c.operand(low)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c check) coversType(eventType []byte) bool {
+	for i := range c.count() {
+		pattern := c.operand(i)
+		n := len(pattern.bytes)
+		if (n == len(eventType) || pattern.kind == kindFamily && endsSegment(eventType, n)) &&
+			bytes.Equal(eventType[:n], pattern.bytes) {
+			return true
+		}
+	}
+	return false
+}

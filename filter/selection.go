@@ -1,0 +1,49 @@
+// Package filter decides which subscriptions receive an event.
+//
+// [Compile] turns a [Selection] into a [Selector]. An [Index] holds any number of selectors, and a [Matcher]
+// finds those that select an event, at a cost that depends on the event and on what it matches, and hardly
+// on how many selectors there are.
+package filter
+
+import "encoding/json"
+
+// Selection is the part of a subscription that says which events it wants. An event must pass every part.
+type Selection struct {
+	// EventTypes holds 1 to 50 patterns: "a.b" for that type, "a.b.*" for it and all under it, "*" for any.
+	EventTypes []string `json:"event_types"`
+	// SourceDID, if set, must equal the event's source.
+	SourceDID string `json:"source_did,omitempty"`
+	// Tier names the gate that applies. Empty means the default tier of the [Gates].
+	Tier string `json:"tier,omitempty"`
+	// Filter, if set, tests the event's content.
+	Filter *Filter `json:"filter,omitempty"`
+}
+
+// Filter tests the content of an event.
+type Filter struct {
+	// Match is "all" or "any".
+	Match string `json:"match"`
+	// Conditions has 1 to 20 entries.
+	Conditions []Condition `json:"conditions"`
+}
+
+// Condition tests the value at one path.
+type Condition struct {
+	// Path is 1 to 8 segments joined by dots, from the top of the envelope.
+	Path string `json:"path"`
+	// Op is eq, ne, in, nin, prefix, exists, gt or lt.
+	Op string `json:"op"`
+	// Value is the operand as JSON. Only exists needs none.
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+// Error says what is wrong with a [Selection].
+type Error struct {
+	// Pointer is the JSON Pointer of the field at fault, such as /filter/conditions/0/op.
+	Pointer string
+	// Detail gives the cause and the fix.
+	Detail string
+}
+
+// Error returns the pointer and the detail.
+func (e *Error) Error() string { return e.Pointer + ": " + e.Detail }

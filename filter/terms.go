@@ -1,0 +1,145 @@
+package filter
+
+import (
+	"hash/maphash"
+	"slices"
+
+	"github.com/eep-stream/eep-stream/internal/jsonscan"
+)
+
+// A term is something that can be looked up from an event's value at one path: that it equals this, starts
+// with that, lies in this interval. A clause is a list of terms of which one must hold for a rule to pass.
+type term struct {
+	path  jsonscan.PathID
+	probe probe
+	// hash is of the probe and the operand. Two terms that collide only share a bucket, since every
+	// candidate is checked in full.
+	hash   uint64
+	bounds interval
+}
+
+type clause struct {
+	terms []term
+	// cost estimates how many other rules an event that meets this clause would turn up.
+	cost int
+}
+
+// A probe is one way to look a value up.
+type probe struct {
+	method method
+	// length is how many bytes byPrefix and byFamily take.
+	length uint16
+}
+
+type method byte
+
+const (
+	byEquality method = iota
+	byPresence
+	byInterval
+	byPrefix
+	byFamily
+)
+
+// A prefix is filed under at most this many bytes. A value is hashed once for each length in use,
+// so this bounds what the filters on one path can make an event cost.
+const maxProbeLength = 256
+
+// hasher has a random seed, so that nobody can choose values that collide.
+type hasher struct{ seed maphash.Seed }
+
+func (h hasher) hash(m method, v value) uint64 {
+	return maphash.Bytes(h.seed, v.bytes) + uint64(m)<<8 + uint64(v.kind)
+}
+
+// keyOf spreads the hashes that belong to one field, or to one path, apart from those of all others.
+func keyOf(owner jsonscan.PathID, hash uint64) uint64 {
+	const goldenRatio = 0x9e3779b97f4a7c15
+	return uint64(owner)*goldenRatio + hash
+}
+
+// clauses lists what a bound rule can be filed under. A negation gives no clause: nearly every event meets it.
+func (h hasher) clauses(r *rule) []clause {
+	clauses := make([]clause, 0, 4)
+	var ranges []term
+	for c := range r.required().checks {
+		switch c.op() {
+		case opNotIn:
+		case opGreater, opLess:
+			ranges = narrow(ranges, c)
+		default:
+			clauses = append(clauses, clause{terms: h.appendTerms(nil, c, c.path())})
+		}
+	}
+	for _, t := range ranges {
+		clauses = append(clauses, clause{terms: []term{h.intervalTerm(t.path, t.bounds)}})
+	}
+	if terms, ok := h.union(r.alternatives()); ok {
+		clauses = append(clauses, clause{terms: terms})
+	}
+	if r.gate != nil && len(r.gate.types) > 0 {
+		clauses = append(clauses, clause{terms: h.appendTerms(nil, check(r.gate.types), typePath)})
+	}
+	return clauses
+}
+
+// narrow joins the bounds that an "all" puts on one path into one interval.
+func narrow(ranges []term, c check) []term {
+	i := slices.IndexFunc(ranges, func(t term) bool { return t.path == c.path() })
+	if i < 0 {
+		return append(ranges, term{path: c.path(), bounds: c.interval()})
+	}
+	ranges[i].bounds = ranges[i].bounds.intersect(c.interval())
+	return ranges
+}
+
+func (c check) interval() interval {
+	bound := decodeNumber(c.operand(0).bytes)
+	if c.op() == opGreater {
+		return interval{bound, aboveAll}
+	}
+	return interval{belowAll, bound}
+}
+
+// union makes one clause of the conditions of an "any", unless one of them is a negation.
+func (h hasher) union(alternatives program) (terms []term, ok bool) {
+	for c := range alternatives.checks {
+		if c.op() == opNotIn {
+			return nil, false
+		}
+		terms = h.appendTerms(terms, c, c.path())
+	}
+	return terms, len(alternatives) > 0
+}
+
+func (h hasher) appendTerms(terms []term, c check, path jsonscan.PathID) []term {
+	switch c.op() {
+	case opExists:
+		return append(terms, term{path: path, probe: probe{method: byPresence}, hash: h.hash(byPresence, value{})})
+	case opGreater, opLess:
+		return append(terms, h.intervalTerm(path, c.interval()))
+	default:
+		terms = slices.Grow(terms, c.count())
+		for i := range c.count() {
+			terms = append(terms, h.operandTerm(path, c.op(), c.operand(i)))
+		}
+		return terms
+	}
+}
+
+func (h hasher) operandTerm(path jsonscan.PathID, op operator, v value) term {
+	if op != opPrefix && v.kind != kindFamily {
+		return term{path: path, probe: probe{method: byEquality}, hash: h.hash(byEquality, v)}
+	}
+	m, length := byPrefix, min(len(v.bytes), maxProbeLength)
+	if v.kind == kindFamily && length == len(v.bytes) {
+		m = byFamily
+	}
+	return term{path: path, probe: probe{m, uint16(length)}, hash: h.hash(m, value{kindString, v.bytes[:length]})}
+}
+
+func (h hasher) intervalTerm(path jsonscan.PathID, bounds interval) term {
+	var encoded [2 * numberSize]byte
+	hash := h.hash(byInterval, value{kindNumber, bounds.high.appendTo(bounds.low.appendTo(encoded[:0]))})
+	return term{path: path, probe: probe{method: byInterval}, hash: hash, bounds: bounds}
+}

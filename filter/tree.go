@@ -1,0 +1,180 @@
+package filter
+
+import (
+	"slices"
+
+	"github.com/eep-stream/eep-stream/internal/jsonscan"
+	"github.com/eep-stream/eep-stream/internal/slab"
+)
+
+// tree is where the index files its rules. From a bucket, a field for each path leads on to one bucket for
+// each term. An event starts at the root and reaches the buckets whose terms it meets; the rules posted in
+// those are its candidates.
+//
+// All buckets share two hash tables and refer to each other by number, so a bucket costs some tens of bytes.
+type tree struct {
+	buckets  slab.Slab[bucket]
+	fields   slab.Slab[field]
+	postings slab.Slab[posting]
+	ranges   intervalTrees
+	// bucketByKey is keyed by keyOf(field, term's hash).
+	bucketByKey map[uint64]slab.ID
+	fieldByPath map[fieldKey]slab.ID
+}
+
+const rootBucket slab.ID = 0
+
+type bucket struct {
+	// These say how the bucket is reached.
+	key      uint64
+	field    slab.ID
+	probe    probe
+	interval slab.ID
+
+	firstPosting, firstField slab.ID
+	postings, fields         int32
+}
+
+type fieldKey struct {
+	bucket slab.ID
+	path   jsonscan.PathID
+}
+
+type field struct {
+	fieldKey
+	previous, next slab.ID // within the bucket
+	intervals      slab.ID
+	probes         []probeUse
+}
+
+type probeUse struct {
+	probe
+	buckets int32
+}
+
+// A posting puts one rule in one bucket.
+type posting struct {
+	entry, bucket  slab.ID
+	previous, next slab.ID // within the bucket
+	nextOfEntry    slab.ID
+}
+
+func newTree() tree {
+	return tree{
+		buckets:     slab.New[bucket](),
+		fields:      slab.New[field](),
+		postings:    slab.New[posting](),
+		ranges:      intervalTrees{slab.New[intervalNode]()},
+		bucketByKey: make(map[uint64]slab.ID),
+		fieldByPath: make(map[fieldKey]slab.ID),
+	}
+}
+
+// child returns the bucket that a term leads to from parent, and makes it if need be.
+func (t *tree) child(parent slab.ID, tm *term) slab.ID {
+	fieldID := t.field(fieldKey{parent, tm.path})
+	key := keyOf(fieldID, tm.hash)
+	if id, ok := t.bucketByKey[key]; ok {
+		return id
+	}
+	id := t.buckets.Add(bucket{key: key, field: fieldID, probe: tm.probe})
+	t.bucketByKey[key] = id
+
+	f := t.fields.At(fieldID)
+	f.countProbe(tm.probe, +1)
+	if tm.probe.method == byInterval {
+		node := t.ranges.nodes.Add(intervalNode{interval: tm.bounds, bucket: id, priority: uint32(tm.hash)})
+		t.buckets.At(id).interval = node
+		f.intervals = t.ranges.insert(f.intervals, node)
+	}
+	return id
+}
+
+func (t *tree) field(key fieldKey) slab.ID {
+	if id, ok := t.fieldByPath[key]; ok {
+		return id
+	}
+	b := t.buckets.At(key.bucket)
+	id := t.fields.Add(field{fieldKey: key, next: b.firstField})
+	if b.firstField != 0 {
+		t.fields.At(b.firstField).previous = id
+	}
+	b.firstField = id
+	b.fields++
+	t.fieldByPath[key] = id
+	return id
+}
+
+func (f *field) countProbe(p probe, change int32) {
+	i := slices.IndexFunc(f.probes, func(use probeUse) bool { return use.probe == p })
+	if i < 0 {
+		f.probes = append(f.probes, probeUse{p, change})
+	} else if f.probes[i].buckets += change; f.probes[i].buckets == 0 {
+		f.probes = slices.Delete(f.probes, i, i+1)
+	}
+}
+
+// post adds a posting to its bucket.
+func (t *tree) post(p posting) slab.ID {
+	b := t.buckets.At(p.bucket)
+	p.next = b.firstPosting
+	id := t.postings.Add(p)
+	if p.next != 0 {
+		t.postings.At(p.next).previous = id
+	}
+	b.firstPosting = id
+	b.postings++
+	return id
+}
+
+// unpost removes a posting, and the buckets and fields that only it kept.
+func (t *tree) unpost(id slab.ID) {
+	p := *t.postings.At(id)
+	t.postings.Remove(id)
+	b := t.buckets.At(p.bucket)
+	b.postings--
+	if p.previous != 0 {
+		t.postings.At(p.previous).next = p.next
+	} else {
+		b.firstPosting = p.next
+	}
+	if p.next != 0 {
+		t.postings.At(p.next).previous = p.previous
+	}
+	for at := p.bucket; at != rootBucket && b.postings == 0 && b.fields == 0; b = t.buckets.At(at) {
+		at = t.removeBucket(at)
+	}
+}
+
+// removeBucket removes an empty bucket and returns its parent.
+func (t *tree) removeBucket(id slab.ID) slab.ID {
+	b := *t.buckets.At(id)
+	t.buckets.Remove(id)
+	delete(t.bucketByKey, b.key)
+
+	f := t.fields.At(b.field)
+	parent := f.bucket
+	if b.probe.method == byInterval {
+		f.intervals = t.ranges.remove(f.intervals, b.interval)
+	}
+	if f.countProbe(b.probe, -1); len(f.probes) == 0 {
+		t.removeField(b.field)
+	}
+	return parent
+}
+
+func (t *tree) removeField(id slab.ID) {
+	f := *t.fields.At(id)
+	t.fields.Remove(id)
+	delete(t.fieldByPath, f.fieldKey)
+	b := t.buckets.At(f.bucket)
+	b.fields--
+	if f.previous != 0 {
+		t.fields.At(f.previous).next = f.next
+	} else {
+		b.firstField = f.next
+	}
+	if f.next != 0 {
+		t.fields.At(f.next).previous = f.previous
+	}
+}

@@ -1,0 +1,115 @@
+// Package jsonscan validates JSON strictly and, in the same pass, picks out the values at registered paths.
+//
+// Strictly means RFC 8259, in valid UTF-8, nested at most [MaxDepth] deep.
+package jsonscan
+
+import "strconv"
+
+// MaxDepth is how many objects and arrays may be open at once.
+const MaxDepth = 256
+
+// Value is where a scan found a path.
+type Value struct {
+	// Path is zero if a later, repeated key has replaced a container of this value.
+	Path PathID
+	// parent is the index, among the values found, of the container.
+	parent int32
+	// Start and End bound the value's JSON text.
+	Start, End int
+}
+
+// Scanner makes the pass. Its zero value is ready to use, by one goroutine at a time.
+// Many scanners may share one [Paths] while nobody changes it.
+type Scanner struct {
+	paths *Paths
+	found []Value
+	// place says where in found a path is. It is never cleared: a stale entry points past the end of
+	// found or at another path, so a scan costs nothing for the paths that the document lacks.
+	place    []int32
+	repeated bool
+	key      []byte
+}
+
+// Scan validates doc and records what it holds at each of paths. Of a repeated key the last counts.
+func (s *Scanner) Scan(doc []byte, paths *Paths) *Fault {
+	s.paths, s.repeated = paths, false
+	s.found = append(s.found[:0], Value{})
+	if missing := paths.nodes.Cap() - len(s.place); missing > 0 {
+		s.place = append(s.place, make([]int32, missing)...)
+	}
+	fault := finish(doc, s.value(doc, skipSpace(doc, 0), 0, 0))
+	if fault != nil {
+		s.found = s.found[:1]
+	} else if s.repeated {
+		s.dropReplaced()
+	}
+	return fault
+}
+
+// Found lists what the last scan found, the containers on the way to a path included.
+// The slice is valid until the next scan.
+func (s *Scanner) Found() []Value { return s.found[1:] }
+
+// Find returns a path's index in [Scanner.Found], or -1 if the document lacks it.
+func (s *Scanner) Find(path PathID) int {
+	if at := int(s.place[path]); at < len(s.found) && s.found[at].Path == path {
+		return at - 1
+	}
+	return -1
+}
+
+// Check validates doc.
+func Check(doc []byte) *Fault { return finish(doc, validate(doc)) }
+
+// Valid reports whether [Check] would pass doc, without the cost of describing a fault.
+func Valid(doc []byte) bool {
+	end := validate(doc)
+	return end >= 0 && skipSpace(doc, end) == len(doc)
+}
+
+func validate(doc []byte) int {
+	var s Scanner
+	return s.value(doc, skipSpace(doc, 0), 0, unnamed)
+}
+
+// named passes the value at doc[i], which is at the given path, and records it.
+func (s *Scanner) named(doc []byte, i, depth int, path PathID, parent int32) int {
+	at := int32(s.Find(path) + 1)
+	if at == 0 {
+		at = int32(len(s.found))
+		s.place[path] = at
+		s.found = append(s.found, Value{Path: path, parent: parent})
+	} else {
+		s.repeated = true
+	}
+	end := s.value(doc, i, depth, at)
+	s.found[at].Start, s.found[at].End = i, end
+	return end
+}
+
+// childByKey returns the path that a key, as written between its quotes, leads to from a container, or zero.
+func (s *Scanner) childByKey(container int32, key []byte, maybeEscaped bool) PathID {
+	if maybeEscaped {
+		s.key = AppendUnescaped(s.key[:0], key)
+		key = s.key
+	}
+	return s.node(container).child(key)
+}
+
+func (s *Scanner) childByIndex(container int32, index int) PathID {
+	s.key = strconv.AppendInt(s.key[:0], int64(index), 10)
+	return s.node(container).child(s.key)
+}
+
+func (s *Scanner) node(at int32) *node { return s.paths.nodes.At(s.found[at].Path) }
+
+// dropReplaced forgets what was found inside a container that a repeated key replaced later.
+// Such a value starts before its container now does. Containers precede their contents in found.
+func (s *Scanner) dropReplaced() {
+	for i := 1; i < len(s.found); i++ {
+		v := &s.found[i]
+		if container := s.found[v.parent]; v.parent != 0 && (container.Path == 0 || v.Start < container.Start) {
+			v.Path = 0
+		}
+	}
+}
