@@ -119,19 +119,21 @@ func BenchmarkNoMatch(b *testing.B) {
 }
 
 // BenchmarkFlat compares 100,000 filters with 1,000, on events that each match one of them.
+// With the same traffic, only the number of filters differs. With traffic spread over all 100,000, the filter
+// that an event matches is also seldom in the processor's cache.
 func BenchmarkFlat(b *testing.B) {
 	for _, s := range shapes {
 		b.Run(s.name, func(b *testing.B) {
 			before := liveHeap()
 			index := s.index(b, 100_000)
 			size := liveHeap() - before
-			large := ours(b, index, traffic(0, 100_000))
-			cost := race(b, ours(b, s.index(b, 1000), traffic(0, 1000)), large)
+			same, spread := ours(b, index, traffic(0, 1000)), ours(b, index, traffic(0, 100_000))
+			cost := race(b, ours(b, s.index(b, 1000), traffic(0, 1000)), same, spread)
 			b.ReportMetric(cost[0], "ns/event@1k")
-			b.ReportMetric(cost[1], "ns/event@100k")
 			b.ReportMetric(cost[1]/cost[0], "100k/1k")
+			b.ReportMetric(cost[2]/cost[0], "100k-spread/1k")
 			b.ReportMetric(size/100_000, "B/filter")
-			reportAllocations(b, large)
+			reportAllocations(b, spread)
 		})
 	}
 }

@@ -123,7 +123,10 @@ func (m *Matcher) follow(id slab.ID) {
 }
 
 func (m *Matcher) lookUp(field slab.ID, by method, v value) {
-	if id, ok := m.index.tree.bucketByKey[keyOf(field, m.index.hasher.hash(by, v))]; ok {
-		m.reached = append(m.reached, id)
+	switch l := m.index.tree.bucketByKey[keyOf(field, m.index.hasher.hash(by, v))]; {
+	case l.soleEntry != 0:
+		m.check(l.soleEntry)
+	case l.bucket != 0:
+		m.reached = append(m.reached, l.bucket)
 	}
 }

@@ -18,11 +18,15 @@ type tree struct {
 	postings slab.Slab[posting]
 	ranges   intervalTrees
 	// bucketByKey is keyed by keyOf(field, term's hash).
-	bucketByKey map[uint64]slab.ID
+	bucketByKey map[uint64]link
 	fieldByPath map[fieldKey]slab.ID
 }
 
 const rootBucket slab.ID = 0
+
+// A link leads to a bucket. Most buckets hold one rule and nothing else; the link then names that entry too,
+// which in a large index spares a match two cache misses.
+type link struct{ bucket, soleEntry slab.ID }
 
 type bucket struct {
 	// These say how the bucket is reached.
@@ -65,7 +69,7 @@ func newTree() tree {
 		fields:      slab.New[field](),
 		postings:    slab.New[posting](),
 		ranges:      intervalTrees{slab.New[intervalNode]()},
-		bucketByKey: make(map[uint64]slab.ID),
+		bucketByKey: make(map[uint64]link),
 		fieldByPath: make(map[fieldKey]slab.ID),
 	}
 }
@@ -74,11 +78,11 @@ func newTree() tree {
 func (t *tree) child(parent slab.ID, tm *term) slab.ID {
 	fieldID := t.field(fieldKey{parent, tm.path})
 	key := keyOf(fieldID, tm.hash)
-	if id, ok := t.bucketByKey[key]; ok {
-		return id
+	if l, ok := t.bucketByKey[key]; ok {
+		return l.bucket
 	}
 	id := t.buckets.Add(bucket{key: key, field: fieldID, probe: tm.probe})
-	t.bucketByKey[key] = id
+	t.bucketByKey[key] = link{bucket: id}
 
 	f := t.fields.At(fieldID)
 	f.countProbe(tm.probe, +1)
@@ -102,6 +106,7 @@ func (t *tree) field(key fieldKey) slab.ID {
 	b.firstField = id
 	b.fields++
 	t.fieldByPath[key] = id
+	t.relink(key.bucket)
 	return id
 }
 
@@ -124,6 +129,7 @@ func (t *tree) post(p posting) slab.ID {
 	}
 	b.firstPosting = id
 	b.postings++
+	t.relink(p.bucket)
 	return id
 }
 
@@ -141,9 +147,23 @@ func (t *tree) unpost(id slab.ID) {
 	if p.next != 0 {
 		t.postings.At(p.next).previous = p.previous
 	}
-	for at := p.bucket; at != rootBucket && b.postings == 0 && b.fields == 0; b = t.buckets.At(at) {
+	at := p.bucket
+	for ; at != rootBucket && b.postings == 0 && b.fields == 0; b = t.buckets.At(at) {
 		at = t.removeBucket(at)
 	}
+	t.relink(at)
+}
+
+// relink must follow every change to a bucket's postings or fields.
+func (t *tree) relink(id slab.ID) {
+	if id == rootBucket {
+		return
+	}
+	b, l := t.buckets.At(id), link{bucket: id}
+	if b.postings == 1 && b.fields == 0 {
+		l.soleEntry = t.postings.At(b.firstPosting).entry
+	}
+	t.bucketByKey[b.key] = l
 }
 
 // removeBucket removes an empty bucket and returns its parent.
