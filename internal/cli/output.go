@@ -21,9 +21,14 @@ func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
 
 // printJSON writes value as one line of JSON.
 func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
+		return fmt.Errorf("encoding the result: %w", err)
+	}
+	line := escapeForTerminal(strings.TrimSuffix(encoded.String(), "\n"), func(r rune) string { return fmt.Sprintf(`\u%04x`, r) })
+	if _, err := fmt.Fprintln(out, line); err != nil {
 		return fmt.Errorf("writing the result: %w", err)
 	}
 	return nil
@@ -31,13 +36,17 @@ func printJSON[T any](out io.Writer, value T) error {
 
 // printable spells out the characters by which a user's text could break a line or command the terminal.
 func printable(text string) string {
+	return escapeForTerminal(text, func(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") })
+}
+
+func escapeForTerminal(text string, escape func(rune) string) string {
 	if !strings.ContainsFunc(text, commandsTerminal) {
 		return text
 	}
 	var safe strings.Builder
 	for _, r := range text {
 		if commandsTerminal(r) {
-			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+			safe.WriteString(escape(r))
 		} else {
 			safe.WriteRune(r)
 		}

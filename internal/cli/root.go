@@ -75,7 +75,9 @@ Every flag is also an environment variable: --brokers is EEP_BROKERS. The flag w
 	root.SetVersionTemplate("eep-stream {{.Version}}\n")
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
-	//COMMANDS
+		newPublishCommand(),
+		newMatchCommand(),
+		newListenCommand(),
 	)
 	return root
 }
