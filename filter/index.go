@@ -110,7 +110,7 @@ func (x *Index) file(at, bucket slab.ID, clauses []clause, budget int) {
 	}
 }
 
-// hasRoom is false for good once rules have gone on below the bucket: it is known to be a common one.
+// hasRoom is false while there are rules below the bucket, since its term is then known to be a common one.
 func (b *bucket) hasRoom() bool { return b.postings < crowded && b.fields == 0 }
 
 // cost ranks a clause by how many rules share its terms. It puts the tenant before the status that everyone

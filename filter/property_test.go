@@ -179,13 +179,13 @@ func checkExplain(t *testing.T, s *Selector, envelope []byte, wantStep string) {
 func checkEmpty(t *testing.T, x *Index) {
 	t.Helper()
 	for what, left := range map[string]int{
-		"entries":        x.entries.Len() + x.Len(),
-		"paths":          x.paths.Len() - len(requiredAttributes),
-		"buckets":        x.tree.buckets.Len() + len(x.tree.bucketByKey),
-		"fields":         x.tree.fields.Len() + len(x.tree.fieldByPath),
-		"postings":       x.tree.postings.Len(),
-		"intervals":      x.tree.ranges.nodes.Len(),
-		"counts of term": len(x.popularity),
+		"entries":     x.entries.Len() + x.Len(),
+		"paths":       x.paths.Len() - len(requiredAttributes),
+		"buckets":     x.tree.buckets.Len() + len(x.tree.bucketByKey),
+		"fields":      x.tree.fields.Len() + len(x.tree.fieldByPath),
+		"postings":    x.tree.postings.Len(),
+		"intervals":   x.tree.ranges.nodes.Len(),
+		"term counts": len(x.popularity),
 	} {
 		if left != 0 {
 			t.Errorf("%d %s are left in an empty index", left, what)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/eep-stream/eep-stream/internal/jsonscan"
+	"github.com/eep-stream/eep-stream/internal/slab"
 )
 
 // A term is something that can be looked up from an event's value at one path: that it equals this, starts
@@ -53,7 +54,7 @@ func (h hasher) hash(m method, v value) uint64 {
 }
 
 // keyOf spreads the hashes that belong to one field, or to one path, apart from those of all others.
-func keyOf(owner jsonscan.PathID, hash uint64) uint64 {
+func keyOf(owner slab.ID, hash uint64) uint64 {
 	const goldenRatio = 0x9e3779b97f4a7c15
 	return uint64(owner)*goldenRatio + hash
 }

@@ -31,8 +31,6 @@ func (s *Scanner) value(doc []byte, i, depth int, at int32) int {
 	}
 }
 
-// object is where the time goes. It tries the compact form first at every step and passes plain strings in
-// line, so that the usual member costs no call.
 func (s *Scanner) object(doc []byte, i, depth int, at int32) int {
 	if depth == MaxDepth {
 		return failure(TooDeep, i)
@@ -45,48 +43,85 @@ func (s *Scanner) object(doc []byte, i, depth int, at int32) int {
 		return i + 1
 	}
 	for {
-		if !is(doc, i, '"') {
-			if i = skipSpace(doc, i); !is(doc, i, '"') {
-				return failure(InvalidJSON, i)
-			}
+		var member int
+		if member, i = skipPlainMembers(doc, i, wanted); member == noMember {
+			return i
 		}
 		var path PathID
-		key := i + 1
-		if i = skipPlainWords(doc, key); is(doc, i, '"') {
-			if wanted != 0 && wanted&keyBit(doc[key], i-key) != 0 {
-				path = s.childByKey(at, doc[key:i], false)
+		if is(doc, i, '"') {
+			if wanted&keyBit(doc[member+1], i-member-1) != 0 {
+				path = s.node(at).child(doc[member+1 : i])
 			}
 			i++
 		} else if i = finishString(doc, i); i < 0 {
 			return i
 		} else if wanted != 0 {
-			path = s.childByKey(at, doc[key:i-1], true)
+			path = s.childByEscapedKey(at, doc[member+1:i-1])
 		}
 
-		if !is(doc, i, ':') {
-			if i = skipSpace(doc, i); !is(doc, i, ':') {
-				return failure(InvalidJSON, i)
-			}
+		if i = skipSpace(doc, i); !is(doc, i, ':') {
+			return failure(InvalidJSON, i)
+		}
+		if i = skipSpace(doc, i+1); path != 0 {
+			i = s.named(doc, i, depth+1, path, at)
+		} else {
+			i = s.value(doc, i, depth+1, unnamed)
+		}
+		if i = skipSpace(doc, i); !is(doc, i, ',') {
+			return closeWith(doc, i, '}')
 		}
 		i++
+	}
+}
 
-		switch {
-		case path != 0:
-			i = s.named(doc, skipSpace(doc, i), depth+1, path, at)
-		case !is(doc, i, '"'):
-			i = s.value(doc, skipSpace(doc, i), depth+1, unnamed)
-		default:
-			if i = skipPlainWords(doc, i+1); is(doc, i, '"') {
-				i++
-			} else {
-				i = finishString(doc, i)
+const noMember = -1
+
+// skipPlainMembers is where the time goes. It passes the members that most documents consist of: an ASCII key
+// that is not wanted, then an ASCII string, a natural number or a literal. It makes no call, so that its
+// variables stay in registers.
+//
+// At any other member it returns where that starts, and how far into its key it got. If the object ends, or
+// no member starts where one must, it returns noMember and the object's result.
+func skipPlainMembers(doc []byte, i int, wanted keySet) (member, next int) {
+	for {
+		if !is(doc, i, '"') {
+			if i = skipSpace(doc, i); !is(doc, i, '"') {
+				return noMember, failure(InvalidJSON, i)
 			}
 		}
-
-		if !is(doc, i, ',') {
-			if i = skipSpace(doc, i); !is(doc, i, ',') {
-				return closeWith(doc, i, '}')
+		member, next = i, skipPlainWords(doc, i+1)
+		i = next + len(`":`)
+		if i+len(" false") > len(doc) || string(doc[next:next+2]) != `":` ||
+			wanted != 0 && wanted&keyBit(doc[member+1], next-member-1) != 0 {
+			return member, next
+		}
+		if doc[i] == ' ' {
+			i++
+		}
+		switch c := doc[i]; {
+		case c == '"':
+			if i = skipPlainWords(doc, i+1); !is(doc, i, '"') {
+				return member, next
 			}
+			i++
+		case c-'1' <= 8:
+			for i++; uint(i) < uint(len(doc)) && doc[i]-'0' <= 9; {
+				i++
+			}
+		case c == '0':
+			i++
+		case string(doc[i:i+4]) == "true", string(doc[i:i+4]) == "null":
+			i += 4
+		case string(doc[i:i+5]) == "false":
+			i += 5
+		default:
+			return member, next
+		}
+		if !is(doc, i, ',') {
+			if is(doc, i, '}') {
+				return noMember, i + 1
+			}
+			return member, next
 		}
 		i++
 	}

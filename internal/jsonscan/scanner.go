@@ -87,13 +87,10 @@ func (s *Scanner) named(doc []byte, i, depth int, path PathID, parent int32) int
 	return end
 }
 
-// childByKey returns the path that a key, as written between its quotes, leads to from a container, or zero.
-func (s *Scanner) childByKey(container int32, key []byte, maybeEscaped bool) PathID {
-	if maybeEscaped {
-		s.key = AppendUnescaped(s.key[:0], key)
-		key = s.key
-	}
-	return s.node(container).child(key)
+// childByEscapedKey returns the path that a key, as written between its quotes, leads to, or zero.
+func (s *Scanner) childByEscapedKey(container int32, key []byte) PathID {
+	s.key = AppendUnescaped(s.key[:0], key)
+	return s.node(container).child(s.key)
 }
 
 func (s *Scanner) childByIndex(container int32, index int) PathID {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -115,6 +116,31 @@ func TestEveryPairOfBytesInAString(t *testing.T) {
 		doc[at], doc[at+1] = byte(pair>>8), byte(pair)
 		if got, want := Valid(doc), json.Valid(doc) && utf8.Valid(doc); got != want {
 			t.Fatalf("Valid(%q) = %v", doc, got)
+		}
+	}
+}
+
+// Each byte of a document that takes every fast path is replaced, dropped, and made the last.
+func TestEverySmallDamage(t *testing.T) {
+	const intact = `{"s":"plain text","n":120,"z":0,"t":true, "f": false,"u":null,"r":-1.5e+3,"e":"\u00e9\né",` +
+		`"o":{"a":1,"b":"x"},"l":[{"k":0},2],"last":false}`
+	paths := NewPaths()
+	id := paths.Add("o.b")
+	var s Scanner
+	for at := range len(intact) {
+		damaged := []string{intact[:at], intact[:at] + intact[at+1:]}
+		for c := range 256 {
+			damaged = append(damaged, intact[:at]+string([]byte{byte(c)})+intact[at+1:])
+		}
+		for _, text := range damaged {
+			doc := slices.Clip([]byte(text))
+			want := json.Valid(doc) && utf8.Valid(doc)
+			if fault := s.Scan(doc, paths); (fault == nil) != want || Valid(doc) != want {
+				t.Fatalf("%q: Scan says %v and Valid %v", doc, fault, Valid(doc))
+			}
+			if got := textAt(&s, doc, id); want && got != slowFind(doc, "o.b") {
+				t.Fatalf("%q: found %q", doc, got)
+			}
 		}
 	}
 }

@@ -7,16 +7,18 @@ import (
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
+	"unsafe"
 )
 
 const eachByte = 0x0101010101010101
 
 // skipPlainWords passes, eight bytes at a time, string content that needs no thought. It stops at a quote,
 // a backslash, a control character or a byte outside ASCII, or within eight bytes of the end.
-// It is kept small enough to be inlined.
+// It is kept small enough to be inlined. i must not be negative.
 func skipPlainWords(doc []byte, i int) int {
 	for ; i <= len(doc)-8; i += 8 {
-		w := binary.LittleEndian.Uint64(doc[i : i+8])
+		// This is doc[i:i+8]. The loop's condition is its bounds check, which the compiler would repeat twice.
+		w := binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(doc)), i))[:])
 		// Flipping bit 1 turns '"' into 0x20, next to the control characters, so one subtraction borrows for
 		// both. The second borrows for '\\'. A byte outside ASCII keeps its top bit in one of the two.
 		// A borrow can flag later bytes wrongly, but never an earlier one.
