@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+type options struct {
+	scenarios     []scenario
+	only          contender
+	repeat        int
+	scale         float64
+	subscriptions int
+	liveRate      int
+	idle          time.Duration
+	plainSecret   bool
+	realKafka     bool
+	eventsFile    string
+	profileDir    string
+	telegrafPath  string
+	telegrafForm  telegrafForm
+}
+
+func parseOptions(args []string) (o options, err error) {
+	var names []string
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	chosen := flags.String("scenarios", strings.Join(names, ","), "the scenarios to run")
+	only := flags.String("only", "", "run just one contender: eep-stream, relay or Telegraf")
+	form := flags.String("telegraf-form", "json_v2/influx", "Telegraf's parser (json_v2, json) and serializer (influx, json, array)")
+	flags.IntVar(&o.repeat, "repeat", 1, "rounds to take the median of")
+	flags.Float64Var(&o.scale, "scale", 1, "factor on the number of events")
+	flags.IntVar(&o.subscriptions, "subscriptions", 100_000, "subscriptions in the scenarios many, load, churn and idle")
+	flags.IntVar(&o.liveRate, "rate", 0, "events a second of live traffic (default: as fast as the producer can)")
+	flags.DurationVar(&o.idle, "idle", 10*time.Second, "how long to watch the idle processor")
+	flags.BoolVar(&o.plainSecret, "plain-secret", false, "use a secret without whsec_, with which eep-stream signs once and not twice")
+	flags.BoolVar(&o.realKafka, "kafka", false, "use Apache Kafka, found or started as for the tests, in place of the embedded broker")
+	flags.StringVar(&o.eventsFile, "events", os.Getenv("EEP_SAMPLE_EVENTS"), "a file with one CloudEvent a line, in place of synthetic events (also EEP_SAMPLE_EVENTS)")
+	flags.StringVar(&o.profileDir, "profiles", "", "a folder in which to save CPU and heap profiles of eep-stream")
+	flags.StringVar(&o.telegrafPath, "telegraf", "", "Telegraf's binary")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	o.only = contender(*only)
+	switch {
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q: name scenarios with -scenarios", flags.Arg(0))
+	case o.repeat < 1 || o.scale <= 0 || o.idle <= 0 || o.liveRate < 0:
+		return o, errors.New("-repeat, -scale, -idle and -rate must be above 0")
+	case o.subscriptions < 1000:
+		return o, errors.New("-subscriptions must be 1000 or more, since a tenth of them must hold the standard load")
+	case !slices.Contains([]contender{"", eepStream, relay, telegraf}, o.only):
+		return o, fmt.Errorf("-only %q: give %s, %s or %s", o.only, eepStream, relay, telegraf)
+	}
+	for name := range strings.SplitSeq(*chosen, ",") {
+		i := slices.Index(names, name)
+		if i < 0 {
+			return o, fmt.Errorf("unknown scenario %q: choose from %s", name, strings.Join(names, ", "))
+		}
+		o.scenarios = append(o.scenarios, scenarios[i])
+	}
+	o.telegrafForm, err = parseTelegrafForm(*form)
+	return o, err
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// condition is the state of a subscriber's endpoint.
+type condition int32
+
+const (
+	healthy  condition = iota
+	refusing           // answers 503
+	hanging            // never answers
+)
+
+const (
+	subscriberPath = "/to/"
+	hangingPath    = "/hang/"
+	// signatureSample keeps the receiver cheap: checking a signature costs as much as making it.
+	signatureSample = 64
+)
+
+const (
+	// generatedSecret has the form that the CLI and the API make. eep-stream signs twice with it, the relay once.
+	generatedSecret = "whsec_YmVuY2htYXJrLW9ubHktYmVuY2htYXJrLW9ubHktMTI="
+	plainSecret     = "benchmark-only-benchmark-only-12"
+)
+
+// receiver is every subscriber's endpoint.
+type receiver struct {
+	url    string
+	server *http.Server
+	secret string // empty for a sender that does not sign
+	delay  time.Duration
+
+	ledger    atomic.Pointer[ledger]
+	condition atomic.Int32
+	// requests counts those booked, and turnedAway those refused or left hanging.
+	requests, turnedAway atomic.Int64
+	replyBytes           atomic.Int64
+	bodies               sync.Pool
+}
+
+func startReceiver(secret string, delay time.Duration) (*receiver, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, fmt.Errorf("starting the receiver: %w", err)
+	}
+	r := &receiver{url: "http://" + listener.Addr().String(), secret: secret, delay: delay}
+	r.server = &http.Server{Handler: r}
+	go func() { _ = r.server.Serve(countingListener{listener, &r.replyBytes}) }() // until close
+	return r, nil
+}
+
+func (r *receiver) close() { r.server.Close() }
+
+func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	if request.Method == http.MethodGet {
+		fmt.Fprint(w, request.URL.Query().Get("hub.challenge"))
+		return
+	}
+	state := condition(r.condition.Load())
+	if strings.HasPrefix(request.URL.Path, hangingPath) {
+		state = hanging
+	}
+	if state != healthy {
+		r.turnAway(w, request, state)
+		return
+	}
+	body, ok := r.bodies.Get().(*bytes.Buffer)
+	if !ok {
+		body = &bytes.Buffer{}
+	}
+	body.Reset()
+	_, err := body.ReadFrom(request.Body)
+	if err == nil { // a request that its sender cut delivers nothing, and must come again
+		r.book(request, body.Bytes())
+	}
+	r.bodies.Put(body)
+	time.Sleep(r.delay)
+	w.WriteHeader(http.StatusNoContent)
+}
+
+func (r *receiver) turnAway(w http.ResponseWriter, request *http.Request, state condition) {
+	r.turnedAway.Add(1)
+	// The server notices that the sender has given up only once the body is read.
+	if _, err := io.Copy(io.Discard, request.Body); err == nil && state == hanging {
+		<-request.Context().Done()
+	}
+	w.WriteHeader(http.StatusServiceUnavailable)
+}
+
+func (r *receiver) book(request *http.Request, body []byte) {
+	now, l := time.Now(), r.ledger.Load()
+	subscriber, err := strconv.Atoi(strings.TrimPrefix(request.URL.Path, subscriberPath))
+	switch {
+	case err != nil:
+		l.reject(fmt.Errorf("a request went to %q, which is no subscriber's path", request.URL.Path))
+	case r.requests.Add(1)%signatureSample == 1 && r.secret != "" && !wellSigned(r.secret, request.Header, body):
+		l.reject(fmt.Errorf("subscriber %d got a request without a valid signature", subscriber))
+	default:
+		l.enter(subscriber, body, now)
+	}
+}
+
+func wellSigned(secret string, header http.Header, body []byte) bool {
+	return slices.Contains(strings.Fields(header.Get("Webhook-Signature")), signature(secret, header, body))
+}
+
+func signature(secret string, header http.Header, body []byte) string {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(header.Get("Webhook-Id") + "." + header.Get("Webhook-Timestamp") + "."))
+	mac.Write(body)
+	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
+
+// countingListener counts the bytes of replies, so that they can be told from those a process read from Kafka.
+type countingListener struct {
+	net.Listener
+	written *atomic.Int64
+}
+
+func (l countingListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return countingConn{conn, l.written}, nil
+}
+
+type countingConn struct {
+	net.Conn
+	written *atomic.Int64
+}
+
+func (c countingConn) Write(b []byte) (int, error) {
+	n, err := c.Conn.Write(b)
+	c.written.Add(int64(n))
+	return n, err
+}

@@ -1,0 +1,247 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// scenario runs some trials and holds them against its goals.
+type scenario struct {
+	name string
+	rows func(*round) []row
+}
+
+var scenarios = []scenario{
+	{"standard", func(r *round) []row { return r.standardLoad(restart, "backlog after a restart") }},
+	{"catch-up", func(r *round) []row { return r.standardLoad(firstStart, "backlog at the first start") }},
+	{"live", func(r *round) []row { return r.standardLoad(live, "live") }},
+	{"many", (*round).manySubscriptions},
+	{"load", (*round).loadingTime},
+	{"churn", (*round).churn},
+	{"matching", (*round).matching},
+	{"fan-out", (*round).fanOut},
+	{"unbatched", (*round).unbatched},
+	{"in-flight", (*round).inFlight},
+	{"latency", (*round).latency},
+	{"fetched", (*round).fetched},
+	{"idle", (*round).idleCost},
+	{"processors", (*round).fourProcessors},
+	{"memory", (*round).memory},
+}
+
+// standard is the standard load, with as many bytes as that many synthetic events hold.
+func (r *round) standard(s shape, events int) trial {
+	t := trial{contender: eepStream, shape: s, partitions: 8, tenants: 100, batch: standardBatch, plainSecret: r.plainSecret}
+	if s == live {
+		t.rate = r.liveRate
+	}
+	return r.sized(t, events)
+}
+
+// sized sets the number of events. Where it can, it lets every lane end on a full batch, which need not wait.
+func (r *round) sized(t trial, syntheticEvents int) trial {
+	events, unit := r.scaled(syntheticEvents)*syntheticBytes/r.corpus.meanSize(), t.partitions*t.tenants
+	if events >= unit*t.batch {
+		unit *= t.batch
+	}
+	t.events = max(events/unit, 1) * unit
+	return t
+}
+
+func (r *round) scaled(n int) int { return max(int(float64(n)*r.scale), 1) }
+
+const (
+	backlogEvents = 800_000
+	// liveEvents is enough for several collections of a heap that holds 100,000 subscriptions.
+	liveEvents = 2_400_000
+	// telegrafEvents take Telegraf about as long as the others need for theirs.
+	telegrafEvents = 160_000
+)
+
+func (r *round) standardLoad(s shape, how string) []row {
+	t, peerTrial := r.standard(s, backlogEvents), r.standard(restart, telegrafEvents).by(telegraf)
+	limitTrial := r.standard(restart, backlogEvents).by(relay)
+	theirHow := "backlog"
+	if s == live {
+		t, peerTrial, theirHow = r.standard(s, liveEvents), r.standard(s, telegrafEvents).by(telegraf), how
+		limitTrial = t.by(relay)
+	}
+	ours, limit, peer := r.run(how, t), r.run(theirHow, limitTrial), r.run(theirHow, peerTrial)
+	return []row{
+		ours.row(),
+		limit.row().with("eep-stream ÷ relay, per CPU-second", ours.perCPUSecond()/limit.perCPUSecond(), atLeast(0.5)),
+		peer.row().with("eep-stream ÷ Telegraf, per CPU-second", ours.perCPUSecond()/peer.perCPUSecond(), atLeast(15)),
+	}
+}
+
+func (r *round) crowded() (trial, string) {
+	t := r.standard(live, liveEvents)
+	t.registered = r.subscriptions
+	return t, fmt.Sprintf("live, %s subscriptions", grouped(r.subscriptions))
+}
+
+func (r *round) manySubscriptions() []row {
+	t, how := r.crowded()
+	few, many := r.run("live", r.standard(live, liveEvents)), r.run(how, t)
+	return []row{
+		few.row(),
+		many.row().with("÷ with 100, per CPU-second", many.perCPUSecond()/few.perCPUSecond(), atLeast(0.8)),
+		figure("peak MiB", many.peakMiB(), atMost(768)),
+		figure("garbage collections in the window", many.figure(many.collections), goal{}),
+	}
+}
+
+func (r *round) churn() []row {
+	t, how := r.crowded()
+	still := r.run(how, t)
+	t.changes = 50
+	changing := r.run(how+", 50 changes a second", t)
+	return []row{
+		still.row(),
+		changing.row().with("÷ without changes, per CPU-second", changing.perCPUSecond()/still.perCPUSecond(), atLeast(0.8)),
+	}
+}
+
+func (r *round) load(subscriptions int, idle time.Duration) outcome {
+	t := r.standard(loading, 0)
+	t.registered, t.idle = subscriptions, idle
+	return r.run(fmt.Sprintf("loading %s subscriptions", grouped(subscriptions)), t)
+}
+
+func (r *round) loadingTime() []row {
+	tenth, all := r.load(r.subscriptions/10, 0), r.load(r.subscriptions, r.idle)
+	times := func(o outcome) []row {
+		return []row{
+			o.row().with("seconds to verify and activate them", o.figure(o.registering.Seconds()), goal{}),
+			figure("seconds until ready after a restart", o.figure(o.reloading.Seconds()), goal{}),
+		}
+	}
+	few, many := times(tenth), times(all)
+	return slices.Concat(few, many, []row{
+		figure("activating ÷ activating a tenth", many[0].value/few[0].value, atMost(12)),
+		figure("restart ÷ restart with a tenth", many[1].value/few[1].value, atMost(12)),
+		figure("peak MiB", all.peakMiB(), atMost(768)),
+	})
+}
+
+func (r *round) idleCost() []row {
+	all := r.load(r.subscriptions, r.idle)
+	return []row{all.row().with("% of a core while idle", all.figure(100*all.idleCores), atMost(2))}
+}
+
+// againstRelay compares the deliveries per CPU-second of one trial.
+func (r *round) againstRelay(how string, t trial) (ours outcome, rows []row) {
+	ours, limit := r.run(how, t), r.run(how, t.by(relay))
+	return ours, []row{
+		ours.row(),
+		limit.row().with("eep-stream ÷ relay, per CPU-second", ours.perCPUSecond()/limit.perCPUSecond(), atLeast(0.7)),
+	}
+}
+
+func (r *round) fanOut() []row {
+	t := r.standard(live, 0)
+	t.tenants, t.fanOut = 1, 1000
+	t = r.sized(t, 6400)
+	ours, rows := r.againstRelay("1,000 subscribers, batches of 100", t)
+	rows[0] = rows[0].with("bytes read ÷ log", ours.logsRead(), atMost(1.2))
+	t.batch, t.events = 1, t.partitions*r.scaled(12)
+	_, unbatched := r.againstRelay("1,000 subscribers, unbatched", t)
+	return append(rows, unbatched...)
+}
+
+func (r *round) unbatched() []row {
+	t := r.standard(live, 0)
+	t.batch = 1
+	t.events = t.partitions * t.tenants * r.scaled(120)
+	_, rows := r.againstRelay("unbatched", t)
+	return rows
+}
+
+func (r *round) inFlight() []row {
+	t := r.standard(live, 0)
+	t.partitions, t.tenants, t.endpointDelay = 1, 1, 50*time.Millisecond
+	run := func(batches int) outcome {
+		t.inFlight = batches
+		return r.run(fmt.Sprintf("50 ms endpoint, %d in flight", batches), r.sized(t, 60*batches*t.batch))
+	}
+	one, many := run(1), run(32)
+	return []row{one.row(), many.row().with("÷ with 1, per second", many.perSecond()/one.perSecond(), atLeast(24))}
+}
+
+func (r *round) latency() []row {
+	t := r.standard(live, 0)
+	t.batch, t.rate, t.timed = 1, 200, true
+	t.events = t.partitions * t.tenants * r.scaled(2)
+	alone, limit := r.run("200 events a second", t), r.run("200 events a second", t.by(relay))
+	// 20 seconds, in which the hanging requests time out and are tried again.
+	t.hanging, t.events = 500, t.partitions*t.tenants*r.scaled(5)
+	beside := r.run("200 events a second, 500 hanging", t)
+	unhindered := min(alone.p99Millis(), limit.p99Millis()+2)
+	return []row{
+		limit.row().with("p99 in ms", limit.p99Millis(), goal{}),
+		alone.row().with("p99 in ms", alone.p99Millis(), goal{}),
+		figure("ms above the relay's", alone.p99Millis()-limit.p99Millis(), atMost(2)),
+		beside.row().with("p99 in ms", beside.p99Millis(), goal{}),
+		figure("ms above twice the p99 without them", beside.p99Millis()-2*unhindered, atMost(10)),
+	}
+}
+
+func (r *round) fetched() []row {
+	var rows []row
+	add := func(how string, t trial) {
+		o := r.run(how, t)
+		rows = append(rows, o.row().with("bytes read ÷ log", o.logsRead(), atMost(1.2)))
+	}
+	add("live", r.standard(live, liveEvents))
+	add("backlog after a restart", r.standard(restart, backlogEvents))
+	add("backlog at the first start", r.standard(firstStart, backlogEvents))
+	// The standard load's open batches fit the larger buffer, and not the smaller.
+	for _, buffer := range []int{64, 16} {
+		t := r.standard(restart, 0)
+		t.bufferMiB, t.events = buffer, r.eventsIn(t, 10*buffer<<20)
+		add(fmt.Sprintf("backlog of %s, %d MiB buffer", r.volume(t), buffer), t)
+	}
+	return rows
+}
+
+// eventsIn returns the fewest events that hold that many bytes, scaled, and give each lane the same share.
+func (r *round) eventsIn(t trial, bytes int) int {
+	lanes := t.partitions * t.tenants
+	return (r.scaled(bytes)/r.corpus.meanSize()/lanes + 1) * lanes
+}
+
+func (r *round) volume(t trial) string { return grouped(t.events*r.corpus.meanSize()/1e6) + " MB" }
+
+func (r *round) fourProcessors() []row {
+	t := r.standard(live, 0)
+	t.partitions = 16
+	t = r.sized(t, 1_600_000)
+	one := r.run("16 partitions, 1 processor", t)
+	t.processorCount = 4
+	four := r.run("16 partitions, 4 processors", t)
+	return []row{one.row(), four.row().with("CPU per event ÷ with 1", one.perCPUSecond()/four.perCPUSecond(), atMost(1.25))}
+}
+
+func (r *round) memory() []row {
+	var rows []row
+	for _, backlog := range []struct {
+		bytes  int
+		zstd   bool
+		outage condition
+		how    string
+	}{
+		{100e6, false, refusing, "all answer 503"},
+		{1e9, false, refusing, "all answer 503"},
+		{100e6, true, refusing, "zstd, all answer 503"},
+		{1e9, true, refusing, "zstd, all answer 503"},
+		{1e9, true, hanging, "zstd, all hang"},
+	} {
+		t := r.standard(restart, 0)
+		t.bufferMiB, t.zstd, t.outage, t.events = 16, backlog.zstd, backlog.outage, r.eventsIn(t, backlog.bytes)
+		o := r.run(fmt.Sprintf("16 MiB buffer, backlog of %s, %s", r.volume(t), backlog.how), t)
+		o.deliveries = 0 // a rate over an outage means nothing
+		rows = append(rows, o.row().with("peak MiB while they are down", o.figure(float64(o.peakBytesWhileDown)/(1<<20)), atMost(160)))
+	}
+	return rows
+}

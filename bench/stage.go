@@ -1,0 +1,240 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os/exec"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/testbed"
+	"github.com/eep-stream/eep-stream/internal/topics"
+)
+
+// patience is how long a trial may go without progress.
+const patience = time.Minute
+
+// stage is what one trial runs on: new topics, a receiver, a producer and the processes measured.
+type stage struct {
+	*bench
+	trial
+	label string
+	// abort ends the trial's context, from any goroutine.
+	abort context.CancelCauseFunc
+
+	names    topics.Names
+	client   *kgo.Client
+	producer *producer
+	receiver *receiver
+	// produced counts the events planned so far.
+	produced int
+
+	processes  []*testbed.Process
+	processors []*testbed.Processor // the same, if they are eep-stream
+}
+
+func (s *stage) open(ctx context.Context) (err error) {
+	s.names = topics.NamesFor("bench-"+rand.Text()[:8]+".", "")
+	if s.client, err = s.broker.Client(); err != nil {
+		return err
+	}
+	settings := map[string]*string{"message.timestamp.type": new("LogAppendTime")}
+	if _, err := kadm.NewClient(s.client).CreateTopic(ctx, int32(s.partitions), -1, settings, s.names.Events); err != nil {
+		return fmt.Errorf("creating topic %s: %w", s.names.Events, err)
+	}
+	if err := topics.Ensure(ctx, s.client, s.names, true, slog.New(slog.DiscardHandler)); err != nil {
+		return err
+	}
+	if s.producer, err = newProducer(s.broker, s.names.Events, s.trial); err != nil {
+		return err
+	}
+	s.receiver, err = startReceiver(s.secret(), s.endpointDelay)
+	return err
+}
+
+// close also works after a failed open.
+func (s *stage) close() error {
+	for _, process := range s.processes {
+		process.Kill()
+	}
+	if s.receiver != nil {
+		s.receiver.close()
+	}
+	if s.producer != nil && s.producer.client != nil {
+		s.producer.client.Close()
+	}
+	if s.client == nil {
+		return nil
+	}
+	defer s.client.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	n := s.names
+	if _, err := kadm.NewClient(s.client).DeleteTopics(ctx, n.Events, n.Subscriptions, n.Status, n.Checkpoints, n.DeadLetters, n.Deliveries); err != nil {
+		return fmt.Errorf("deleting the topics %s*: %w", n.Prefix(), err)
+	}
+	return nil
+}
+
+// group is named after the events topic.
+func (s *stage) group() string { return s.names.Events }
+
+// start starts the contender, and does not wait for it.
+func (s *stage) start() error {
+	switch s.contender {
+	case relay:
+		return s.launch(exec.Command(s.relayPath, "-brokers", s.broker.Seeds(), "-topic", s.names.Events,
+			"-url", s.receiver.url+subscriberPath, "-secret", s.secret(),
+			"-batch", strconv.Itoa(s.batch), "-subscribers", strconv.Itoa(s.copies())))
+	case telegraf:
+		cmd, err := s.telegrafCommand()
+		if err != nil {
+			return err
+		}
+		return s.launch(cmd)
+	}
+	flags := []string{"--brokers", s.broker.Seeds(), "--topic-prefix", s.names.Prefix(), "--group", s.group(), "--allow-network", "127.0.0.1/32"}
+	if s.bufferMiB > 0 {
+		flags = append(flags, "--max-buffer-bytes", fmt.Sprintf("%dMiB", s.bufferMiB))
+	}
+	if s.profileDir != "" {
+		flags = append(flags, "--pprof")
+	}
+	for range max(s.processorCount, 1) {
+		processor, err := s.binary.StartProcessor(flags...)
+		if err != nil {
+			return err
+		}
+		s.processors, s.processes = append(s.processors, processor), append(s.processes, processor.Process)
+	}
+	return nil
+}
+
+func (s *stage) launch(cmd *exec.Cmd) error {
+	process, err := testbed.StartProcess(cmd)
+	if err == nil {
+		s.processes = append(s.processes, process)
+	}
+	return err
+}
+
+// stop lets the processors end cleanly.
+func (s *stage) stop() error {
+	for _, process := range s.processes {
+		if err := process.Stop(20 * time.Second); err != nil {
+			return err
+		}
+	}
+	s.processes, s.processors = nil, nil
+	return nil
+}
+
+// await calls check until it returns nil. It gives up when a process ends, or the complaint stays the same for too long.
+// The pause is fixed, since some waits are timed.
+func (s *stage) await(ctx context.Context, pause time.Duration, check func() error) error {
+	var complaint string
+	var since time.Time
+	for {
+		err := check()
+		if err == nil {
+			return nil
+		}
+		for _, process := range s.processes {
+			if process.Exited() {
+				return fmt.Errorf("%s ended while %w", s.contender, err)
+			}
+		}
+		if err.Error() != complaint {
+			complaint, since = err.Error(), time.Now()
+		} else if time.Since(since) > patience {
+			return fmt.Errorf("no progress for %s: %w", patience, err)
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func (s *stage) awaitReady(ctx context.Context) error {
+	return s.await(ctx, 5*time.Millisecond, func() error {
+		for _, processor := range s.processors {
+			if _, err := processor.Get("/readyz"); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// awaitBalance waits until each processor owns its share of the partitions.
+func (s *stage) awaitBalance(ctx context.Context) error {
+	return s.await(ctx, 100*time.Millisecond, func() error {
+		for _, processor := range s.processors {
+			metrics, err := processor.Metrics()
+			if err != nil {
+				return err
+			}
+			if owned := int(metrics.Sum("eep_partitions_owned")); owned != s.partitions/len(s.processors) {
+				return fmt.Errorf("a processor owns %d of %d partitions", owned, s.partitions)
+			}
+		}
+		return nil
+	})
+}
+
+// awaitDelivery returns once the ledger is complete, or as soon as it has a fault.
+func (s *stage) awaitDelivery(ctx context.Context, l *ledger) error {
+	err := s.await(ctx, 20*time.Millisecond, func() error {
+		if tally := l.read(); tally.fault == nil {
+			return tally.verdict()
+		}
+		return nil
+	})
+	return errors.Join(err, l.read().fault)
+}
+
+// awaitCommit waits until the group's offsets have passed every event.
+func (s *stage) awaitCommit(ctx context.Context) error {
+	return s.await(ctx, 50*time.Millisecond, func() error {
+		offsets, err := kadm.NewClient(s.client).FetchOffsets(ctx, s.group())
+		if err != nil {
+			return fmt.Errorf("reading the group's offsets: %w", err)
+		}
+		lag := int64(s.produced)
+		offsets.Each(func(offset kadm.OffsetResponse) { lag -= max(offset.At, 0) })
+		if lag > 0 {
+			return fmt.Errorf("%d events are not committed", lag)
+		}
+		return nil
+	})
+}
+
+// metrics adds up the processors' own figures.
+func (s *stage) metrics() (testbed.Metrics, error) {
+	sum := testbed.Metrics{}
+	for _, processor := range s.processors {
+		metrics, err := processor.Metrics()
+		if err != nil {
+			return nil, err
+		}
+		for series, value := range metrics {
+			sum[series] += value
+		}
+	}
+	return sum, nil
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/testbed"
+)
+
+// decoysPerPartition is one whole batch, so that decoys leave the relay no remainder to wait for.
+const decoysPerPartition = standardBatch
+
+// traffic is a run of numbered events, dealt to the partitions in turn.
+type traffic struct {
+	corpus     *corpus
+	first      int
+	partitions int
+	tenants    []int32 // of each event
+}
+
+// planTraffic gives every tenant the same share of every partition, in random order.
+// Where there are tenants to tell apart, each partition starts with decoys.
+func planTraffic(c *corpus, first, events, partitions, tenants int) *traffic {
+	var decoys int
+	if tenants > 1 {
+		decoys = decoysPerPartition
+	}
+	column := make([]int32, decoys+events/partitions)
+	for i := range decoys {
+		column[i] = int32(-1 - i%decoyKinds)
+	}
+	selected := column[decoys:]
+	for i := range selected {
+		selected[i] = int32(i % tenants)
+	}
+	t := &traffic{corpus: c, first: first, partitions: partitions, tenants: make([]int32, partitions*len(column))}
+	random := rand.New(rand.NewPCG(2, 2))
+	for partition := range partitions {
+		random.Shuffle(len(selected), func(i, j int) { selected[i], selected[j] = selected[j], selected[i] })
+		for i, tenant := range column {
+			t.tenants[i*partitions+partition] = tenant
+		}
+	}
+	return t
+}
+
+// producer writes to one events topic, and knows how large it has made the log.
+type producer struct {
+	client   *kgo.Client
+	rate     int // events a second; 0 is as fast as it can
+	logBytes atomic.Int64
+}
+
+func newProducer(broker *testbed.Broker, topic string, t trial) (*producer, error) {
+	p := &producer{rate: t.rate}
+	codec, linger := kgo.NoCompression(), 10*time.Millisecond
+	if t.zstd {
+		codec = kgo.ZstdCompression()
+	}
+	if t.timed {
+		linger = 0
+	}
+	var err error
+	p.client, err = broker.Client(kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(codec), kgo.ProducerLinger(linger), kgo.WithHooks(p),
+		kgo.MaxBufferedRecords(50_000), kgo.MaxBufferedBytes(32<<20))
+	return p, err
+}
+
+// OnProduceBatchWritten is franz-go's hook.
+func (p *producer) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32, batch kgo.ProduceBatchMetrics) {
+	const batchHeaderBytes = 61
+	p.logBytes.Add(int64(batchHeaderBytes + batch.CompressedBytes))
+}
+
+// produce writes the ledger's traffic and returns once Kafka has it.
+func (p *producer) produce(ctx context.Context, l *ledger) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	written := func(_ *kgo.Record, err error) {
+		if err != nil {
+			fail(err)
+		}
+	}
+	started := time.Now()
+	for i, tenant := range l.tenants {
+		if p.rate > 0 {
+			time.Sleep(time.Until(started.Add(time.Duration(i) * time.Second / time.Duration(p.rate))))
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		record := &kgo.Record{Partition: int32(i % l.partitions), Value: l.corpus.event(l.first+i, tenant)}
+		l.stamp(i)
+		p.client.Produce(ctx, record, written)
+	}
+	if err := p.client.Flush(ctx); err != nil || ctx.Err() != nil {
+		return fmt.Errorf("producing events: %w", context.Cause(ctx))
+	}
+	return nil
+}

@@ -1,0 +1,244 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+type contender string
+
+const (
+	eepStream contender = "eep-stream"
+	relay     contender = "relay"
+	telegraf  contender = "Telegraf"
+)
+
+// shape says how the traffic meets the contender.
+type shape int
+
+const (
+	// live traffic goes to a contender that is running and warm. Start-up is outside the window.
+	live shape = iota
+	// restart finds a backlog that grew while eep-stream was stopped. Start-up is inside the window.
+	restart
+	// firstStart finds a backlog older than its subscriptions. Start-up is inside the window.
+	firstStart
+	// loading has no traffic: it times the loading of the subscriptions, and watches the idle processor.
+	loading
+)
+
+const standardBatch = 100
+
+// trial describes one measurement. Scenarios that describe the same trial share its result.
+type trial struct {
+	contender contender
+	shape     shape
+
+	events     int
+	partitions int
+	tenants    int
+	rate       int // events a second; 0 is as fast as the producer can
+	zstd       bool
+	timed      bool // measure each event's delay
+
+	batch       int
+	inFlight    int
+	fanOut      int // subscribers that each get every event, in place of one for each tenant
+	registered  int // subscriptions in all, if more than get traffic
+	changes     int // to subscriptions, each second
+	hanging     int // further subscribers, which select everything and never answer
+	plainSecret bool
+
+	endpointDelay time.Duration
+	outage        condition // of every endpoint, until the backlog has been read
+
+	processorCount int
+	bufferMiB      int
+	idle           time.Duration
+}
+
+// by returns the same trial for another contender.
+func (t trial) by(c contender) trial {
+	t.contender = c
+	return t
+}
+
+func (t trial) subscribers() int { return max(t.tenants, t.fanOut, t.registered) }
+
+// copies is the number of subscribers that get every event. The relay cannot select, so it has at least one.
+func (t trial) copies() int {
+	if t.contender == relay {
+		return max(t.fanOut, 1)
+	}
+	return t.fanOut
+}
+
+func (t trial) secret() string {
+	switch {
+	case t.contender == telegraf:
+		return ""
+	case t.plainSecret:
+		return plainSecret
+	}
+	return generatedSecret
+}
+
+// measure runs a trial on a stage of its own.
+func (b *bench) measure(ctx context.Context, label string, t trial) (r result, err error) {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	s := &stage{bench: b, trial: t, label: label, abort: abort}
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err := s.open(ctx); err != nil {
+		return result{}, err
+	}
+	if t.contender == eepStream {
+		if err := s.subscribe(ctx, 0); err != nil {
+			return result{}, errors.Join(context.Cause(ctx), err)
+		}
+	}
+	switch t.shape {
+	case live:
+		r, err = s.measureLive(ctx)
+	case restart, firstStart:
+		r, err = s.measureBacklog(ctx)
+	case loading:
+		r, err = s.measureLoading(ctx)
+	}
+	if err != nil && len(s.processes) > 0 {
+		err = fmt.Errorf("%w\n%s", err, s.processes[0].Tail(15))
+	}
+	return r, err
+}
+
+// expect plans the next traffic and tells the receiver.
+func (s *stage) expect(events int) *ledger {
+	l := newLedger(planTraffic(s.corpus, s.produced, events, s.partitions, s.tenants), s.copies(), s.batch, s.timed)
+	s.produced += len(l.tenants)
+	s.receiver.ledger.Store(l)
+	return l
+}
+
+// warmUp starts the contender and sends one event for each tenant on each partition through it.
+func (s *stage) warmUp(ctx context.Context) error {
+	l := s.expect(s.partitions * s.tenants)
+	if err := s.start(); err != nil {
+		return err
+	}
+	if s.contender == eepStream {
+		if err := s.awaitReady(ctx); err != nil {
+			return err
+		}
+		if err := s.awaitActive(ctx, -s.hanging, s.subscribers()); err != nil {
+			return err
+		}
+		if err := s.awaitBalance(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.producer.produce(ctx, l); err != nil {
+		return err
+	}
+	s.producer.logBytes.Store(0)
+	return s.awaitDelivery(ctx, l)
+}
+
+func (s *stage) measureLive(ctx context.Context) (result, error) {
+	if err := s.warmUp(ctx); err != nil {
+		return result{}, fmt.Errorf("warming up: %w", err)
+	}
+	l := s.expect(s.events)
+	w, err := s.openWindow(ctx, nil)
+	if err != nil {
+		return result{}, err
+	}
+	stopChurn, newest := make(chan struct{}), make(chan int, 1)
+	if s.changes > 0 {
+		go func() { newest <- s.churn(ctx, stopChurn) }()
+	}
+	if err = s.producer.produce(ctx, l); err == nil {
+		err = s.awaitDelivery(ctx, l)
+	}
+	close(stopChurn)
+	if s.changes > 0 {
+		// The registrar answers in order, so a processor cannot look cheap by putting the changes off.
+		if last := <-newest; err == nil {
+			err = s.awaitActive(ctx, last, last+1)
+		}
+	}
+	if err != nil {
+		return result{}, err
+	}
+	if turnedAway := int(s.receiver.turnedAway.Load()); turnedAway < s.hanging {
+		return result{}, fmt.Errorf("only %d requests went to the %d hanging subscribers", turnedAway, s.hanging)
+	}
+	return w.close(ctx, l)
+}
+
+func (s *stage) measureBacklog(ctx context.Context) (result, error) {
+	if s.shape == restart && s.contender == eepStream {
+		if err := s.warmUp(ctx); err != nil {
+			return result{}, fmt.Errorf("warming up: %w", err)
+		}
+		if err := s.stop(); err != nil {
+			return result{}, err
+		}
+	}
+	l := s.expect(s.events)
+	if err := s.producer.produce(ctx, l); err != nil {
+		return result{}, err
+	}
+	s.receiver.condition.Store(int32(s.outage))
+	w, err := s.openWindow(ctx, s.start)
+	if err != nil {
+		return result{}, err
+	}
+	var down usage
+	if s.outage != healthy {
+		if down, err = s.endureOutage(ctx, l); err != nil {
+			return result{}, err
+		}
+	}
+	if err := s.awaitDelivery(ctx, l); err != nil {
+		return result{}, err
+	}
+	r, err := w.close(ctx, l)
+	r.peakBytesWhileDown = down.peakBytes
+	return r, err
+}
+
+// endureOutage keeps the endpoints down until the whole backlog has been read and batches have been tried again.
+// It returns the usage until then, and lets the subscribers recover.
+func (s *stage) endureOutage(ctx context.Context, l *ledger) (usage, error) {
+	// The default timeout and first delay, with time for the attempts themselves.
+	untilRetry := map[condition]time.Duration{refusing: 7 * time.Second, hanging: 17 * time.Second}[s.outage]
+	retried := time.Now().Add(untilRetry)
+	err := s.await(ctx, 200*time.Millisecond, func() error {
+		metrics, err := s.metrics()
+		if err != nil {
+			return err
+		}
+		if read := int(metrics.Sum("eep_events_read_total")); read < len(l.tenants) || metrics.Sum("eep_head_lag_events") > 0 {
+			return fmt.Errorf("%d of %d events are read", read, len(l.tenants))
+		}
+		return nil
+	})
+	if err != nil {
+		return usage{}, err
+	}
+	if err := sleep(ctx, time.Until(retried)); err != nil {
+		return usage{}, err
+	}
+	down, err := readUsage(s.processes)
+	if err != nil {
+		return usage{}, err
+	}
+	if log := s.producer.logBytes.Load(); down.readBytes < log || s.receiver.turnedAway.Load() == 0 {
+		return usage{}, fmt.Errorf("the processor read %d bytes of a log of %d, and made %d requests",
+			down.readBytes, log, s.receiver.turnedAway.Load())
+	}
+	s.receiver.condition.Store(int32(healthy))
+	return down, s.subscribe(ctx, 1) // an update retries at once
+}
