@@ -47,8 +47,12 @@ func Start(ctx context.Context, address, dataDir string, log *slog.Logger) (*Bro
 		kfake.DataDir(folder.entry(brokerDir)),
 		kfake.GroupMinSessionTimeout(time.Second),
 		kfake.WithLogger(brokerLog{log}),
-		// Compaction is driven from here: kfake's own timer does not start on a folder that it has loaded.
-		kfake.BrokerConfigs(map[string]string{"log.cleaner.backoff.ms": "3000000000000"}),
+		kfake.BrokerConfigs(map[string]string{
+			// Compaction is driven from here: kfake's own timer does not start on a folder that it has loaded.
+			"log.cleaner.backoff.ms": "3000000000000",
+			// Unlike Kafka, kfake applies the default retention to compacted topics too.
+			"log.retention.ms": "-1",
+		}),
 	)
 	if err != nil {
 		_ = bound.Close()
@@ -56,7 +60,7 @@ func Start(ctx context.Context, address, dataDir string, log *slog.Logger) (*Bro
 		return nil, fmt.Errorf("the embedded broker cannot load %s (remove it to start afresh): %w", dataDir, err)
 	}
 	b := &Broker{address: listener.Addr().String(), cluster: cluster, folder: folder, log: log, stopping: make(chan struct{})}
-	if err := abortCutTransactions(context.WithoutCancel(ctx), b.address); err != nil {
+	if err := eachPartition(context.WithoutCancel(ctx), b.address, abortIfCut); err != nil {
 		b.Close()
 		return nil, fmt.Errorf("recovering %s: %w", dataDir, err)
 	}
@@ -97,10 +101,10 @@ func (b *Broker) compact() {
 	}
 	if err == nil {
 		b.cluster.Compact()
-		err = b.folder.discardUndo()
+		err = errors.Join(b.folder.discardUndo(), eachPartition(context.Background(), b.address, anchorIfEmptied))
 	}
 	if err != nil {
-		b.log.Warn("the embedded broker cannot compact its data folder, which needs hard links", "error", err)
+		b.log.Warn("the embedded broker cannot compact its data folder", "error", err)
 	}
 }
 
