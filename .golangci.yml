@@ -4,8 +4,6 @@ run:
   tests: true
   allow-parallel-runners: true
   timeout: 20m
-  build-tags:
-    - containers
 
 linters:
   default: standard

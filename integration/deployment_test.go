@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -130,9 +131,7 @@ func (d *deployment) topic(name string) string { return d.prefix + name }
 func (d *deployment) launch(flags ...string) *testbed.Processor {
 	d.t.Helper()
 	settings := map[string]string{"--brokers": d.broker.Seeds(), "--topic-prefix": d.prefix, "--group": d.group}
-	for name, value := range defaultFlags {
-		settings[name] = value
-	}
+	maps.Copy(settings, defaultFlags)
 	for _, flag := range slices.Concat(d.flags, flags) {
 		name, value, _ := strings.Cut(flag, "=")
 		settings[name] = value
@@ -179,7 +178,12 @@ func (d *deployment) requireRefusal(flags []string, words ...string) {
 // cli runs a command against this deployment's topics, and demands exit status 0.
 func (d *deployment) cli(args ...string) string {
 	d.t.Helper()
-	result, err := binary.Run(d.context(), "", append(args, "--brokers", d.broker.Seeds(), "--topic-prefix", d.prefix)...)
+	return d.cliExactly(append(args, "--brokers", d.broker.Seeds(), "--topic-prefix", d.prefix)...)
+}
+
+func (d *deployment) cliExactly(args ...string) string {
+	d.t.Helper()
+	result, err := binary.Run(d.context(), "", args...)
 	must(d.t, err)
 	if result.ExitCode != 0 {
 		d.t.Fatalf("eep-stream %s exits with %d:\n%s", strings.Join(args, " "), result.ExitCode, result.Stderr)
@@ -190,14 +194,16 @@ func (d *deployment) cli(args ...string) string {
 // awaitLog waits for one line of the processor's log that says all the words.
 func (d *deployment) awaitLog(p *testbed.Processor, words ...string) {
 	d.t.Helper()
-	await(d.t, func() error {
-		for line := range strings.Lines(p.Output()) {
-			if says(line, words...) == nil {
-				return nil
-			}
+	await(d.t, func() error { return logSays(p, words...) })
+}
+
+func logSays(p *testbed.Processor, words ...string) error {
+	for line := range strings.Lines(p.Output()) {
+		if says(line, words...) == nil {
+			return nil
 		}
-		return fmt.Errorf("no line of the log says %q", words)
-	})
+	}
+	return fmt.Errorf("no line of the log says %q", words)
 }
 
 func (d *deployment) metric(p *testbed.Processor, name string, labels ...string) float64 {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +26,8 @@ type Broker struct {
 	Name string
 	// Fake is nil for Apache Kafka.
 	Fake *kfake.Cluster
+	// ClientOptions are what Client needs to get in, if the broker is secured.
+	ClientOptions []kgo.Opt
 
 	close func()
 }
@@ -66,7 +69,7 @@ func (b *Broker) Seeds() string { return strings.Join(b.Addrs, ",") }
 // Client connects to the broker. The caller closes it.
 func (b *Broker) Client(opts ...kgo.Opt) (*kgo.Client, error) {
 	base := []kgo.Opt{kgo.SeedBrokers(b.Addrs...), kgo.MetadataMinAge(100 * time.Millisecond)}
-	client, err := kgo.NewClient(append(base, opts...)...)
+	client, err := kgo.NewClient(slices.Concat(base, b.ClientOptions, opts)...)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", b.Name, err)
 	}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log"
+	"math/rand/v2"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/testbed"
+)
+
+// A fault breaks something and mends it again, but does not wait for the processors to recover:
+// the next fault often meets them halfway.
+type fault func(*system, context.Context, *rand.Rand) error
+
+var faults = []fault{
+	(*system).killProcessor, (*system).restartProcessor, (*system).freezeProcessor,
+	(*system).restartBroker, (*system).killBroker, (*system).pauseSubscription,
+}
+
+// injectFaults goes through the faults in shuffled rounds, of which the first is always finished.
+func (s *system) injectFaults(ctx context.Context, span time.Duration, dice *rand.Rand) (injected int, err error) {
+	end := time.Now().Add(span)
+	for {
+		for _, next := range dice.Perm(len(faults)) {
+			if injected >= len(faults) && time.Now().After(end) {
+				return injected, nil
+			}
+			pause(ctx, between(dice, 2*time.Second, 10*time.Second))
+			if err := errors.Join(ctx.Err(), s.checkProcessors()); err != nil {
+				return injected, err
+			}
+			if err := faults[next](s, ctx, dice); err != nil {
+				return injected, err
+			}
+			injected++
+		}
+	}
+}
+
+func between(dice *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(dice.Int64N(int64(most-least)))
+}
+
+func (s *system) killProcessor(ctx context.Context, dice *rand.Rand) error {
+	place := dice.IntN(processorCount)
+	log.Printf("killing processor %d", s.processors[place].PID())
+	s.processors[place].Kill()
+	pause(ctx, between(dice, 0, 8*time.Second))
+	return s.launch(place)
+}
+
+func (s *system) restartProcessor(_ context.Context, dice *rand.Rand) error {
+	place := dice.IntN(processorCount)
+	log.Printf("stopping processor %d", s.processors[place].PID())
+	if err := s.processors[place].Stop(time.Minute); err != nil {
+		return err
+	}
+	return s.launch(place)
+}
+
+func (s *system) freezeProcessor(ctx context.Context, dice *rand.Rand) error {
+	p := s.processors[dice.IntN(processorCount)]
+	span := testbed.MinSessionTimeout + between(dice, 4*time.Second, 10*time.Second)
+	log.Printf("freezing processor %d for %s", p.PID(), span.Round(time.Second))
+	p.Freeze()
+	pause(ctx, span)
+	p.Thaw()
+	return nil
+}
+
+func (s *system) restartBroker(ctx context.Context, dice *rand.Rand) error {
+	return s.bounceBroker(ctx, dice, "stopping", s.kafka.StopNode)
+}
+
+func (s *system) killBroker(ctx context.Context, dice *rand.Rand) error {
+	return s.bounceBroker(ctx, dice, "killing", s.kafka.KillNode)
+}
+
+func (s *system) bounceBroker(ctx context.Context, dice *rand.Rand, verb string, end func(node int)) error {
+	// With two replicas behind, Kafka itself would have no promise left to keep.
+	if err := s.kafka.AwaitInSync(ctx); err != nil {
+		return err
+	}
+	node := dice.IntN(brokerCount)
+	log.Printf("%s broker %d", verb, node)
+	end(node)
+	pause(ctx, between(dice, 0, 5*time.Second))
+	return s.kafka.StartNode(ctx, node)
+}
+
+func (s *system) pauseSubscription(ctx context.Context, dice *rand.Rand) error {
+	sub := s.subscribers[dice.IntN(len(s.subscribers))]
+	log.Printf("pausing subscription %s", sub.id)
+	if err := sub.write(ctx, s.client, true); err != nil {
+		return err
+	}
+	pause(ctx, between(dice, 0, 6*time.Second))
+	return sub.write(ctx, s.client, false)
+}

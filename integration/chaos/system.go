@@ -1,0 +1,152 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/testbed"
+)
+
+const (
+	brokerCount    = 3
+	processorCount = 3
+	// patience bounds each wait for the system to recover.
+	patience = 3 * time.Minute
+)
+
+// system is everything under test.
+type system struct {
+	dir         string
+	binary      testbed.Binary
+	kafka       *testbed.Cluster
+	client      *kgo.Client
+	processors  [processorCount]*testbed.Processor
+	everStarted []*testbed.Processor
+	subscribers []*subscriber
+}
+
+func (s *system) start(ctx context.Context) (err error) {
+	if s.dir, err = os.MkdirTemp("", "eep-chaos-"); err != nil {
+		return err
+	}
+	if s.binary, err = testbed.Build(ctx, s.dir); err != nil {
+		return err
+	}
+	if s.kafka, err = testbed.StartCluster(ctx, brokerCount, nil); err != nil {
+		return err
+	}
+	if s.client, err = s.kafka.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.UnknownTopicRetries(-1)); err != nil {
+		return err
+	}
+	for i := range s.processors {
+		if err := s.launch(i); err != nil {
+			return err
+		}
+	}
+	for _, p := range s.processors {
+		if err := p.AwaitReady(ctx, patience); err != nil {
+			return err
+		}
+	}
+	s.subscribers = newSubscribers()
+	for _, sub := range s.subscribers {
+		if err := sub.write(ctx, s.client, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// launch fills a processor's place with a new one.
+func (s *system) launch(place int) error {
+	p, err := s.binary.StartProcessor("--brokers", s.kafka.Seeds(), "--allow-network", "127.0.0.1/32",
+		"--session-timeout", testbed.MinSessionTimeout.String(),
+		"--delivery-timeout", "3s", "--retry-schedule", "200ms,500ms,1s,2s", "--pause-after-failures", "1000000",
+		// Small enough that a subscriber who is down for seconds has to catch up from the log.
+		"--max-buffer-bytes", "1MiB")
+	if err != nil {
+		return err
+	}
+	s.processors[place] = p
+	s.everStarted = append(s.everStarted, p)
+	return nil
+}
+
+// checkProcessors complains of any that has ended by itself: none of the faults is a reason to.
+func (s *system) checkProcessors() error {
+	for _, p := range s.processors {
+		if p.Exited() {
+			return fmt.Errorf("processor %d ended by itself with status %d:\n%s", p.PID(), p.ExitCode(), p.Tail(40))
+		}
+	}
+	return nil
+}
+
+func (s *system) stopProcessors() (err error) {
+	for _, p := range s.processors {
+		err = errors.Join(err, p.Stop(time.Minute))
+	}
+	return err
+}
+
+// drain waits until nothing is owed, or until nothing more has arrived for a long time.
+func (s *system) drain(ctx context.Context, produced int) tally {
+	best := s.tally(produced)
+	for progressed := time.Now(); best.lost > 0 && time.Since(progressed) < patience && ctx.Err() == nil; {
+		pause(ctx, time.Second)
+		now := s.tally(produced)
+		if now.lost < best.lost {
+			progressed = time.Now()
+		}
+		best = now
+	}
+	for _, sub := range s.subscribers {
+		log.Printf("%-10s %+v", sub.id, count(sub.Acknowledged(), produced, sub.selects))
+	}
+	return best
+}
+
+func (s *system) tally(produced int) (total tally) {
+	for _, sub := range s.subscribers {
+		total.add(count(sub.Acknowledged(), produced, sub.selects))
+	}
+	return total
+}
+
+// close ends everything. After a failure it leaves the processors' logs behind, with the goroutines of those running.
+func (s *system) close(failed bool) {
+	for i, p := range s.everStarted {
+		p.KillWithStacks()
+		if err := os.WriteFile(filepath.Join(s.dir, fmt.Sprintf("%02d-pid-%d.log", i, p.PID())), []byte(p.Output()), 0o600); err != nil {
+			log.Print(err)
+		}
+	}
+	for _, sub := range s.subscribers {
+		sub.Close()
+	}
+	if s.client != nil {
+		s.client.Close()
+	}
+	if s.kafka != nil {
+		s.kafka.Close()
+	}
+	if failed && len(s.everStarted) > 0 {
+		log.Printf("the processors' logs are in %s", s.dir)
+		return
+	}
+	os.RemoveAll(s.dir)
+}
+
+func pause(ctx context.Context, span time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(span):
+	}
+}
