@@ -1,0 +1,81 @@
+# Prometheus alert rules. Each deployment of eep-stream is taken to be one scrape job.
+# Test a change with: promtool test rules deploy/alerts_test.yaml
+groups:
+  - name: eep-stream
+    rules:
+      - alert: EepStreamNotRunning
+        expr: absent(eep_kafka_up) or sum by (job) (eep_partitions_owned) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No processor is reading events. Check that one runs, and read its log.
+
+      - alert: EepStreamKafkaUnreachable
+        expr: eep_kafka_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach Kafka. Its log names the cause; it goes on by itself."
+
+      - alert: EepStreamEventsLost
+        expr: >-
+          sum by (job) (increase(eep_gaps_total[15m])) > 0
+          or sum by (job) (increase(eep_truncations_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Kafka removed events before they were delivered. The log and each subscription's gaps say which.
+
+      - alert: EepStreamHeadLagHigh
+        expr: sum by (job) (max by (job, partition) (eep_head_lag_events)) > 100000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The processors read slower than events arrive. Add processors, up to one for each partition.
+
+      - alert: EepStreamCommitsFailing
+        expr: increase(eep_commit_failures_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot save its positions, so a crash would repeat more events. Read its log."
+
+      - alert: EepStreamMostRequestsFailing
+        expr: >-
+          sum by (job) (rate(eep_requests_total{outcome=~"failed|undeliverable"}[10m]))
+          / sum by (job) (rate(eep_requests_total[10m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Most requests fail. If many subscriptions are failing, check DNS, the proxy and egress rules.
+
+      - alert: EepStreamSubscriptionsPaused
+        # Every processor counts all subscriptions, hence max.
+        expr: >-
+          max by (job) (eep_subscriptions{status="paused"})
+          > max by (job) (eep_subscriptions{status="paused"} offset 1h)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: More subscriptions are paused than an hour ago. Resume them before retention removes their events.
+
+      - alert: EepStreamDeadLetters
+        # A code's series may first appear with its first dead letter, which increase() would miss.
+        expr: >-
+          sum by (job, code) (increase(eep_events_dead_lettered_total[15m])) > 0
+          or sum by (job, code) (eep_events_dead_lettered_total unless eep_events_dead_lettered_total offset 15m) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Events became dead letters ({{ $labels.code }}). See eep-stream dead-letters list."
+
+      - alert: EepStreamBufferFull
+        expr: eep_buffer_bytes / eep_buffer_limit_bytes > 0.9
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "The buffer of {{ $labels.instance }} stays full, so slow subscribers cost re-reads. Raise --max-buffer-bytes."
+
+      - alert: EepStreamDeliveryLogDropping
+        expr: increase(eep_delivery_log_dropped_total[15m]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.instance }} dropped entries of the delivery log. Deliveries are not affected."
