@@ -3,6 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -34,11 +37,27 @@ func (g gatesFile) load() (*filter.Gates, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkTiers(document, declared.Tiers); err != nil {
+		return nil, err
+	}
 	gates, err := filter.NewGates(declared.DefaultTier, declared.Tiers)
 	if err != nil {
-		return nil, placeIn(document, err)
+		return nil, &userfile.Error{File: document.File, Line: document.LineOf("/default_tier"), Cause: err.Error()}
 	}
 	return gates, nil
+}
+
+// checkTiers tries each pattern alone, to find the line of a bad one.
+func checkTiers(document userfile.Document, tiers map[string][]string) error {
+	for _, tier := range slices.Sorted(maps.Keys(tiers)) {
+		for i, pattern := range tiers[tier] {
+			if _, err := filter.NewGates(tier, map[string][]string{tier: {pattern}}); err != nil {
+				line := document.LineOf(userfile.Pointer("tiers", tier, strconv.Itoa(i)))
+				return &userfile.Error{File: document.File, Line: line, Cause: err.Error()}
+			}
+		}
+	}
+	return nil
 }
 
 // placeIn gives a validator's error the file and line of the field that it points at.

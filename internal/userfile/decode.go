@@ -36,7 +36,7 @@ func (d Document) checkShape(value placed, shape reflect.Type, pointer string) e
 	}
 	seen := map[string]bool{}
 	for _, member := range value.members() {
-		at := pointer + "/" + escapePointer(member.name)
+		at := pointer + Pointer(member.name)
 		if seen[member.name] {
 			return d.Errorf(at, "field %q is repeated: remove one", member.name)
 		}

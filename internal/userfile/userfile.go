@@ -147,7 +147,7 @@ func (d Document) LineOf(pointer string) int {
 	for _, segment := range strings.Split(pointer, "/")[1:] {
 		found := false
 		for _, member := range at.members() { // of a repeated key, the last is the one at fault
-			if escapePointer(member.name) == segment {
+			if pointerEscapes.Replace(member.name) == segment {
 				at, found = member, true
 			}
 		}
@@ -163,4 +163,13 @@ func (d Document) Errorf(pointer, format string, args ...any) error {
 	return &Error{File: d.File, Line: d.LineOf(pointer), Pointer: pointer, Cause: fmt.Sprintf(format, args...)}
 }
 
-var escapePointer = strings.NewReplacer("~", "~0", "/", "~1").Replace
+// Pointer returns the JSON pointer that leads through these names.
+func Pointer(names ...string) string {
+	var pointer string
+	for _, name := range names {
+		pointer += "/" + pointerEscapes.Replace(name)
+	}
+	return pointer
+}
+
+var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")

@@ -1,0 +1,62 @@
+package cli
+
+import "testing"
+
+const (
+	largeOrders = `# Only the selecting fields are needed.
+event_types: [shop.order.*]
+filter:
+  match: all
+  conditions:
+    - {path: data.total, op: gt, value: 100}
+`
+	shopEvents = `{"id":"small","source":"shop","type":"shop.order.placed","data":{"total":40}}
+{"id":"large","source":"shop","type":"shop.order.placed","data":{"total":250}}
+
+{"id":"refund","source":"shop","type":"shop.refund","data":{"total":250}}
+`
+)
+
+func TestMatchPrintsIdsAndExplainsTheRest(t *testing.T) {
+	subscription := saved(t, "orders.yaml", largeOrders)
+	launch(t, "", "match", subscription, saved(t, "events.jsonl", shopEvents)).exits(0).prints("large\n")
+	launch(t, shopEvents, "match", subscription, "--explain").
+		exits(0, "small: no match", "data.total", "40", "refund: no match", "event_types").prints("large\n")
+	launch(t, shopEvents, "match", subscription, "--json").exits(0).says(`^\{"id":"large","line":2,"matched":true.*\}\n$`)
+	launch(t, shopEvents, "match", subscription, "--json", "--explain").exits(0).says(`\{"id":"refund","line":4,"matched":false,"why":".+"\}`)
+}
+
+func TestMatchObeysTheGates(t *testing.T) {
+	gates := saved(t, "gates.yaml", "\uFEFFdefault_tier: public\r\ntiers:\r\n  public: [shop.refund]\r\n  premium: [shop.*]\r\n")
+	everything := saved(t, "all.json", `{"event_types": ["*"]}`)
+	premium := saved(t, "premium.yaml", "event_types: ['*']\ntier: premium")
+	launch(t, shopEvents, "match", everything, "--gates", gates).exits(0).prints("refund\n")
+	launch(t, shopEvents, "match", premium, "--gates", gates).exits(0).prints("small\nlarge\nrefund\n")
+	launch(t, shopEvents, "match", premium).exits(exitFailure, "premium.yaml:2: /tier")
+
+	for text, words := range map[string]string{
+		"default_tier: public\nteirs: {}":                           `gates.yaml:2: /teirs: unknown field "teirs": did you mean "tiers"?`,
+		"default_tier: public\ntiers:\n  public:\n  - a\n  - a.*.b": "gates.yaml:5: tier",
+		"tiers: {public: [a]}\ndefault_tier: other":                 "gates.yaml:2: default_tier",
+	} {
+		launch(t, shopEvents, "match", everything, "--gates", saved(t, "gates.yaml", text)).exits(exitFailure, words).prints("")
+	}
+}
+
+func TestMatchPlacesFaults(t *testing.T) {
+	for text, words := range map[string][]string{
+		largeOrders + "    - {path: id, op: regex, value: x}": {"s.yaml:7: /filter/conditions/1/op"},
+		"event_types: [a]\nfilters: {}":                       {"s.yaml:2:", `"filter"`},
+	} {
+		launch(t, shopEvents, "match", saved(t, "s.yaml", text)).exits(exitFailure, words...).prints("")
+	}
+	launch(t, shopEvents+`{"id":"x","type":"shop.order.placed"}`, "match", saved(t, "s.yaml", largeOrders)).
+		exits(exitFailure, "standard input:5: not an event", "source").prints("large\n")
+}
+
+func TestAnIdCannotCommandTheTerminal(t *testing.T) {
+	everything := saved(t, "all.json", `{"event_types": ["*"]}`)
+	const event = `{"id":"é\n\u001b[2J\u009b\u202e","source":"s","type":"t"}`
+	launch(t, event, "match", everything).exits(0).prints(`é\n\x1b[2J\u009b\u202e` + "\n")
+	launch(t, event, "match", everything, "--json").exits(0).says(`^\{"id":"é\\n\\u001b\[2J\\u009b\\u202e",`)
+}
