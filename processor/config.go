@@ -1,15 +1,18 @@
 package processor
 
 import (
+	"errors"
 	"log/slog"
 	"net/netip"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/topics"
 )
 
 // DeliveryLog says which attempts are written to the deliveries topic.
@@ -80,4 +83,28 @@ func DefaultConfig() Config {
 		DeliveryLog:        LogAll,
 		VerifyIntent:       true,
 	}
+}
+
+func (c *Config) validate() error {
+	const (
+		smallestBuffer  = 64 << 10
+		shortestSession = 100 * time.Millisecond
+	)
+	var faults []error
+	require := func(holds bool, fault string) {
+		if !holds {
+			faults = append(faults, errors.New(fault))
+		}
+	}
+	require(len(c.Brokers) > 0, "no broker is given: set --brokers")
+	require(c.Group != "", "--group must not be empty")
+	require(c.SessionTimeout >= shortestSession, "--session-timeout must be at least 100ms")
+	require(c.MaxEventBytes > 0, "--max-event-bytes must be above 0")
+	require(c.MaxBufferBytes >= smallestBuffer, "--max-buffer-bytes must be at least 64KiB")
+	require(c.MaxRequests > 0, "--max-requests must be at least 1")
+	require(c.DeliveryTimeout > 0, "--delivery-timeout must be above 0")
+	require(len(c.RetrySchedule) > 0 && slices.Min(c.RetrySchedule) > 0, "--retry-schedule needs one or more delays, each above 0")
+	require(c.PauseAfterFailures > 0, "--pause-after-failures must be at least 1")
+	require(c.DeliveryLog == LogAll || c.DeliveryLog == LogFailures || c.DeliveryLog == LogOff, "--delivery-log must be all, failures or off")
+	return errors.Join(append(faults, topics.NamesFor(c.TopicPrefix, c.EventsTopic).Validate())...)
 }

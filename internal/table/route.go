@@ -38,12 +38,14 @@ type Route struct {
 	Gaps []state.Gap
 
 	// The rest is set unless the route is Frozen.
-	Endpoint    webhook.Endpoint
-	BatchSize   int
-	BatchBytes  int
-	BatchWait   time.Duration
-	Window      int
-	DeadLetters bool
+	Endpoint   webhook.Endpoint
+	BatchSize  int
+	BatchBytes int
+	BatchWait  time.Duration
+	// EventOverhead is the most that an event adds to a body besides its envelope.
+	EventOverhead int
+	Window        int
+	DeadLetters   bool
 
 	record *Record
 }
@@ -77,7 +79,11 @@ func routeOf(e *Entry) *Route {
 	}
 	r.BatchSize, r.BatchBytes, r.Window = s.MaxBatchSize, s.MaxBatchBytes, s.MaxInFlightPerPartition
 	r.BatchWait = time.Duration(*s.MaxBatchWaitMS) * time.Millisecond
-	r.DeadLetters = s.OnExhausted == "dead_letter"
+	r.DeadLetters = s.OnExhausted == state.DeadLetter
+	r.EventOverhead = len(",")
+	if s.DeliveryFormat == state.FormatStrict {
+		r.EventOverhead += webhook.StrictGrowth
+	}
 	return r
 }
 

@@ -1,0 +1,137 @@
+package identity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/topics"
+)
+
+// Adopt makes the prefix accept the group and the topics as they are now, and says in words what
+// that changed. Where positions are lost, subscriptions go back rather than skip anything.
+func Adopt(ctx context.Context, opts []kgo.Opt, names topics.Names, group string) ([]string, error) {
+	cl, err := kgo.NewClient(opts...)
+	if err != nil {
+		return nil, fmt.Errorf("making a Kafka client: %w", err)
+	}
+	defer cl.Close()
+	changes, err := adopt(ctx, cl, opts, names, group)
+	return changes, kafkaconn.Explain(err, "adopting the topics")
+}
+
+func adopt(ctx context.Context, cl *kgo.Client, opts []kgo.Opt, names topics.Names, group string) ([]string, error) {
+	found, err := Find(ctx, cl, names, group)
+	if err != nil {
+		return nil, err
+	}
+	store, err := checkpoint.Load(ctx, opts, names.Checkpoints, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	statusEnd, err := logread.Offset(ctx, cl, names.Status, 0, logread.LogEnd)
+	if err != nil {
+		return nil, err
+	}
+	stored := store.Identity()
+	if (stored == nil && statusEnd == 0) || (stored != nil && found.Check(stored) == nil) {
+		return nil, nil
+	}
+	next, changes := succeed(stored, found, statusEnd)
+	oldGroup := group
+	if stored != nil {
+		oldGroup = stored.Group
+	}
+	if err := requireStopped(ctx, cl, oldGroup); err != nil {
+		return nil, err
+	}
+	// The identity comes last, so that an adoption that fails halfway can simply be run again.
+	if stored != nil && stored.SubscriptionsID != next.SubscriptionsID {
+		if err := clearStatuses(ctx, cl, opts, names.Status); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := write(ctx, cl, names.Checkpoints, next); err != nil {
+		return nil, err
+	}
+	return changes, nil
+}
+
+// succeed returns the identity that follows the stored one, which is nil if it was lost.
+func succeed(stored *checkpoint.Identity, found Found, statusEnd int64) (checkpoint.Identity, []string) {
+	const ownStart = "every subscription goes on from its own start, which repeats events"
+	next := found.identity()
+	if stored == nil {
+		return next, []string{fmt.Sprintf("topic %s is new: %s", found.Checkpoints.Name, ownStart)}
+	}
+	next.Serial, next.Generation, next.AdoptedAt = stored.Serial+1, stored.Generation, stored.AdoptedAt
+	var changes []string
+	if stored.Group != next.Group {
+		changes = append(changes, fmt.Sprintf("group %q takes over from %q", next.Group, stored.Group))
+	}
+	if stored.EventsTopic != next.EventsTopic || stored.EventsID != next.EventsID {
+		next.Generation, next.AdoptedAt = stored.Generation+1, statusEnd
+		changes = append(changes, fmt.Sprintf("events topic %s is new: every subscription reads it from its start", next.EventsTopic))
+	}
+	if stored.SubscriptionsID != next.SubscriptionsID {
+		next.Generation, next.AdoptedAt = stored.Generation+1, 0
+		changes = append(changes, fmt.Sprintf("topic %s is new: the old statuses are removed, and each record in it is a new subscription",
+			found.Subscriptions.Name))
+	}
+	if stored.StatusID != next.StatusID {
+		next.Generation, next.AdoptedAt = stored.Generation+1, 0
+		changes = append(changes, fmt.Sprintf("topic %s is new: %s", found.Status.Name, ownStart))
+	}
+	return next, changes
+}
+
+func requireStopped(ctx context.Context, cl *kgo.Client, group string) error {
+	described, err := kadm.NewClient(cl).DescribeGroups(ctx, group)
+	if err == nil {
+		err = described[group].Err
+	}
+	if err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		return fmt.Errorf("describing group %q: %w", group, err)
+	}
+	if n := len(described[group].Members); n > 0 {
+		return fmt.Errorf("group %q still has %d running processor(s): stop them first, and wait out --session-timeout for any that were killed", group, n)
+	}
+	return nil
+}
+
+func clearStatuses(ctx context.Context, cl *kgo.Client, opts []kgo.Opt, topic string) error {
+	tail, err := logread.NewTail(opts, topic, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return err
+	}
+	defer tail.Close()
+	live := make(map[string]bool)
+	_, err = tail.ReadToEnd(ctx, 0, func(records []event.Record) error {
+		for i := range records {
+			live[string(records[i].Key)] = len(records[i].Value) > 0
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	var tombstones []*kgo.Record
+	for id, has := range live {
+		if has {
+			tombstones = append(tombstones, &kgo.Record{Topic: topic, Key: []byte(id)})
+		}
+	}
+	if err := cl.ProduceSync(ctx, tombstones...).FirstErr(); err != nil {
+		return fmt.Errorf("removing the old statuses from topic %s: %w", topic, err)
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package metrics
+
+import (
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// Gauges is a processor's state at one moment.
+type Gauges struct {
+	// HeadLag has the partitions that this processor owns.
+	HeadLag                  map[int32]int64
+	Subscriptions            map[state.Phase]int
+	LanesBehind              int64
+	BufferBytes, BufferLimit int64
+	RequestsOpen, Partitions int
+	KafkaUp                  bool
+}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(namespace+"_"+name, help, labels, nil)
+}
+
+var (
+	headLag       = describe("head_lag_events", "Records of an owned partition not yet read. Scale and alert on this.", "partition")
+	subscriptions = describe("subscriptions", "Subscriptions by status. Every processor reports all of them.", "status")
+	lanesBehind   = describe("lanes_behind", "Lanes of active subscriptions that are failing or catching up.")
+	bufferBytes   = describe("buffer_bytes", "Memory taken by events that wait for a subscriber.")
+	bufferLimit   = describe("buffer_limit_bytes", "The value of --max-buffer-bytes.")
+	requestsOpen  = describe("requests_open", "Requests open now.")
+	partitions    = describe("partitions_owned", "Events partitions assigned to this processor.")
+	kafkaUp       = describe("kafka_up", "1 while Kafka answers, else 0.")
+)
+
+type collector func() Gauges
+
+func (collector) Describe(descs chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{headLag, subscriptions, lanesBehind, bufferBytes, bufferLimit, requestsOpen, partitions, kafkaUp} {
+		descs <- d
+	}
+}
+
+func (read collector) Collect(metrics chan<- prometheus.Metric) {
+	gauge := func(d *prometheus.Desc, value int64, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(value), labels...)
+	}
+	g := read()
+	for partition, lag := range g.HeadLag {
+		gauge(headLag, lag, strconv.Itoa(int(partition)))
+	}
+	for _, phase := range []state.Phase{state.PendingVerification, state.Active, state.Paused, state.Rejected, state.Expired} {
+		gauge(subscriptions, int64(g.Subscriptions[phase]), string(phase))
+	}
+	gauge(lanesBehind, g.LanesBehind)
+	gauge(bufferBytes, g.BufferBytes)
+	gauge(bufferLimit, g.BufferLimit)
+	gauge(requestsOpen, int64(g.RequestsOpen))
+	gauge(partitions, int64(g.Partitions))
+	var up int64
+	if g.KafkaUp {
+		up = 1
+	}
+	gauge(kafkaUp, up)
+}

@@ -1,0 +1,163 @@
+package processor
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/outage"
+	"github.com/eep-stream/eep-stream/processor/internal/partition"
+)
+
+const (
+	saveEvery       = time.Second
+	saveAtLeastEach = 30 * time.Second
+	// Each further so many bytes of checkpoint add saveEvery to the time between two.
+	bytesPerInterval = 128 << 10
+)
+
+// committer makes a partition's snapshots durable, one at a time, beside the worker's loop.
+type committer struct {
+	w      *worker
+	member *kgo.Client
+
+	snapshots chan partition.Snapshot
+	stopped   chan struct{}
+	offeredAt time.Time
+	// While saving is set, the fields below it belong to the committer's goroutine.
+	saving    atomic.Bool
+	failed    bool
+	written   []byte
+	committed int64
+}
+
+// marker is the metadata of our commits. An offset that has not its own marker is an operator's.
+func marker(offset int64) string { return fmt.Sprintf("eep-stream/1 %d", offset) }
+
+func (c *committer) start() {
+	c.snapshots, c.stopped = make(chan partition.Snapshot, 1), make(chan struct{})
+	c.w.spawn(c.w.serving, func(ctx context.Context) error {
+		defer close(c.stopped)
+		for {
+			select {
+			case s := <-c.snapshots:
+				if err := c.trySave(ctx, s); err != nil {
+					return err
+				}
+			case <-ctx.Done():
+				return nil
+			}
+		}
+	})
+}
+
+// offer takes a snapshot if one is due. Otherwise it returns when one will be, or the zero time.
+func (c *committer) offer(now time.Time) time.Time {
+	m := c.w.machine
+	if c.saving.Load() || (!m.Changed() && !c.failed) {
+		return time.Time{}
+	}
+	interval := min(saveEvery*time.Duration(1+len(c.written)/bytesPerInterval), saveAtLeastEach)
+	if m.Urgent() {
+		interval /= 10
+	}
+	if due := c.offeredAt.Add(interval); now.Before(due) {
+		return due
+	}
+	c.offeredAt = now
+	c.saving.Store(true)
+	c.snapshots <- m.Snapshot()
+	return time.Time{}
+}
+
+// trySave leaves an error that may pass to the next snapshot, which will be newer.
+func (c *committer) trySave(ctx context.Context, s partition.Snapshot) error {
+	attempt, cancel := context.WithTimeout(ctx, askFor)
+	defer cancel()
+	err := c.save(attempt, s)
+	switch {
+	case err == nil || ctx.Err() != nil:
+	case kafkaconn.Permanent(err):
+		return kafkaconn.Explain(err, "saving positions")
+	default:
+		c.w.p.metrics.CommitFailures.Inc()
+		if !c.failed {
+			c.w.log.Warn("could not save positions; trying again", "error", err)
+		}
+	}
+	c.failed = err != nil
+	c.saving.Store(false)
+	c.w.inbox.wake()
+	return nil
+}
+
+// finish saves the exact state, after the worker has drained.
+func (c *committer) finish() {
+	<-c.stopped
+	w := c.w
+	if w.alive.Err() != nil {
+		return
+	}
+	s := w.machine.Snapshot()
+	var last error
+	if outage.Retry(w.alive, w.log, "saving positions", func() error { last = c.save(w.alive, s); return last }) != nil {
+		w.p.metrics.CommitFailures.Inc()
+		w.log.Warn("could not save the last positions: the next owner may repeat some requests", "error", last)
+	}
+}
+
+// save keeps the order that the guarantees rest on: dead letters, then checkpoint, then offset.
+func (c *committer) save(ctx context.Context, s partition.Snapshot) error {
+	if err := c.w.letters.Wait(ctx); err != nil {
+		return fmt.Errorf("waiting for dead letters to be written: %w", err)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	s.Checkpoint.Sort()
+	if value := s.Checkpoint.Encode(); !bytes.Equal(value, c.written) {
+		// A write that is given up may still land, so what was written before no longer counts.
+		c.written = nil
+		record := &kgo.Record{Topic: c.w.p.names.Checkpoints, Key: s.Checkpoint.Key(), Value: value}
+		if _, err := checkpoint.Write(ctx, c.w.p.client, record); err != nil {
+			return err
+		}
+		c.written = value
+	}
+	if s.Commit == checkpoint.Unstarted || s.Commit == c.committed {
+		return nil
+	}
+	c.committed = checkpoint.Unstarted
+	if err := c.commit(ctx, s.Commit); err != nil {
+		return fmt.Errorf("committing offset %d in group %q: %w", s.Commit, c.w.p.cfg.Group, err)
+	}
+	c.committed = s.Commit
+	return nil
+}
+
+func (c *committer) commit(ctx context.Context, offset int64) (err error) {
+	ctx = kgo.PreCommitFnContext(ctx, func(req *kmsg.OffsetCommitRequest) error {
+		req.Topics[0].Partitions[0].Metadata = new(marker(offset))
+		return nil
+	})
+	offsets := map[string]map[int32]kgo.EpochOffset{c.w.p.names.Events: {c.w.partition: {Epoch: -1, Offset: offset}}}
+	c.member.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, resp *kmsg.OffsetCommitResponse, failure error) {
+		if err = failure; err != nil {
+			return
+		}
+		for _, t := range resp.Topics {
+			for _, p := range t.Partitions {
+				err = kerr.ErrorForCode(p.ErrorCode)
+			}
+		}
+	})
+	return err
+}

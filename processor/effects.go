@@ -1,0 +1,91 @@
+package processor
+
+import (
+	"sync"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/deadletter"
+	"github.com/eep-stream/eep-stream/internal/sender"
+	"github.com/eep-stream/eep-stream/processor/internal/partition"
+)
+
+// The worker is its machine's partition.Effects.
+
+func (w *worker) Send(r *sender.Request) {
+	w.requests[r.Token] = r
+	w.p.sender.Load().Submit(r, w.report)
+}
+
+func (w *worker) Withdraw(token uint64) {
+	if r := w.requests[token]; r != nil {
+		w.p.sender.Load().Withdraw(r)
+	}
+}
+
+func (w *worker) Cut(token uint64) {
+	if r := w.requests[token]; r != nil {
+		w.p.sender.Load().Cut(r)
+	}
+}
+
+func (w *worker) Written(token uint64) bool {
+	r := w.requests[token]
+	return r == nil || r.Written()
+}
+
+func (w *worker) DeadLetter(letter deadletter.Letter) {
+	if err := w.letters.Add(w.alive, letter); err != nil {
+		// The machine has passed the record, so no later checkpoint may be written.
+		w.check(w.alive, err)
+		w.kill()
+		return
+	}
+	w.p.metrics.DeadLettered.WithLabelValues(letter.Code).Inc()
+}
+
+func (w *worker) Sampled(revision int64) (int64, bool) {
+	return w.p.samples.before(revision, w.partition, time.Now())
+}
+
+func (w *worker) LookUp(l partition.Lookup) { w.lookups.add(l) }
+
+// inbox takes what other goroutines have for the worker, and never blocks them.
+type inbox struct {
+	signal chan struct{}
+
+	mu       sync.Mutex
+	outcomes []sender.Outcome
+	starts   []start
+}
+
+func notify(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+func (in *inbox) wake() { notify(in.signal) }
+
+func (in *inbox) addOutcome(o sender.Outcome) {
+	in.mu.Lock()
+	in.outcomes = append(in.outcomes, o)
+	in.mu.Unlock()
+	in.wake()
+}
+
+func (in *inbox) addStart(s start) {
+	in.mu.Lock()
+	in.starts = append(in.starts, s)
+	in.mu.Unlock()
+	in.wake()
+}
+
+// take empties the inbox, which goes on in the memory of spare.
+func (in *inbox) take(spare []sender.Outcome) ([]sender.Outcome, []start) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	outcomes, starts := in.outcomes, in.starts
+	in.outcomes, in.starts = spare[:0], nil
+	return outcomes, starts
+}

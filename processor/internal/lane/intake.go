@@ -1,0 +1,135 @@
+package lane
+
+import (
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/table"
+)
+
+// A lane that needs its next read sooner than this can use a larger quota.
+const refillEvery = 2 * time.Second
+
+// Want is what a lane does with an event that its subscription selects.
+type Want uint8
+
+// The answers to an Offer.
+const (
+	// Pass means that the lane has had the event, or will read it again later.
+	Pass Want = iota
+	// Keep means that the event must be given to Take.
+	Keep
+	// Bury means that its record must go to the dead letters.
+	Bury
+)
+
+// Offer asks an attached lane about the selected event at the offset. For Bury it also says why.
+func (l *Lane) Offer(offset int64) (Want, string) {
+	if offset < l.from {
+		return Pass, ""
+	}
+	if l.inWindow(offset) {
+		switch b := l.loadingAt(offset); {
+		case b == nil:
+			return Pass, ""
+		case b.doomed != "":
+			return Bury, b.doomed
+		}
+		return Keep, ""
+	}
+	if !l.stuck() && (l.quota == 0 || l.waitingWeight < l.quota) {
+		return Keep, ""
+	}
+	if l.route.Mode == table.Collecting {
+		l.rewind(l.from)
+	} else {
+		l.from, l.cursor = offset, nil
+		l.FinishLoading()
+	}
+	return Pass, ""
+}
+
+// Take gives the lane an event that it answered Keep to.
+func (l *Lane) Take(e *Event) {
+	if l.inWindow(e.Offset) {
+		b := l.loadingAt(e.Offset)
+		b.events = append(b.events, e)
+		return
+	}
+	if l.waiting == nil {
+		l.waiting = make([]*Event, 0, min(l.route.BatchSize, 16))
+	}
+	e.hold()
+	l.waiting = append(l.waiting, e)
+	l.waitingWeight += e.weight()
+	l.waitingBytes += int64(len(e.Envelope))
+}
+
+// WantsRead reports whether a parked lane should be attached again.
+func (l *Lane) WantsRead() bool {
+	if l.cursor != nil || l.from == checkpoint.Unstarted || l.route.Mode != table.Sending || l.Halted() {
+		return false
+	}
+	return l.Loading() || l.hasRoom()
+}
+
+// Refill attaches a parked lane that WantsRead.
+func (l *Lane) Refill(c *Cursor, now Time) {
+	const largestQuota = 1 << 40
+	if now < l.refilledAt.Add(refillEvery) {
+		l.quota = min(2*l.quota, largestQuota)
+	}
+	l.cursor, l.refilledAt = c, now
+}
+
+func (l *Lane) hasRoom() bool {
+	for _, b := range l.batches {
+		// Reading it again would start over from there.
+		if b.waits() && b.state == unloaded {
+			return false
+		}
+	}
+	return !l.resting && !l.stuck() && (l.quota == 0 || l.waitingWeight <= l.quota/2)
+}
+
+// stuck reports whether nothing new can leave before a failed batch gets through.
+func (l *Lane) stuck() bool {
+	return l.Halted() || (len(l.batches) > 0 && len(l.batches) >= l.route.Window && l.batches[0].attempts > 0)
+}
+
+func (l *Lane) inWindow(offset int64) bool {
+	return len(l.batches) > 0 && offset <= l.batches[len(l.batches)-1].last
+}
+
+// dropWaiting parks the lane at its first waiting event, if it has any.
+func (l *Lane) dropWaiting() {
+	if len(l.waiting) == 0 {
+		return
+	}
+	l.waitedSince = l.waitedSince.Sooner(l.waiting[0].Read)
+	l.dropWaitingFrom(0)
+}
+
+func (l *Lane) dropWaitingFrom(i int) {
+	if l.route.Mode != table.Collecting {
+		l.from = l.waiting[i].Offset
+	}
+	for _, e := range l.waiting[i:] {
+		l.waitingWeight -= e.weight()
+		l.waitingBytes -= int64(len(e.Envelope))
+		e.release()
+	}
+	// A copy lets go of the long array too.
+	l.waiting, l.cursor = append([]*Event(nil), l.waiting[:i]...), nil
+}
+
+// rewind parks the lane at an offset that is not past any waiting event or loading batch.
+func (l *Lane) rewind(offset int64) {
+	l.dropWaiting()
+	for _, b := range l.batches {
+		if b.state == loading {
+			b.events = nil
+		}
+	}
+	l.from, l.cursor = offset, nil
+}

@@ -1,0 +1,158 @@
+// Package lane is one subscription on one partition: a state machine with no goroutine, clock or I/O.
+//
+// A lane always holds exactly what its filter selects from its position up to where it has
+// scanned, or knows the offsets from which to get that again. So it can drop its events at any
+// time, and a batch that is read again is the same batch.
+package lane
+
+import (
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/retry"
+	"github.com/eep-stream/eep-stream/internal/table"
+)
+
+// Policy is the operator's rule for failures.
+type Policy struct {
+	Schedule   retry.Schedule
+	PauseAfter int
+	// Jitter returns a number in [0, 1).
+	Jitter func() float64
+}
+
+// Cursor is a reader's place in the log. The reader offers every selected event that it passes to
+// each lane attached to it.
+type Cursor struct{ Next int64 }
+
+// Lane is not safe for concurrent use.
+type Lane struct {
+	route  *table.Route
+	policy *Policy
+
+	// cursor is nil while the lane is parked.
+	cursor *Cursor
+	// from is the lowest offset that the lane takes, and where it goes on when parked.
+	// While Collecting it stands still, and is the position to fall back to.
+	from int64
+
+	waiting       []*Event
+	waitingWeight int64
+	waitingBytes  int64
+	// waitedSince keeps the age of waiting events that were dropped.
+	waitedSince Time
+	// batches is the window, from the oldest unacknowledged batch on.
+	batches []*Batch
+
+	// quota, if set, bounds waitingWeight: the subscriber has been too slow for the buffer.
+	quota      int64
+	refilledAt Time
+	// resting means trimmed during an open request: reading on is of no use until that ends.
+	resting bool
+
+	trouble *checkpoint.Trouble
+	gaps    checkpoint.Ranges
+}
+
+// New returns a parked lane that stands where the entry says.
+func New(route *table.Route, policy *Policy, e checkpoint.Entry) Lane {
+	l := Lane{route: route, policy: policy, from: e.Offset, gaps: append(checkpoint.Ranges(nil), e.Gaps...)}
+	sameRevision := e.Revision == route.Revision
+	if e.Trouble != nil {
+		trouble := *e.Trouble
+		l.trouble = &trouble
+		if !sameRevision {
+			l.forgive()
+		}
+	}
+	switch {
+	case e.Batch == nil:
+	case sameRevision && route.Mode == table.Sending:
+		b := &Batch{first: e.Offset, last: e.Batch.Last, weight: e.Batch.Weight, attempts: e.Batch.Attempts, due: max(At(e.Batch.Due), longAgo)}
+		if b.attempts > 0 && route.DeadLetters && policy.Schedule.Exhausts(b.attempts) {
+			l.doom(b)
+		}
+		l.batches, l.from = []*Batch{b}, b.last+1
+	default:
+		l.waitedSince = longAgo
+	}
+	return l
+}
+
+// Entry returns what New needs to go on from here. Of a window it keeps the oldest batch.
+func (l *Lane) Entry() checkpoint.Entry {
+	e := checkpoint.Entry{Epoch: l.route.Epoch, Offset: l.Position(), Dormant: l.route.Dormant}
+	e.Gaps = append(e.Gaps, l.gaps...)
+	if len(l.batches) > 0 && !l.batches[0].stale {
+		b := l.batches[0]
+		e.Batch = &checkpoint.Batch{Last: b.last, Weight: b.weight, Attempts: b.attempts}
+		if b.attempts > 0 {
+			e.Batch.Due = b.due.Time()
+		}
+	}
+	if l.trouble != nil {
+		trouble := *l.trouble
+		e.Trouble = &trouble
+	}
+	if e.Batch != nil || e.Trouble != nil {
+		e.Revision = l.route.Revision
+	}
+	return e
+}
+
+// Route returns the subscription as the lane last heard of it.
+func (l *Lane) Route() *table.Route { return l.route }
+
+// Position is the lowest offset that may still be owed, or checkpoint.Unstarted.
+func (l *Lane) Position() int64 {
+	switch {
+	case len(l.batches) > 0:
+		return l.batches[0].first
+	case l.route.Mode == table.Collecting:
+		return l.from
+	case len(l.waiting) > 0:
+		return l.waiting[0].Offset
+	}
+	return l.Scan()
+}
+
+// Scan is the next offset that the lane needs to have read.
+func (l *Lane) Scan() int64 {
+	if l.cursor == nil {
+		return l.from
+	}
+	return max(l.from, l.cursor.Next)
+}
+
+// Cursor returns nil while the lane is parked.
+func (l *Lane) Cursor() *Cursor { return l.cursor }
+
+// Attach puts the lane on a cursor that is not past its Scan.
+func (l *Lane) Attach(c *Cursor) { l.cursor = c }
+
+// Start gives an unstarted lane its offset.
+func (l *Lane) Start(offset int64) { l.from = offset }
+
+// Idle reports whether the lane says nothing that its absence would not, were head its only reader.
+func (l *Lane) Idle(head *Cursor) bool {
+	return l.cursor == head && l.from <= head.Next && l.route.Mode == table.Sending &&
+		len(l.batches) == 0 && len(l.waiting) == 0 && len(l.gaps) == 0 &&
+		(l.trouble == nil || (l.trouble.Failures == 0 && !l.trouble.Gone))
+}
+
+// Halted reports whether the lane has stopped itself, and waits for the registrar to pause the subscription.
+func (l *Lane) Halted() bool {
+	return l.trouble != nil && (l.trouble.Gone || l.trouble.Failures >= l.policy.PauseAfter)
+}
+
+// sends reports whether the lane may start a request.
+func (l *Lane) sends() bool {
+	return l.route.Mode == table.Sending && !l.Halted() && (len(l.batches) == 0 || !l.batches[0].stale)
+}
+
+// Close releases all that the lane holds.
+func (l *Lane) Close() {
+	l.dropWaiting()
+	for _, b := range l.batches {
+		b.unload()
+	}
+	l.batches, l.cursor = nil, nil
+}

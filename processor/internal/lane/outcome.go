@@ -1,0 +1,106 @@
+package lane
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/webhook"
+)
+
+// Answered ends the batch's open request with the subscriber's verdict.
+func (l *Lane) Answered(b *Batch, result webhook.Result, now Time) {
+	b.opened, l.resting = 0, false
+	switch {
+	case result.Delivered():
+		l.trouble = nil
+		b.finish()
+	case b.stale:
+		l.troubled(now, result.Summary())
+	default:
+		l.failed(b, result, now)
+	}
+	l.advance()
+}
+
+// Withdrawn ends the batch's open request with no verdict, so that it goes again at once.
+func (l *Lane) Withdrawn(b *Batch) {
+	b.opened, l.resting = 0, false
+	l.advance()
+}
+
+// Failing reports whether an attempt has failed since the last 2xx.
+func (l *Lane) Failing() bool { return l.trouble != nil }
+
+func (l *Lane) failed(b *Batch, result webhook.Result, now Time) {
+	trouble := l.troubled(now, result.Summary())
+	b.attempts++
+	b.due = now.Add(l.policy.Schedule.Delay(b.attempts, result.RetryAfter, l.policy.Jitter()))
+	switch {
+	case result.StatusCode == http.StatusGone:
+		trouble.Gone = true
+	case !l.policy.Schedule.Exhausts(b.attempts):
+	case l.route.DeadLetters:
+		b.due = now
+		l.doom(b)
+	default:
+		trouble.Failures++
+	}
+	if l.stuck() {
+		l.dropWaiting()
+	}
+}
+
+// doom has the batch read again, as a dead letter needs the original record. The failure is counted
+// only then, because a lane that it paused could not read.
+func (l *Lane) doom(b *Batch) {
+	b.doomed = fmt.Sprintf("no 2xx in %d attempts", b.attempts)
+	if l.trouble != nil {
+		b.doomed += ": " + l.trouble.Error
+	}
+	b.unload()
+}
+
+func (l *Lane) troubled(now Time, cause string) *checkpoint.Trouble {
+	if l.trouble == nil {
+		l.trouble = &checkpoint.Trouble{Since: now.Time().Truncate(time.Millisecond)}
+	}
+	l.trouble.Error = cause
+	return l.trouble
+}
+
+// forgive clears what belongs to one revision. The rest of the trouble lasts until a 2xx.
+func (l *Lane) forgive() {
+	if l.trouble != nil {
+		l.trouble.Failures, l.trouble.Gone = 0, false
+	}
+}
+
+func (b *Batch) finish() {
+	b.done = true
+	b.unload()
+}
+
+// advance moves the window past what is done. Stale batches are given up together, once none is
+// open, and their events are selected and batched anew.
+func (l *Lane) advance() {
+	done := 0
+	for ; done < len(l.batches) && l.batches[done].done; done++ {
+		l.from = max(l.from, l.batches[done].last+1)
+	}
+	l.batches = slices.Delete(l.batches, 0, done)
+	if len(l.batches) == 0 || !l.batches[0].stale {
+		return
+	}
+	if slices.ContainsFunc(l.batches, func(b *Batch) bool { return b.opened != 0 }) {
+		return
+	}
+	l.restartAt(l.batches[0].first)
+}
+
+func (l *Lane) restartAt(offset int64) {
+	l.Close()
+	l.from, l.waitedSince, l.resting = offset, longAgo, false
+}

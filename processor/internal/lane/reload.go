@@ -1,0 +1,66 @@
+package lane
+
+import "slices"
+
+// NeedsReload returns a batch that is due but has only its offsets, or nil.
+func (l *Lane) NeedsReload(now Time) *Batch {
+	if !l.sends() {
+		return nil
+	}
+	for _, b := range l.batches {
+		if b.waits() && b.state == unloaded && b.due <= now {
+			return b
+		}
+	}
+	return nil
+}
+
+// Reload parks the lane so that it reads the batch again. The room is charged to reserve at once,
+// because batches that each hold a part of their events could fill a pool and none ever leave.
+func (l *Lane) Reload(b *Batch, reserve *Pool) {
+	b.state, b.reserve = loading, reserve
+	reserve.Used += b.weight
+	oldest := l.batches[slices.IndexFunc(l.batches, isLoading)]
+	l.rewind(oldest.first)
+}
+
+// Loading reports whether the lane is reading a batch again.
+func (l *Lane) Loading() bool { return slices.ContainsFunc(l.batches, isLoading) }
+
+// FinishLoading completes the batches whose offsets the lane has scanned.
+func (l *Lane) FinishLoading() {
+	scan := l.Scan()
+	for _, b := range l.batches {
+		switch {
+		case b.state != loading || b.last >= scan:
+		case b.doomed != "":
+			l.countBuried(b)
+			b.finish()
+		case len(b.events) == 0:
+			// Kafka has removed them all.
+			b.finish()
+		default:
+			b.state, b.first = loaded, b.events[0].Offset
+		}
+	}
+	l.advance()
+}
+
+func (l *Lane) loadingAt(offset int64) *Batch {
+	for _, b := range l.batches {
+		if b.state == loading && b.first <= offset && offset <= b.last {
+			return b
+		}
+	}
+	return nil
+}
+
+func isLoading(b *Batch) bool { return b.state == loading }
+
+func (l *Lane) countBuried(b *Batch) {
+	if l.trouble == nil {
+		// Another batch of the window has got through since.
+		l.troubled(b.due, b.doomed)
+	}
+	l.trouble.Failures++
+}

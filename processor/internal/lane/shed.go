@@ -1,0 +1,64 @@
+package lane
+
+import (
+	"slices"
+
+	"github.com/eep-stream/eep-stream/internal/table"
+)
+
+// SmallestQuota is the least that a slow lane may gather.
+const SmallestQuota = 4 << 10
+
+// Holds reports whether the lane has any event in memory.
+func (l *Lane) Holds() bool {
+	return len(l.waiting) > 0 || slices.ContainsFunc(l.batches, func(b *Batch) bool { return b.state == loaded })
+}
+
+// Backlog is the weight of the events that are in no batch yet.
+func (l *Lane) Backlog() int64 { return l.waitingWeight }
+
+// WaitsIn reports whether the lane's backlog begins or ends in the pool.
+func (l *Lane) WaitsIn(p *Pool) bool {
+	n := len(l.waiting)
+	return n > 0 && (l.waiting[0].pool == p || l.waiting[n-1].pool == p)
+}
+
+// Trim drops the newest waiting events until the rest weigh at most keep, which becomes the lane's quota.
+func (l *Lane) Trim(keep int64) {
+	if l.waitingWeight <= keep {
+		return
+	}
+	kept := 0
+	for room := keep; l.route.Mode == table.Sending && l.waiting[kept].weight() <= room; kept++ {
+		room -= l.waiting[kept].weight()
+	}
+	if kept == 0 {
+		l.dropWaiting()
+	} else {
+		l.dropWaitingFrom(kept)
+	}
+	l.quota, l.refilledAt = max(keep, SmallestQuota), 0
+	l.resting = slices.ContainsFunc(l.batches, func(b *Batch) bool { return b.opened != 0 })
+}
+
+// Unload drops the events of the batches that wait for a later attempt, and of the open ones whose
+// request has let go of them.
+func (l *Lane) Unload(now Time, written func(token uint64) bool) {
+	for _, b := range l.batches {
+		if b.state != loaded {
+			continue
+		}
+		if b.opened != 0 && written(b.Token) || b.opened == 0 && (b.due > now || !l.sends()) {
+			b.unload()
+		}
+	}
+}
+
+// Crowds reports whether the batch keeps events in the pool.
+func (b *Batch) Crowds(p *Pool) bool {
+	n := len(b.events)
+	return b.reserve == nil && n > 0 && (b.events[0].pool == p || b.events[n-1].pool == p)
+}
+
+// Evict drops the events of a batch whose request is being cut.
+func (b *Batch) Evict() { b.unload() }

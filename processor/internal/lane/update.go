@@ -1,0 +1,92 @@
+package lane
+
+import (
+	"slices"
+
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// Update tells the lane of its subscription's new route, which has the same epoch.
+func (l *Lane) Update(route *table.Route) {
+	before := l.route
+	revised := route.Revision != before.Revision
+	if !revised && route.Mode == before.Mode {
+		l.route = route
+		return
+	}
+	if revised {
+		l.forgive()
+	}
+	for _, b := range l.batches {
+		b.stale = true
+		if b.state == loading {
+			b.unload()
+		}
+	}
+
+	// What was gathered stays only if the new filter would have gathered the same.
+	keep := route.SelectsLike(before)
+	switch {
+	case before.Mode == table.Collecting:
+		if !keep {
+			l.rewind(l.from)
+		}
+	case len(l.waiting) == 0:
+		l.from = l.Scan()
+	case keep && l.cursor != nil:
+		l.from = l.waiting[0].Offset
+	default:
+		l.dropWaiting()
+	}
+	if route.Mode == table.Frozen {
+		l.cursor = nil
+	}
+	l.route = route
+	l.advance()
+}
+
+// Removed tells an attached lane that retention has taken every offset below start.
+// It reports whether the lane has a gap from that.
+func (l *Lane) Removed(start int64) bool {
+	scan := l.Scan()
+	if scan >= start {
+		return false
+	}
+	if l.route.Mode == table.Collecting {
+		// It finds the gap when it next reads.
+		l.rewind(l.from)
+		return false
+	}
+	l.gaps, l.from = l.gaps.Add(checkpoint.Range{First: scan, Last: start - 1}), start
+	return true
+}
+
+// Passes reports whether the lane has read, or starts, beyond the offset.
+func (l *Lane) Passes(offset int64) bool { return l.Scan() > offset || l.inWindow(offset) }
+
+// Truncated tells a lane that Passes the cut that the log from there up to end is gone, and that
+// those offsets will be used again. Its open requests must be forgotten.
+// It reports whether the lane has a gap from that.
+func (l *Lane) Truncated(cut, end int64) bool {
+	position := l.Position()
+	lost := checkpoint.Range{First: max(position, cut), Last: end - 1}
+	l.gaps = l.gaps.Add(lost)
+	l.restartAt(min(position, cut))
+	return lost.First <= lost.Last
+}
+
+// ForgetShownGaps drops the gaps once the status shows the last of them.
+func (l *Lane) ForgetShownGaps(partition int32) {
+	if n := len(l.gaps); n > 0 && Shows(l.route.Gaps, partition, l.gaps[n-1]) {
+		l.gaps = nil
+	}
+}
+
+// Shows reports whether a status's gaps cover the range.
+func Shows(gaps []state.Gap, partition int32, r checkpoint.Range) bool {
+	return slices.ContainsFunc(gaps, func(g state.Gap) bool {
+		return g.Partition == partition && g.FirstOffset <= r.First && r.Last <= g.LastOffset
+	})
+}

@@ -1,0 +1,168 @@
+// Package partition decides everything about one events partition: which lane gets which event,
+// what is sent when, what is read again, and what may be checkpointed and committed.
+// It has no goroutine, clock or I/O: a loop drives it and carries out its effects.
+package partition
+
+import (
+	"time"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/deadletter"
+	"github.com/eep-stream/eep-stream/internal/sender"
+	"github.com/eep-stream/eep-stream/internal/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/processor/internal/lane"
+)
+
+// Effects is the world outside a Machine. No method may call back into it.
+type Effects interface {
+	// Send starts a request, whose outcome must reach Finish.
+	Send(*sender.Request)
+	// Withdraw ends a request that has not started, and Cut any request. The outcome still comes.
+	Withdraw(token uint64)
+	Cut(token uint64)
+	// Written reports whether the request has let go of its events.
+	Written(token uint64) bool
+	// DeadLetter copies the letter, which must be durable before a later checkpoint is written.
+	DeadLetter(deadletter.Letter)
+	// Sampled returns where the partition ended just before that subscription record was written,
+	// if that is known. It must not block.
+	Sampled(revision int64) (offset int64, known bool)
+	// LookUp asks for an offset, which must reach Started. It must not block.
+	LookUp(Lookup)
+}
+
+// Config holds a Machine's settings.
+type Config struct {
+	Topic   string
+	Policy  lane.Policy
+	Decoder event.Decoder
+	// BufferBytes is this partition's share of the buffer.
+	BufferBytes int64
+}
+
+// Counts is what has happened since the last TakeCounts. A record that is read again counts once.
+type Counts struct{ Read, Matched, Skipped, Gaps int }
+
+// Machine is not safe for concurrent use.
+type Machine struct {
+	cfg     Config
+	effects Effects
+	table   *table.Table
+	feed    *table.Feed
+	matcher *filter.Matcher
+	// base carries what one checkpoint hands on to the next.
+	base checkpoint.Checkpoint
+	// indexed is how many subscriptions the table had in its index.
+	indexed int
+
+	head    cursor
+	catchUp catchUp
+	buffer  buffer
+
+	// lanes has a slot, by epoch, for each subscription that is not simply at the head with nothing owed.
+	lanes     map[int64]*slot
+	touched   []*slot
+	timers    timers
+	holding   slotSet
+	loading   slotSet
+	reloads   []*slot
+	unstarted map[Lookup][]*slot
+	behind    int
+
+	flights   map[uint64]flight
+	lastToken uint64
+	letters   []deadletter.Letter
+
+	counts   Counts
+	draining bool
+	changed  bool
+	urgent   bool
+}
+
+// New returns a machine that goes on from the checkpoint.
+// The table must have been read to its end after the checkpoint was.
+func New(cfg Config, t *table.Table, from *checkpoint.Checkpoint, effects Effects, now time.Time) *Machine {
+	m := &Machine{
+		cfg: cfg, effects: effects, table: t, base: *from, changed: true,
+		lanes: make(map[int64]*slot), unstarted: make(map[Lookup][]*slot), flights: make(map[uint64]flight),
+		holding: slotSet{index: func(s *slot) *int32 { return &s.holdingAt }},
+		loading: slotSet{index: func(s *slot) *int32 { return &s.loadingAt }},
+	}
+	m.base.Entries, m.base.Seen = nil, append(checkpoint.Ranges(nil), from.Seen...)
+	m.head.Next, m.buffer.limit = from.Served, cfg.BufferBytes
+	t.Read(func(v table.View) {
+		m.feed, m.matcher = v.NewFeed(), v.NewMatcher()
+		for _, route := range sortedRoutes(v) {
+			m.admit(route, from.Find(route.Epoch))
+		}
+		m.follow(v)
+	})
+	m.settle(lane.At(now))
+	return m
+}
+
+// Tick applies the table's changes and does what has fallen due. Busy says that the computer is
+// what holds deliveries back, so that a full buffer is no subscriber's fault.
+func (m *Machine) Tick(now time.Time, busy bool) {
+	at := lane.At(now)
+	m.table.Read(m.follow)
+	for len(m.timers) > 0 && m.timers[0].wake <= at {
+		s := m.timers[0]
+		m.timers.set(s, 0)
+		m.touch(s)
+	}
+	m.settle(at)
+	m.relieve(at, busy)
+}
+
+// Wake returns when Tick is next needed, if nothing else happens; or the zero time.
+func (m *Machine) Wake() time.Time {
+	var wake lane.Time
+	if len(m.timers) > 0 {
+		wake = m.timers[0].wake
+	}
+	if m.pressed() {
+		wake = wake.Sooner(max(m.buffer.relievedAt.Add(relieveEvery), 1))
+	}
+	return wake.Time()
+}
+
+// Head is the next offset that the head reader needs.
+func (m *Machine) Head() int64 { return m.head.Next }
+
+// Behind counts the lanes of active subscriptions that the head reader does not serve.
+func (m *Machine) Behind() int { return m.behind }
+
+// TakeCounts returns the counts and starts them anew.
+func (m *Machine) TakeCounts() Counts {
+	counts := m.counts
+	m.counts = Counts{}
+	return counts
+}
+
+// Lookup is a place in the log that only Kafka can turn into an offset: a time in Unix
+// milliseconds, or Earliest.
+type Lookup int64
+
+// Earliest is the log's start.
+const Earliest Lookup = -1
+
+// lookupFor places a start by time alone.
+func lookupFor(start *statusrecord.Start, partition int32) Lookup {
+	const (
+		// Brokers' clocks differ a little, and an event too many is better than one too few.
+		allowance = 500 * time.Millisecond
+		// Subscriptions made at about the same time share a look-up.
+		grain = 250 * time.Millisecond
+	)
+	switch {
+	case start.Kind == statusrecord.StartAtTime:
+		return Lookup(max(start.At.UnixMilli(), 0))
+	case start.Kind == statusrecord.StartEarliest || partition >= start.Partitions:
+		return Earliest
+	}
+	return Lookup(max(start.At.Add(-allowance).Truncate(grain).UnixMilli(), 0))
+}

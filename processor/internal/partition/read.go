@@ -1,0 +1,146 @@
+package partition
+
+import (
+	"errors"
+	"time"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/deadletter"
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/processor/internal/lane"
+)
+
+// Between so many records the lanes send, and the table's writer gets its turn.
+const stepRecords = 256
+
+// ReadHead takes what it can from a chunk that begins at Head, and reports whether it took anything.
+// It takes nothing while the buffer is full or the table is not fresh.
+func (m *Machine) ReadHead(chunk *logread.Chunk, now time.Time) bool {
+	from := chunk.From
+	m.step(now, func(v table.View) {
+		m.head.Next = m.scan(v, &m.head, chunk, chunk.Next, lane.At(now))
+		if chunk.From > from {
+			m.base.LeaderEpoch, m.changed = chunk.LeaderEpoch, true
+		}
+	})
+	return chunk.From > from
+}
+
+// ReadBehind is ReadHead for the catch-up reader. It skips what no lane waits for.
+func (m *Machine) ReadBehind(chunk *logread.Chunk, now time.Time) bool {
+	from := chunk.From
+	m.step(now, func(v table.View) {
+		at, _ := m.catchUp.search(chunk.From)
+		if !m.NeedsRead(chunk.From, chunk.Next) {
+			chunk.SkipTo(chunk.Next)
+			return
+		}
+		c := m.catchUp.cursors[at]
+		chunk.SkipTo(c.Next)
+		if reached := m.scan(v, c, chunk, min(chunk.Next, m.limit(at)), lane.At(now)); reached > c.Next {
+			c.movedAt, m.changed = lane.At(now), true
+			m.advance(at, reached)
+		}
+	})
+	return chunk.From > from
+}
+
+func (m *Machine) step(now time.Time, read func(table.View)) {
+	m.table.Read(func(v table.View) {
+		m.follow(v)
+		if v.Fresh(now) && !m.draining {
+			read(v)
+		}
+	})
+	// Writing may have to wait for Kafka, and so is kept outside the table's lock.
+	for _, letter := range m.letters {
+		m.effects.DeadLetter(letter)
+	}
+	clear(m.letters)
+	m.letters = m.letters[:0]
+	m.touchLoading()
+	m.settle(lane.At(now))
+}
+
+// touchLoading is for a batch that ends with no event to say so.
+func (m *Machine) touchLoading() {
+	for _, s := range m.loading.slots {
+		m.touch(s)
+	}
+}
+
+// scan routes the chunk's records below end to c's lanes, and returns how far it got.
+func (m *Machine) scan(v table.View, c *cursor, chunk *logread.Chunk, end int64, now lane.Time) int64 {
+	gate, room := m.gateOf(c)
+	if !gate.opens(room) {
+		return chunk.From
+	}
+	n := 0
+	for ; n < len(chunk.Records) && chunk.Records[n].Offset < end; n++ {
+		if n == stepRecords || gate.Used >= room {
+			if gate.Used >= room {
+				gate.close(now)
+			}
+			end = chunk.Records[n].Offset
+			break
+		}
+		m.route(v, c, &chunk.Records[n], &gate.Pool, now)
+	}
+	m.base.Seen = m.base.Seen.Add(checkpoint.Range{First: chunk.From, Last: end - 1})
+	chunk.Records, chunk.From = chunk.Records[n:], end
+	return end
+}
+
+// route is the hot path: one pass over the event, then only the lanes that selected it.
+func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *lane.Pool, now lane.Time) {
+	var epochs []int64
+	envelope, err := m.cfg.Decoder.Envelope(r)
+	if envelope != nil {
+		epochs, err = m.matcher.Match(envelope)
+	}
+	if !m.base.Seen.Contains(r.Offset) {
+		m.count(r, envelope, len(epochs), err)
+	}
+	if err != nil {
+		return
+	}
+
+	var held *lane.Event
+	for _, epoch := range epochs {
+		s := m.lanes[epoch]
+		if s == nil && c == &m.head {
+			s = m.newSlot(v.Route(epoch), checkpoint.Entry{Offset: r.Offset})
+		}
+		if s == nil || s.Cursor() != &c.Cursor {
+			continue
+		}
+		m.touch(s)
+		switch want, why := s.Offer(r.Offset); want {
+		case lane.Keep:
+			if held == nil {
+				held = lane.NewEvent(r.Offset, m.matcher.EventID(), envelope, lane.At(r.Time), now, pool)
+			}
+			s.Take(held)
+		case lane.Bury:
+			m.letters = append(m.letters, deadletter.Letter{Record: *r, Code: deadletter.CodeExhausted, Reason: why, Subscription: s.Route().ID})
+		case lane.Pass:
+		}
+	}
+}
+
+// count takes note of a record that is read for the first time.
+func (m *Machine) count(r *event.Record, envelope []byte, matches int, err error) {
+	m.counts.Read++
+	switch {
+	case err != nil:
+		fault := &event.Error{Code: "invalid_event", Reason: err.Error()}
+		errors.As(err, &fault)
+		m.letters = append(m.letters, deadletter.Letter{Record: *r, Code: fault.Code, Reason: fault.Reason})
+	case envelope == nil:
+		m.counts.Skipped++
+	case matches > 0:
+		m.counts.Matched++
+	}
+}

@@ -1,0 +1,111 @@
+package partition
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/processor/internal/lane"
+)
+
+// follow brings the lanes in step with the table. Every event is matched in the same view as a
+// call of it, so a subscription cannot leave the index before its position is taken.
+func (m *Machine) follow(v table.View) {
+	for change := range v.Changes(m.feed) {
+		before, after := change.Before, change.After
+		if before != nil && after != nil && before.Epoch == after.Epoch {
+			m.update(before, after)
+			continue
+		}
+		if before != nil {
+			if s := m.lanes[before.Epoch]; s != nil {
+				m.discard(s)
+			}
+		}
+		if after != nil {
+			m.admit(after, checkpoint.Entry{Offset: checkpoint.Unstarted})
+		}
+	}
+	m.changed = m.changed || m.base.StatusEnd != v.StatusEnd()
+	m.base.StatusEnd, m.indexed = v.StatusEnd(), v.Indexed()
+}
+
+func (m *Machine) update(before, after *table.Route) {
+	s := m.lanes[after.Epoch]
+	if s == nil {
+		if after.Mode == table.Sending {
+			return
+		}
+		s = m.newSlot(before, checkpoint.Entry{Offset: m.head.Next})
+	}
+	s.Update(after)
+	s.ForgetShownGaps(m.base.Partition)
+	for b := range s.Open {
+		switch {
+		case after.Mode == table.Sending && after.Endpoint.URL != b.Route().Endpoint.URL:
+			// The old address may hang, and the new one should not wait for it.
+			m.effects.Cut(b.Token)
+		case b.Stale():
+			m.effects.Withdraw(b.Token)
+		}
+	}
+	m.touch(s)
+}
+
+// admit takes in a subscription that is new to this machine.
+func (m *Machine) admit(route *table.Route, e checkpoint.Entry) {
+	start := route.Start
+	if e.Offset == checkpoint.Unstarted && start.Kind == statusrecord.StartNow && m.base.Partition < start.Partitions {
+		if offset, known := m.effects.Sampled(start.Revision); known {
+			e.Offset = offset
+		}
+	}
+	if route.Mode == table.Sending && m.implied(e) {
+		return
+	}
+	s := m.newSlot(route, e)
+	s.ForgetShownGaps(m.base.Partition)
+	if e.Offset == checkpoint.Unstarted {
+		lookup := lookupFor(start, m.base.Partition)
+		if m.unstarted[lookup] == nil {
+			m.effects.LookUp(lookup)
+		}
+		m.unstarted[lookup] = append(m.unstarted[lookup], s)
+	}
+}
+
+// implied reports whether the entry says only that the subscription stands at the head.
+func (m *Machine) implied(e checkpoint.Entry) bool {
+	return e.Offset == m.head.Next && e.Batch == nil && e.Trouble == nil && len(e.Gaps) == 0
+}
+
+// newSlot attaches the lane to the head at once if it may, as events can follow before settle does.
+func (m *Machine) newSlot(route *table.Route, e checkpoint.Entry) *slot {
+	s := &slot{Lane: lane.New(route, &m.cfg.Policy, e)}
+	m.lanes[route.Epoch] = s
+	if route.Mode != table.Frozen && s.Scan() >= m.head.Next {
+		s.Attach(&m.head.Cursor)
+		m.list(s, &m.head)
+	}
+	m.touch(s)
+	return s
+}
+
+// Started answers a LookUp. An offset that is the log's end must have been listed after the
+// LookUp was made, and before the search by time.
+func (m *Machine) Started(lookup Lookup, offset int64, now time.Time) {
+	for _, s := range m.unstarted[lookup] {
+		s.Start(offset)
+		m.touch(s)
+	}
+	delete(m.unstarted, lookup)
+	m.settle(lane.At(now))
+}
+
+// sortedRoutes makes a run repeatable, which a map's order would not be.
+func sortedRoutes(v table.View) []*table.Route {
+	return slices.SortedFunc(v.Routes(), func(a, b *table.Route) int { return cmp.Compare(a.Epoch, b.Epoch) })
+}

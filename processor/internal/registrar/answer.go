@@ -1,0 +1,160 @@
+package registrar
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+const (
+	rememberedSeeks = 16
+	// A key that is no valid id is not repeated whole in the value.
+	longestID = 128
+)
+
+// answer returns the status that the entry's newest record should have.
+func (r *Registrar) answer(e *table.Entry, now time.Time, partitions int32) *statusrecord.Record {
+	previous, unanswered := e.Status, e.Unanswered
+	if previous == nil && len(unanswered) == 0 {
+		// Somebody removed the status of a record that had been answered.
+		unanswered = []*table.Record{e.Record}
+	}
+	status := &statusrecord.Record{Status: state.Status{SubscriptionID: shownID(e.ID), Revision: e.Record.Offset}}
+	if previous != nil {
+		status.Tracking, status.Gaps = previous.Tracking, previous.Gaps
+	}
+	// Each record counts, not just the last: a creation is not its later update, nor is the same id
+	// after a deletion the same subscription. The newest comes again because settings may have changed.
+	for _, record := range append(slices.Clip(unanswered), e.Record) {
+		switch {
+		case record.Deleted:
+			status.Tracking, status.Gaps, previous = statusrecord.Tracking{}, nil, nil
+		case record.Valid():
+			position(&status.Tracking, record, now, partitions)
+		}
+	}
+	status.Tracking.Version, status.Tracking.Declined = statusrecord.Version, false
+	if previous != nil && previous.Revision != status.Revision {
+		previous = nil
+	}
+
+	r.reports.fill(status, r.settings.EventsTopic)
+	r.judge(status, previous, e, now)
+	if status.Status.Status != state.Active {
+		status.NextAttemptAt = time.Time{}
+	}
+	return status
+}
+
+// position gives the subscription a new start, and so a new epoch, if the record creates or seeks.
+func position(t *statusrecord.Tracking, record *table.Record, now time.Time, partitions int32) {
+	s := record.Subscription
+	place := s.StartFrom
+	switch {
+	case s.Seek != nil && !slices.Contains(t.Seeks, digest(s.ID, s.Seek.ID)):
+		place = s.Seek.To
+		kept := t.Seeks[max(len(t.Seeks)-rememberedSeeks+1, 0):]
+		t.Seeks = append(slices.Clip(kept), digest(s.ID, s.Seek.ID))
+	case t.Start != nil:
+		return
+	}
+	start := &statusrecord.Start{Kind: statusrecord.StartNow, At: stamp(record.Time), Revision: record.Offset, Partitions: partitions}
+	if place == state.Earliest {
+		start = &statusrecord.Start{Kind: statusrecord.StartEarliest, Revision: record.Offset}
+	} else if at, err := time.Parse(time.RFC3339, place); err == nil && at.Before(record.Time) && at.Before(now) {
+		start = &statusrecord.Start{Kind: statusrecord.StartAtTime, At: stamp(at), Revision: record.Offset}
+	}
+	t.Start, t.Epoch = start, nil
+}
+
+// judge sets the phase. previous is nil unless it answers the same record.
+func (r *Registrar) judge(status, previous *statusrecord.Record, e *table.Entry, now time.Time) {
+	if e.Record.Problem != nil {
+		status.Status.Status, status.Error = state.Rejected, e.Record.Problem
+		return
+	}
+	if previous != nil && previous.Tracking.Declined {
+		status.Status.Status, status.Error, status.Tracking.Declined = state.Rejected, previous.Error, true
+		return
+	}
+	s := e.Record.Subscription
+	if s.LeaseSeconds > 0 {
+		status.ExpiresAt = stamp(e.Record.Time.Add(time.Duration(s.LeaseSeconds) * time.Second))
+	}
+	if previous != nil && (previous.Reason == state.ReasonFailures || previous.Reason == state.ReasonGone) {
+		// Only a new record resumes, whatever a stale checkpoint or another partition's 2xx says.
+		status.Reason, status.FailureCount = previous.Reason, max(status.FailureCount, previous.FailureCount)
+		status.FailingSince, status.LastError = previous.FailingSince, previous.LastError
+	}
+	if status.Reason == "" && status.FailureCount >= r.settings.PauseAfter {
+		status.Reason = state.ReasonFailures
+	}
+
+	switch {
+	case s.LeaseSeconds > 0 && !status.ExpiresAt.After(now):
+		status.Status.Status, status.Reason = state.Expired, ""
+	case s.Paused:
+		status.Status.Status, status.Reason = state.Paused, state.ReasonRequested
+	case status.Reason != "":
+		status.Status.Status = state.Paused
+	default:
+		r.judgeIntent(status, e)
+	}
+}
+
+func (r *Registrar) judgeIntent(status *statusrecord.Record, e *table.Entry) {
+	s := e.Record.Subscription
+	url := digest(s.ID, s.DeliveryURL)
+	c := r.challenges[e.ID]
+	answered := c != nil && c.answered && c.Record == e.Record
+	switch {
+	case !r.settings.VerifyIntent || !*s.VerifyIntent || status.Tracking.Verified == url || (answered && c.refusal == nil):
+		status.Status.Status, status.Tracking.Verified = state.Active, url
+	case answered:
+		status.Status.Status, status.Tracking.Declined = state.Rejected, true
+		status.Error, status.ExpiresAt = table.Invalid("/delivery_url", c.refusal.Error()), time.Time{}
+	default:
+		status.Status.Status = state.PendingVerification
+	}
+}
+
+// digest stands in for text that may hold a secret.
+func digest(id, text string) string {
+	sum := sha256.Sum256([]byte(id + "\x00" + text))
+	return base64.RawURLEncoding.EncodeToString(sum[:12])
+}
+
+// stamp gives a time the form that it has when read back, and keeps it within what JSON can hold.
+func stamp(t time.Time) time.Time {
+	const lastMilli = 253402300799999
+	return time.UnixMilli(min(max(t.UnixMilli(), 0), lastMilli)).UTC()
+}
+
+func shownID(key string) string {
+	return strings.ToValidUTF8(key[:min(len(key), longestID)], "\uFFFD")
+}
+
+// sameStatus compares the encodings where the values differ, as text can change in being stored,
+// and a status that never equals its stored form would be written again and again.
+func sameStatus(status, stored *statusrecord.Record) bool {
+	if stored == nil || status.Revision != stored.Revision || status.Status.Status != stored.Status.Status {
+		return false
+	}
+	if reflect.DeepEqual(status, stored) {
+		return true
+	}
+	value, err := status.Encode()
+	if err != nil {
+		return false
+	}
+	// No stored epoch is negative, so a new one compares unequal.
+	readBack, err := statusrecord.Decode(-1, value)
+	return err == nil && reflect.DeepEqual(readBack, stored)
+}

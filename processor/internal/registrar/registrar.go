@@ -1,0 +1,197 @@
+// Package registrar decides what the status topic should say. It has no goroutine, clock or I/O.
+//
+// It keeps nothing that it could not get again from the table and the checkpoints, so a successor
+// can take over at any moment.
+package registrar
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// Settings are the operator's.
+type Settings struct {
+	EventsTopic  string
+	VerifyIntent bool
+	PauseAfter   int
+}
+
+// Write is a record for the status topic. Status is nil for a tombstone.
+type Write struct {
+	ID     string
+	Status *statusrecord.Record
+}
+
+// Challenge asks for an endpoint's intent to be verified. It replaces any earlier one for its ID;
+// with no Record, it only calls that one off.
+type Challenge struct {
+	ID     string
+	Record *table.Record
+	// Topic is the value of hub.topic.
+	Topic string
+}
+
+// Plan is one round's work. The table must show its writes before the next round is planned; if
+// they may have failed, the Registrar must be replaced.
+type Plan struct {
+	Writes     []Write
+	Challenges []Challenge
+}
+
+// Registrar is not safe for concurrent use.
+type Registrar struct {
+	settings Settings
+	table    *table.Table
+	feed     *table.Feed
+
+	// due lists in order the keys to look at again.
+	due   []string
+	isDue map[string]bool
+
+	reports    reports
+	challenges map[string]*challenge
+	leases     map[string]time.Time
+	nextExpiry time.Time
+}
+
+type challenge struct {
+	Challenge
+	answered bool
+	refusal  error
+}
+
+// New returns a registrar that will look at every key. The table must have been read to its end
+// after any predecessor was fenced, and every checkpoint must be Observed before the first Plan.
+func New(settings Settings, t *table.Table) *Registrar {
+	r := &Registrar{
+		settings: settings, table: t, isDue: make(map[string]bool), reports: make(reports),
+		challenges: make(map[string]*challenge), leases: make(map[string]time.Time),
+	}
+	t.Read(func(v table.View) {
+		r.feed = v.NewFeed()
+		for _, id := range slices.Sorted(v.IDs()) {
+			r.revisit(id)
+		}
+	})
+	return r
+}
+
+func (r *Registrar) revisit(id string) {
+	if !r.isDue[id] {
+		r.isDue[id] = true
+		r.due = append(r.due, id)
+	}
+}
+
+// Verified takes the end of a challenge: refusal is nil if the endpoint passed.
+func (r *Registrar) Verified(c Challenge, refusal error) {
+	if open := r.challenges[c.ID]; open != nil && open.Challenge == c {
+		open.answered, open.refusal = true, refusal
+		r.revisit(c.ID)
+	}
+}
+
+// Pending reports whether Plan has keys to look at.
+func (r *Registrar) Pending(now time.Time) bool {
+	r.table.Read(r.follow)
+	r.endLeases(now)
+	return len(r.due) > 0
+}
+
+// NextExpiry is when a lease may next end, or the zero time.
+func (r *Registrar) NextExpiry() time.Time { return r.nextExpiry }
+
+// Plan looks at up to most keys. partitions is how many the events topic has now.
+func (r *Registrar) Plan(now time.Time, partitions int32, most int) Plan {
+	var plan Plan
+	r.endLeases(now)
+	r.table.Read(func(v table.View) {
+		r.follow(v)
+		n := min(most, len(r.due))
+		for _, id := range r.due[:n] {
+			delete(r.isDue, id)
+			r.planFor(&plan, id, v.Entry(id), now, partitions)
+		}
+		if r.due = r.due[n:]; len(r.due) == 0 {
+			r.due = nil
+		}
+	})
+	return plan
+}
+
+func (r *Registrar) follow(v table.View) {
+	for change := range v.Changes(r.feed) {
+		r.revisit(change.ID)
+	}
+}
+
+func (r *Registrar) planFor(plan *Plan, id string, e *table.Entry, now time.Time, partitions int32) {
+	var status *statusrecord.Record
+	switch {
+	case e == nil:
+	case e.Record != nil:
+		status = r.answer(e, now, partitions)
+		if !sameStatus(status, e.Status) {
+			plan.Writes = append(plan.Writes, Write{id, status})
+		}
+	case e.TombstoneOwed():
+		plan.Writes = append(plan.Writes, Write{ID: id})
+	}
+
+	delete(r.leases, id)
+	if status != nil && status.ExpiresAt.After(now) {
+		r.watchLease(id, status.ExpiresAt)
+	}
+
+	open := r.challenges[id]
+	switch {
+	case status != nil && status.Status.Status == state.PendingVerification:
+		if c := r.challengeFor(e); open == nil || open.Challenge != c {
+			r.challenges[id] = &challenge{Challenge: c}
+			plan.Challenges = append(plan.Challenges, c)
+		}
+	case open != nil:
+		delete(r.challenges, id)
+		plan.Challenges = append(plan.Challenges, Challenge{ID: id})
+	}
+}
+
+func (r *Registrar) challengeFor(e *table.Entry) Challenge {
+	return Challenge{ID: e.ID, Record: e.Record, Topic: cmp.Or(e.Record.Subscription.SourceDID, r.settings.EventsTopic)}
+}
+
+func (r *Registrar) watchLease(id string, ends time.Time) {
+	r.leases[id] = ends
+	if r.nextExpiry.IsZero() || ends.Before(r.nextExpiry) {
+		r.nextExpiry = ends
+	}
+}
+
+func (r *Registrar) endLeases(now time.Time) {
+	if r.nextExpiry.IsZero() || now.Before(r.nextExpiry) {
+		return
+	}
+	r.nextExpiry = time.Time{}
+	var ended []string
+	for id, ends := range r.leases {
+		if ends.After(now) {
+			r.watchLease(id, ends)
+		} else {
+			ended = append(ended, id)
+		}
+	}
+	slices.Sort(ended)
+	for _, id := range ended {
+		delete(r.leases, id)
+		r.revisit(id)
+	}
+	// Each call visits every lease, so those that end close together share one.
+	if soonest := now.Add(250 * time.Millisecond); !r.nextExpiry.IsZero() && r.nextExpiry.Before(soonest) {
+		r.nextExpiry = soonest
+	}
+}

@@ -1,0 +1,93 @@
+package processor
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/processor/internal/partition"
+)
+
+// lookups is the starts that wait to be turned into offsets.
+type lookups struct {
+	signal chan struct{}
+
+	mu      sync.Mutex
+	waiting []partition.Lookup
+}
+
+type start struct {
+	lookup partition.Lookup
+	offset int64
+}
+
+func (l *lookups) add(lookup partition.Lookup) {
+	l.mu.Lock()
+	l.waiting = append(l.waiting, lookup)
+	l.mu.Unlock()
+	notify(l.signal)
+}
+
+func (l *lookups) take() []partition.Lookup {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	waiting := l.waiting
+	l.waiting = nil
+	return waiting
+}
+
+func (w *worker) lookUpStarts(ctx context.Context) error {
+	for {
+		select {
+		case <-w.lookups.signal:
+		case <-ctx.Done():
+			return nil
+		}
+		waiting := w.lookups.take()
+		slices.Sort(waiting)
+		err := w.p.ask(ctx, "finding where subscriptions start", func(ctx context.Context) (err error) {
+			waiting, err = w.lookUp(ctx, waiting)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// lookUp answers the sorted look-ups, and returns those that an error left open.
+func (w *worker) lookUp(ctx context.Context, waiting []partition.Lookup) ([]partition.Lookup, error) {
+	list := func(q logread.Query) (logread.Found, error) {
+		found, err := logread.List(ctx, w.p.client, w.p.names.Events, []int32{w.partition}, q)
+		return found[w.partition], err
+	}
+	// An end listed after a search that found nothing could lie past an event produced in between.
+	end, err := list(logread.LogEnd)
+	if err != nil {
+		return waiting, err
+	}
+	for len(waiting) > 0 {
+		q, byTime := logread.LogStart, waiting[0] != partition.Earliest
+		if byTime {
+			q = logread.FirstAt(int64(waiting[0]))
+		}
+		found, err := list(q)
+		if err != nil {
+			return waiting, err
+		}
+		// One answer serves every time up to that of the record found.
+		served := 1
+		for byTime && served < len(waiting) && (found.Offset < 0 || int64(waiting[served]) <= found.UnixMilli) {
+			served++
+		}
+		if found.Offset < 0 {
+			found = end
+		}
+		for _, lookup := range waiting[:served] {
+			w.inbox.addStart(start{lookup, found.Offset})
+		}
+		waiting = waiting[served:]
+	}
+	return nil, nil
+}

@@ -1,0 +1,185 @@
+// Package processor runs one member of an eep-stream group: it reads its share of the events
+// topic and delivers to every subscription that selects an event.
+package processor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/deadletter"
+	"github.com/eep-stream/eep-stream/internal/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/identity"
+	"github.com/eep-stream/eep-stream/internal/metrics"
+	"github.com/eep-stream/eep-stream/internal/sender"
+	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/target"
+	"github.com/eep-stream/eep-stream/internal/topics"
+	"github.com/eep-stream/eep-stream/internal/webhook"
+)
+
+// A stop must fit in 15 s: the open requests, the last checkpoints, and twice goodbyeFor.
+const (
+	drainFor   = 10 * time.Second
+	saveFor    = 2500 * time.Millisecond
+	goodbyeFor = 750 * time.Millisecond
+)
+
+// Processor is one member of the group. It runs once.
+type Processor struct {
+	cfg     Config
+	names   topics.Names
+	opts    []kgo.Opt
+	log     *slog.Logger
+	guard   target.Guard
+	metrics *metrics.Metrics
+
+	table       *table.Table
+	checkpoints *checkpoint.Follower
+	samples     samples
+	load        load
+	webhooks    *webhook.Client
+	group       group
+	sender      atomic.Pointer[sender.Sender]
+	ran         atomic.Bool
+
+	// Run sets the rest before it joins the group.
+	fail     func(error)
+	client   *kgo.Client
+	found    identity.Found
+	identity *checkpoint.Identity
+	letters  *deadletter.Writer
+	attempts *deliverylog.Writer
+}
+
+// New checks the settings and registers the metrics. It does not reach Kafka.
+func New(cfg Config) (*Processor, error) {
+	if err := cfg.validate(); err != nil {
+		return nil, err
+	}
+	p := &Processor{
+		cfg: cfg, names: topics.NamesFor(cfg.TopicPrefix, cfg.EventsTopic), log: cmp.Or(cfg.Logger, slog.Default()),
+		guard: target.Guard{Allow: cfg.AllowNetworks, Proxy: cfg.Proxy}, checkpoints: checkpoint.NewFollower(),
+	}
+	p.table = table.New(&table.Judge{Gates: cfg.Gates, Guard: p.guard})
+	p.webhooks = webhook.NewClient(p.guard, cfg.DeliveryTimeout, cfg.MaxRequests)
+	p.group.p, p.group.workers = p, make(map[int32]*worker)
+
+	registry := cfg.Metrics
+	if registry == nil {
+		registry = prometheus.NewRegistry()
+	}
+	p.metrics = metrics.New(registry, p.gauges)
+	p.opts = slices.Clip(slices.Concat(
+		[]kgo.Opt{kgo.ClientID("eep-stream")},
+		cfg.KafkaOptions,
+		// A leader that has moved should be found again soon, as the readers wait for it.
+		[]kgo.Opt{kgo.SeedBrokers(cfg.Brokers...), kgo.MetadataMinAge(250 * time.Millisecond), kgo.WithHooks(metrics.KafkaHook(registry))},
+	))
+	return p, nil
+}
+
+// Ready reports whether the processor has loaded its state and is a member of the group.
+func (p *Processor) Ready() bool { return p.group.ready() }
+
+// Run delivers until ctx ends, then finishes the open requests, commits and returns nil, all within
+// 15 s. It waits for Kafka whenever that is down, and returns an error only if waiting cannot help.
+func (p *Processor) Run(ctx context.Context) error {
+	if p.ran.Swap(true) {
+		return errors.New("a processor runs only once: make another with New")
+	}
+	defer p.webhooks.Close()
+
+	// running ends when it is time to stop, and services only when the partitions no longer need them.
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	var failure atomic.Pointer[error]
+	p.fail = func(err error) {
+		if err != nil && running.Err() == nil {
+			failure.CompareAndSwap(nil, &err)
+			stop()
+		}
+	}
+	p.fail(p.run(running))
+	if err := failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (p *Processor) run(running context.Context) error {
+	var err error
+	p.client, err = p.newClient(kgo.ProducerBatchMaxBytes(checkpoint.MaxBytes))
+	if err != nil {
+		return err
+	}
+	defer p.client.Close()
+
+	services, endServices := context.WithCancel(context.WithoutCancel(running))
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer endServices()
+	serve := func(service func(context.Context) error) { tasks.Go(func() { p.fail(service(services)) }) }
+
+	if err := p.start(running, serve); err != nil {
+		return err
+	}
+
+	if p.letters, err = deadletter.NewWriter(services, p.opts, p.names.DeadLetters, p.log); err != nil {
+		return err
+	}
+	defer p.letters.Close()
+	if p.cfg.DeliveryLog != LogOff {
+		p.attempts, err = deliverylog.NewWriter(p.opts, p.names.Deliveries, p.cfg.DeliveryLog == LogFailures, p.metrics.LogDropped.Inc)
+		if err != nil {
+			return err
+		}
+		defer func() {
+			ctx, cancel := context.WithTimeout(services, goodbyeFor)
+			defer cancel()
+			p.attempts.Close(ctx)
+		}()
+	}
+	requests := sender.New(p.webhooks, p.cfg.MaxRequests, p.attempts, p.metrics.Observe)
+	defer requests.Close()
+	p.sender.Store(requests)
+
+	return p.group.run(running, services)
+}
+
+func (p *Processor) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
+	cl, err := kgo.NewClient(append(p.opts, extra...)...)
+	if err != nil {
+		return nil, fmt.Errorf("making a Kafka client: %w", err)
+	}
+	return cl, nil
+}
+
+func (p *Processor) gauges() metrics.Gauges {
+	g := metrics.Gauges{
+		HeadLag: make(map[int32]int64), Subscriptions: p.table.Phases(), BufferLimit: p.cfg.MaxBufferBytes,
+		KafkaUp: p.samples.answering(time.Now()),
+	}
+	if requests := p.sender.Load(); requests != nil {
+		g.RequestsOpen = requests.Open()
+	}
+	for _, w := range p.group.owned() {
+		g.Partitions++
+		g.LanesBehind += w.shown.behind.Load()
+		g.BufferBytes += w.shown.buffered.Load()
+		if end, known := p.samples.end(w.partition); known && w.shown.loaded.Load() {
+			g.HeadLag[w.partition] = max(end-w.shown.head.Load(), 0)
+		}
+	}
+	return g
+}

@@ -1,0 +1,198 @@
+package processor
+
+import (
+	"context"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/outage"
+)
+
+const (
+	headWait = 5 * time.Second
+	// An empty answer below the head comes from a leader that has not caught up.
+	emptyReadPause = 100 * time.Millisecond
+)
+
+// reading is the worker's end of a reader: one fetch being routed, and one fetched ahead.
+type reading struct {
+	fetched chan *logread.Fetch
+	// taken lets the head reader fetch the next, and wanted tells the catch-up reader where.
+	taken  chan struct{}
+	wanted chan int64
+	asked  bool
+
+	decoder *logread.Decoder
+	chunk   logread.Chunk
+	// end is that of the fetch being routed.
+	end int64
+}
+
+func (r *reading) pending() bool { return !r.chunk.Done() || r.decoder.More() }
+
+func (r *reading) begin(f *logread.Fetch) {
+	r.decoder.Start(f)
+	r.chunk, r.end = logread.Chunk{From: f.From, Next: f.From}, f.Next.Offset
+}
+
+func (r *reading) drop() {
+	r.decoder.Stop()
+	r.chunk = logread.Chunk{}
+}
+
+// feed gives the fetch's next chunks to read, and reports whether that took any.
+func (r *reading) feed(read func(*logread.Chunk, time.Time) bool, now time.Time) (moved bool, err error) {
+	for r.chunk.Done() && r.decoder.More() {
+		if r.chunk, err = r.decoder.Next(); err != nil {
+			return false, err
+		}
+	}
+	moved = r.chunk.Done() || read(&r.chunk, now)
+	if !r.pending() {
+		r.drop()
+	}
+	return moved, nil
+}
+
+func (w *worker) startReaders(from logread.Position) {
+	for _, r := range []*reading{&w.head, &w.catchUp} {
+		*r = reading{
+			fetched: make(chan *logread.Fetch, 1), taken: make(chan struct{}, 1), wanted: make(chan int64, 1),
+			decoder: logread.NewDecoder(),
+		}
+	}
+	w.spawn(w.serving, func(ctx context.Context) error { return w.fetchHead(ctx, from) })
+	w.spawn(w.serving, w.fetchBehind)
+}
+
+// fetchBytes keeps what the readers hold in proportion to the buffer.
+func (w *worker) fetchBytes() int32 { return int32(min(max(w.share.Load()/4, 128<<10), 1<<20)) }
+
+func (w *worker) fetch(ctx context.Context, r *logread.Reader, from logread.Position, wait time.Duration) (f *logread.Fetch, err error) {
+	err = outage.Retry(ctx, w.log, "reading events", func() error {
+		f, err = r.Fetch(ctx, from, wait)
+		return err
+	})
+	return f, err
+}
+
+func (w *worker) fetchHead(ctx context.Context, from logread.Position) error {
+	cl, err := w.p.newClient()
+	if err != nil {
+		return err
+	}
+	defer cl.Close()
+	reader := logread.NewReader(cl, w.p.found.Events, w.partition, w.fetchBytes())
+	for {
+		f, err := w.fetch(ctx, reader, from, headWait)
+		if err != nil {
+			return err
+		}
+		w.p.metrics.HeadFetched.Add(float64(f.Bytes))
+		if f.Next.Offset == from.Offset {
+			continue
+		}
+		from = f.Next
+		w.head.fetched <- f
+		w.inbox.wake()
+		select {
+		case <-w.head.taken:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (w *worker) fetchBehind(ctx context.Context) error {
+	reader := logread.NewReader(w.p.client, w.p.found.Events, w.partition, w.fetchBytes())
+	for {
+		var offset int64
+		select {
+		case offset = <-w.catchUp.wanted:
+		case <-ctx.Done():
+			return nil
+		}
+		f, err := w.fetch(ctx, reader, logread.At(offset), 0)
+		if err != nil {
+			return err
+		}
+		w.p.metrics.CatchUpFetched.Add(float64(f.Bytes))
+		if f.Next.Offset <= offset {
+			if err := outage.Sleep(ctx, emptyReadPause); err != nil {
+				return err
+			}
+		}
+		w.catchUp.fetched <- f
+		w.inbox.wake()
+	}
+}
+
+// read gives each reader a turn, and reports whether either got anywhere.
+func (w *worker) read(now time.Time) (bool, error) {
+	headMoved, err := w.readHead(now)
+	if err != nil {
+		return false, err
+	}
+	catchUpMoved, err := w.readBehind(now)
+	return headMoved || catchUpMoved, err
+}
+
+func (w *worker) readHead(now time.Time) (bool, error) {
+	r := &w.head
+	if r.pending() {
+		return r.feed(w.machine.ReadHead, now)
+	}
+	if len(r.fetched) == 0 {
+		return false, nil
+	}
+	f := <-r.fetched
+	notify(r.taken)
+	switch {
+	case f.Removed:
+		w.logGap(f)
+		w.machine.HeadRemoved(f.Next.Offset, now)
+	case f.Truncated:
+		w.log.Error("Kafka truncated the log and lost acknowledged events; going on from the cut",
+			"topic", w.p.names.Events, "first_offset", f.Next.Offset, "last_offset", f.From-1)
+		w.p.metrics.Truncations.Inc()
+		w.machine.Truncated(f.Next.Offset, now)
+	default:
+		r.begin(f)
+	}
+	return true, nil
+}
+
+func (w *worker) readBehind(now time.Time) (bool, error) {
+	r := &w.catchUp
+	if r.pending() {
+		if w.machine.NeedsRead(r.chunk.From, r.end) {
+			return r.feed(w.machine.ReadBehind, now)
+		}
+		r.drop()
+	}
+	if len(r.fetched) == 0 {
+		if !r.asked {
+			var offset int64
+			if offset, r.asked = w.machine.NextRead(); r.asked {
+				r.wanted <- offset
+			}
+		}
+		return false, nil
+	}
+	f := <-r.fetched
+	r.asked = false
+	switch {
+	case f.Removed:
+		w.logGap(f)
+		w.machine.BehindRemoved(f.Next.Offset, now)
+	case !f.Truncated:
+		// The head reader finds any truncation too, and deals with it.
+		r.begin(f)
+	}
+	return true, nil
+}
+
+func (w *worker) logGap(f *logread.Fetch) {
+	w.log.Warn("retention removed events before they were delivered; going on from the oldest one left",
+		"topic", w.p.names.Events, "first_offset", f.From, "last_offset", f.Next.Offset-1)
+}

@@ -1,0 +1,213 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/errand"
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/outage"
+	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/processor/internal/registrar"
+)
+
+const (
+	keysPerRound = 5000
+	// Changes that come close together share a transaction.
+	roundEvery = 50 * time.Millisecond
+	// A dead registrar's open transaction holds up readers of status until it is fenced, or for this long.
+	transactionTimeout = 20 * time.Second
+)
+
+// register answers subscriptions for as long as this processor owns events partition 0.
+func (p *Processor) register(ctx context.Context) error {
+	return outage.Retry(ctx, p.log, "writing statuses", func() error {
+		err := p.registrarTerm(ctx)
+		if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) {
+			// If the partition has moved, the group says so in the meantime and the successor is left alone.
+			_ = outage.Sleep(ctx, 2*time.Second)
+		}
+		return err
+	})
+}
+
+func (p *Processor) runErrands(ctx context.Context) error {
+	return outage.Retry(ctx, p.log, "sending test events and redrives", func() error {
+		return errand.Serve(ctx, p.opts, p.names, p.table, p.webhooks, p.attempts, p.log)
+	})
+}
+
+// term is the life of one registrar and one producer epoch. Any error ends both, as what was
+// written is then unknown.
+type term struct {
+	p         *Processor
+	producer  *kgo.Client
+	registrar *registrar.Registrar
+	// observed is how far the checkpoints have been shown to the registrar.
+	observed int64
+
+	challenges map[string]context.CancelFunc
+	verdicts   chan verdict
+	tasks      sync.WaitGroup
+}
+
+type verdict struct {
+	challenge registrar.Challenge
+	refusal   error
+}
+
+func (p *Processor) registrarTerm(ctx context.Context) error {
+	t := &term{p: p, challenges: make(map[string]context.CancelFunc), verdicts: make(chan verdict, keysPerRound)}
+	defer t.tasks.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var err error
+	t.producer, err = p.newClient(kgo.WithContext(ctx), kgo.TransactionalID(p.cfg.TopicPrefix+"registrar"),
+		kgo.TransactionTimeout(transactionTimeout), kgo.ProducerLinger(0), kgo.DefaultProduceTopic(p.names.Status))
+	if err != nil {
+		return err
+	}
+	defer t.producer.Close()
+	// Closing the client is the only thing that ends a write which Kafka does not answer.
+	defer context.AfterFunc(ctx, t.producer.Close)()
+
+	// Initialising fences the predecessor, so what is read next is all that it will ever have written.
+	if _, _, err := t.producer.ProducerID(ctx); err != nil {
+		return fmt.Errorf("taking over transactional id %q: %w", p.cfg.TopicPrefix+"registrar", err)
+	}
+	if err := p.awaitTable(ctx, logread.LogEnd); err != nil {
+		return err
+	}
+	if err := p.awaitCheckpoints(ctx); err != nil {
+		return err
+	}
+	t.registrar = registrar.New(registrar.Settings{
+		EventsTopic: p.names.Events, VerifyIntent: p.cfg.VerifyIntent, PauseAfter: p.cfg.PauseAfterFailures,
+	}, p.table)
+	for {
+		if err := t.turn(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (t *term) turn(ctx context.Context) error {
+	tableChanged, checkpointsChanged := t.p.table.Changed(), t.p.checkpoints.Changed()
+	if err := t.observe(); err != nil {
+		return outage.Final(err)
+	}
+	for len(t.verdicts) > 0 {
+		v := <-t.verdicts
+		t.registrar.Verified(v.challenge, v.refusal)
+	}
+	if t.registrar.Pending(time.Now()) {
+		return t.round(ctx)
+	}
+
+	var leaseEnds <-chan time.Time
+	if at := t.registrar.NextExpiry(); !at.IsZero() {
+		leaseEnds = time.After(time.Until(at))
+	}
+	select {
+	case v := <-t.verdicts:
+		t.registrar.Verified(v.challenge, v.refusal)
+	case <-tableChanged:
+	case <-checkpointsChanged:
+	case <-leaseEnds:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+func (t *term) observe() error {
+	var partitions []int32
+	partitions, t.observed = t.p.checkpoints.ChangedSince(t.observed)
+	for _, partition := range partitions {
+		c, err := t.p.checkpoints.Latest(partition)
+		if err != nil {
+			return err
+		}
+		if c != nil {
+			t.registrar.Observe(c)
+		}
+	}
+	return nil
+}
+
+func (t *term) round(ctx context.Context) error {
+	began := time.Now()
+	partitions, err := t.p.countPartitions(ctx)
+	if err != nil {
+		return err
+	}
+	plan := t.registrar.Plan(time.Now(), partitions, keysPerRound)
+	for _, c := range plan.Challenges {
+		t.challenge(ctx, c)
+	}
+	if len(plan.Writes) == 0 {
+		return nil
+	}
+	end, err := t.write(ctx, plan.Writes)
+	if err != nil {
+		return fmt.Errorf("writing to topic %s: %w", t.p.names.Status, err)
+	}
+	t.p.logStatuses(plan.Writes)
+	if err := t.p.table.Await(ctx, 0, end); err != nil {
+		return err
+	}
+	return outage.Sleep(ctx, roundEvery-time.Since(began))
+}
+
+// write returns the offset after the last status.
+func (t *term) write(ctx context.Context, writes []registrar.Write) (int64, error) {
+	records := make([]*kgo.Record, len(writes))
+	for i, w := range writes {
+		records[i] = &kgo.Record{Key: []byte(w.ID)}
+		if w.Status != nil {
+			var err error
+			if records[i].Value, err = w.Status.Encode(); err != nil {
+				return 0, err
+			}
+		}
+	}
+	if err := t.producer.BeginTransaction(); err != nil {
+		return 0, err
+	}
+	if err := t.producer.ProduceSync(ctx, records...).FirstErr(); err != nil {
+		return 0, err
+	}
+	if err := t.producer.EndTransaction(ctx, kgo.TryCommit); err != nil {
+		return 0, err
+	}
+	return records[len(records)-1].Offset + 1, nil
+}
+
+func (t *term) challenge(ctx context.Context, c registrar.Challenge) {
+	if callOff := t.challenges[c.ID]; callOff != nil {
+		callOff()
+		delete(t.challenges, c.ID)
+	}
+	if c.Record == nil {
+		return
+	}
+	ctx, t.challenges[c.ID] = context.WithCancel(ctx)
+	t.tasks.Go(func() {
+		s := c.Record.Subscription
+		endpoint := &webhook.Endpoint{SubscriptionID: c.ID, URL: s.DeliveryURL, Headers: s.Headers}
+		refusal := t.p.webhooks.VerifyEndpoint(ctx, endpoint, c.Topic, s.LeaseSeconds)
+		if ctx.Err() != nil {
+			return
+		}
+		select {
+		case t.verdicts <- verdict{c, refusal}:
+		case <-ctx.Done():
+		}
+	})
+}

@@ -1,0 +1,124 @@
+package processor
+
+import (
+	"context"
+	"slices"
+	"sort"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/outage"
+)
+
+const (
+	sampleEvery = 250 * time.Millisecond
+	// A sample may be this much older than a record when Kafka answers slowly. A few events too
+	// many are better than relying on timestamps, which producers may set wrongly.
+	sampleServesFor = 3 * time.Second
+	// This covers a quarter of an hour in which subscriptions never stop changing.
+	keptSamples = 4096
+)
+
+// sample says that the events partitions had these ends before any subscription record from
+// subscriptionsEnd on was acknowledged.
+type sample struct {
+	began            time.Time
+	ends             map[int32]logread.Found
+	subscriptionsEnd int64
+	// outdated is when a later record was first seen, or zero.
+	outdated time.Time
+}
+
+// samples turns the start "now" into offsets without trusting any timestamp.
+// Of samples with the same subscriptionsEnd it keeps only the last.
+type samples struct {
+	partitions atomic.Int32
+
+	mu   sync.Mutex
+	kept []sample
+}
+
+func (p *Processor) sampleEnds(ctx context.Context) error {
+	for {
+		err := outage.Retry(ctx, p.log, "listing the ends of the topics", func() error { return p.takeSample(ctx) })
+		if err != nil {
+			return err
+		}
+		if err := outage.Sleep(ctx, sampleEvery); err != nil {
+			return err
+		}
+	}
+}
+
+func (p *Processor) takeSample(ctx context.Context) error {
+	list := func(topic string, partitions int32) (map[int32]logread.Found, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		return logread.List(ctx, p.client, topic, logread.Partitions(int(partitions)), logread.LogEnd)
+	}
+	began := time.Now()
+	// A partition without a leader does not spoil the sample for the others.
+	ends, incomplete := list(p.names.Events, p.samples.partitions.Load())
+	subscriptions, err := list(p.names.Subscriptions, 1)
+	if err != nil {
+		return err
+	}
+	p.samples.add(sample{began: began, ends: ends, subscriptionsEnd: subscriptions[0].Offset}, time.Now())
+	return incomplete
+}
+
+func (s *samples) add(next sample, now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if n := len(s.kept); n > 0 {
+		last := &s.kept[n-1]
+		switch {
+		case next.subscriptionsEnd < last.subscriptionsEnd:
+			// A new leader has not caught up yet.
+			return
+		case next.subscriptionsEnd == last.subscriptionsEnd:
+			*last = next
+			return
+		}
+		last.outdated = now
+	}
+	if len(s.kept) == keptSamples {
+		s.kept = slices.Delete(s.kept, 0, keptSamples/4)
+	}
+	s.kept = append(s.kept, next)
+}
+
+// before returns the partition's end just before the subscription record at that revision was written.
+func (s *samples) before(revision int64, partition int32, now time.Time) (int64, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	later := sort.Search(len(s.kept), func(i int) bool { return s.kept[i].subscriptionsEnd > revision })
+	if later == 0 {
+		return 0, false
+	}
+	last := s.kept[later-1]
+	writtenBy := last.outdated
+	if writtenBy.IsZero() {
+		writtenBy = now
+	}
+	end, listed := last.ends[partition]
+	return end.Offset, listed && writtenBy.Sub(last.began) <= sampleServesFor
+}
+
+func (s *samples) newest() sample {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.kept) == 0 {
+		return sample{}
+	}
+	return s.kept[len(s.kept)-1]
+}
+
+func (s *samples) end(partition int32) (int64, bool) {
+	end, listed := s.newest().ends[partition]
+	return end.Offset, listed
+}
+
+func (s *samples) answering(now time.Time) bool { return now.Sub(s.newest().began) < 5*time.Second }

@@ -1,0 +1,118 @@
+package processor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/identity"
+	"github.com/eep-stream/eep-stream/internal/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/outage"
+	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/topics"
+)
+
+// askFor bounds one try at a question to Kafka, so that a silent broker is reported.
+const askFor = 10 * time.Second
+
+// start checks the topics and loads the state. It hands to serve what must go on running.
+func (p *Processor) start(ctx context.Context, serve func(func(context.Context) error)) error {
+	err := outage.Retry(ctx, p.log, "checking the topics", func() (err error) {
+		if err := kafkaconn.Diagnose(ctx, p.opts); err != nil {
+			return err
+		}
+		if err := topics.Ensure(ctx, p.client, p.names, p.cfg.CreateTopics, p.log); err != nil {
+			return err
+		}
+		p.found, err = identity.Find(ctx, p.client, p.names, p.cfg.Group)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	serve(func(ctx context.Context) error { return p.checkpoints.Run(ctx, p.opts, p.names.Checkpoints, p.log) })
+	err = outage.Retry(ctx, p.log, "reading the stored positions", func() (err error) {
+		p.identity, err = p.found.Claim(ctx, p.client, p.checkpoints, p.log)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	p.samples.partitions.Store(int32(p.found.Partitions))
+	serve(p.sampleEnds)
+	serve(p.watchTopics)
+	serve(func(ctx context.Context) error { return table.Follow(ctx, p.table, p.opts, p.names, p.log) })
+	return p.table.Await(ctx, 0, 0)
+}
+
+// ask tries a question to Kafka until it is answered.
+func (p *Processor) ask(ctx context.Context, doing string, try func(context.Context) error) error {
+	return outage.Retry(ctx, p.log, doing, func() error {
+		ctx, cancel := context.WithTimeout(ctx, askFor)
+		defer cancel()
+		return try(ctx)
+	})
+}
+
+func (p *Processor) offset(ctx context.Context, topic string, partition int32, q logread.Query) (offset int64, err error) {
+	err = p.ask(ctx, "listing offsets", func(ctx context.Context) error {
+		offset, err = logread.Offset(ctx, p.client, topic, partition, q)
+		return err
+	})
+	return offset, err
+}
+
+// awaitCheckpoints returns once every checkpoint written so far has been read.
+func (p *Processor) awaitCheckpoints(ctx context.Context) error {
+	end, err := p.offset(ctx, p.names.Checkpoints, 0, logread.LogEnd)
+	if err != nil {
+		return err
+	}
+	return p.checkpoints.Await(ctx, end)
+}
+
+// awaitTable returns once the table has the statuses up to that end of their topic, and after
+// them every subscription record.
+func (p *Processor) awaitTable(ctx context.Context, statusEnd logread.Query) error {
+	statuses, err := p.offset(ctx, p.names.Status, 0, statusEnd)
+	if err != nil {
+		return err
+	}
+	subscriptions, err := p.offset(ctx, p.names.Subscriptions, 0, logread.CommittedEnd)
+	if err != nil {
+		return err
+	}
+	return p.table.Await(ctx, subscriptions, statuses)
+}
+
+// watchTopics notices new partitions, and stops the processor when its positions lose their meaning.
+func (p *Processor) watchTopics(ctx context.Context) error {
+	const watchEvery = 2 * time.Second
+	for {
+		if err := outage.Sleep(ctx, watchEvery); err != nil {
+			return err
+		}
+		if _, err := p.countPartitions(ctx); err != nil {
+			return err
+		}
+		if now := p.checkpoints.Identity(); now.Serial != p.identity.Serial {
+			return fmt.Errorf("`eep-stream topics adopt` was run on topic %s while this processor ran: start it again", p.names.Checkpoints)
+		}
+	}
+}
+
+// countPartitions asks how many partitions the events topic has now.
+func (p *Processor) countPartitions(ctx context.Context) (count int32, err error) {
+	err = p.ask(ctx, "looking up the events topic", func(ctx context.Context) error {
+		described, err := logread.Describe(ctx, p.client, p.found.Events)
+		count = int32(len(described.Partitions))
+		return err
+	})
+	if err == nil {
+		p.samples.partitions.Store(count)
+	}
+	return count, err
+}

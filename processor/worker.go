@@ -1,0 +1,220 @@
+package processor
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/deadletter"
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/sender"
+	"github.com/eep-stream/eep-stream/processor/internal/lane"
+	"github.com/eep-stream/eep-stream/processor/internal/partition"
+)
+
+// While the table is not fresh, nothing announces that it is again.
+const recheckEvery = 20 * time.Millisecond
+
+// worker is the loop around one partition's machine. Only its own goroutine touches the machine.
+type worker struct {
+	p         *Processor
+	partition int32
+	log       *slog.Logger
+
+	// alive ends when nothing more may be written, and serving when nothing more may be sent.
+	alive, serving context.Context
+	kill, retire   context.CancelFunc
+	stopOnce       sync.Once
+	// cutAt is set before serving ends.
+	cutAt time.Time
+	done  chan struct{}
+	tasks sync.WaitGroup
+
+	share atomic.Int64
+	inbox inbox
+	shown struct {
+		loaded                 atomic.Bool
+		head, behind, buffered atomic.Int64
+	}
+
+	machine       *partition.Machine
+	head, catchUp reading
+	committer     committer
+	lookups       lookups
+	letters       *deadletter.Queue
+	requests      map[uint64]*sender.Request
+	report        func(sender.Outcome)
+	outcomes      []sender.Outcome
+}
+
+func startWorker(services context.Context, p *Processor, member *kgo.Client, number int32, share int64) *worker {
+	w := &worker{
+		p: p, partition: number, log: p.log.With("partition", number), done: make(chan struct{}),
+		letters: p.letters.NewQueue(), requests: make(map[uint64]*sender.Request),
+	}
+	w.alive, w.kill = context.WithCancel(services)
+	w.serving, w.retire = context.WithCancel(w.alive)
+	w.inbox.signal, w.lookups.signal = make(chan struct{}, 1), make(chan struct{}, 1)
+	w.report = w.inbox.addOutcome
+	w.committer = committer{w: w, member: member, committed: -1}
+	w.share.Store(share)
+	go func() {
+		defer close(w.done)
+		defer w.tasks.Wait()
+		defer w.kill()
+		w.check(w.serving, w.run())
+	}()
+	return w
+}
+
+// stop gives open requests that long to finish. It does not wait.
+func (w *worker) stop(drain time.Duration) {
+	w.stopOnce.Do(func() {
+		w.cutAt = time.Now().Add(drain)
+		time.AfterFunc(drain+saveFor, w.kill)
+		if drain > 0 {
+			w.retire()
+		}
+	})
+	if drain == 0 {
+		w.kill()
+	}
+}
+
+// spawn runs a task that the worker waits for before it ends.
+func (w *worker) spawn(ctx context.Context, task func(context.Context) error) {
+	w.tasks.Go(func() { w.check(ctx, task(ctx)) })
+}
+
+func (w *worker) check(ctx context.Context, err error) {
+	if ctx.Err() == nil {
+		w.p.fail(err)
+	}
+}
+
+func (w *worker) run() error {
+	if w.partition == 0 {
+		w.spawn(w.alive, w.p.register)
+		w.spawn(w.serving, w.p.runErrands)
+	}
+	from, err := w.restore(w.serving)
+	if err != nil {
+		return err
+	}
+	cfg := w.p.cfg
+	w.machine = partition.New(partition.Config{
+		Topic:       w.p.names.Events,
+		Policy:      lane.Policy{Schedule: cfg.RetrySchedule, PauseAfter: cfg.PauseAfterFailures, Jitter: rand.Float64},
+		Decoder:     event.Decoder{MaxBytes: cfg.MaxEventBytes, Wrap: cfg.WrapEvents},
+		BufferBytes: w.share.Load(),
+	}, w.p.table, from, w, time.Now())
+	w.startReaders(logread.Position{Offset: from.Served, LeaderEpoch: from.LeaderEpoch})
+	w.spawn(w.serving, w.lookUpStarts)
+	w.committer.start()
+
+	if err := w.serve(); err != nil {
+		w.p.fail(err)
+		// The group is about to stop every worker, and says then how long this one has.
+		<-w.serving.Done()
+	}
+	w.drain()
+	w.committer.finish()
+	return nil
+}
+
+func (w *worker) serve() error {
+	timer := time.NewTimer(time.Hour)
+	defer timer.Stop()
+	for w.serving.Err() == nil {
+		// Taken first, so that a change during the turn is not slept through.
+		tableChanged := w.p.table.Changed()
+		now := time.Now()
+		w.takeInbox(now)
+		w.machine.SetBuffer(w.share.Load())
+		w.machine.Tick(now, w.p.load.busy(now))
+		moved, err := w.read(now)
+		if err != nil {
+			return err
+		}
+		nextSave := w.committer.offer(now)
+		w.show()
+		if moved {
+			continue
+		}
+
+		wake := lane.At(w.machine.Wake()).Sooner(lane.At(nextSave))
+		if w.head.pending() || w.catchUp.pending() {
+			wake = wake.Sooner(lane.At(now.Add(recheckEvery)))
+		}
+		if wake == 0 {
+			timer.Stop()
+		} else {
+			timer.Reset(time.Until(wake.Time()))
+		}
+		select {
+		case <-w.inbox.signal:
+		case <-tableChanged:
+		case <-timer.C:
+		case <-w.serving.Done():
+		}
+	}
+	return nil
+}
+
+func (w *worker) takeInbox(now time.Time) {
+	var starts []start
+	w.outcomes, starts = w.inbox.take(w.outcomes)
+	for i := range w.outcomes {
+		delete(w.requests, w.outcomes[i].Token)
+	}
+	w.machine.Finish(w.outcomes, now)
+	for _, s := range starts {
+		w.machine.Started(s.lookup, s.offset, now)
+	}
+}
+
+// drain returns once no request is open, which is what lets the next owner keep the order.
+func (w *worker) drain() {
+	w.machine.Drain()
+	if w.alive.Err() == nil {
+		patience, cancel := context.WithDeadline(w.alive, w.cutAt)
+		defer cancel()
+		w.awaitOutcomes(patience.Done())
+	}
+	if open := w.machine.Open(); open > 0 {
+		w.log.Warn("cutting open requests, which will be sent again", "requests", open)
+		w.machine.Abort()
+		w.awaitOutcomes(nil)
+	}
+}
+
+func (w *worker) awaitOutcomes(giveUp <-chan struct{}) {
+	for w.takeInbox(time.Now()); w.machine.Open() > 0; w.takeInbox(time.Now()) {
+		select {
+		case <-w.inbox.signal:
+		case <-giveUp:
+			return
+		}
+	}
+}
+
+// show publishes what the metrics need, as a scrape cannot touch the machine.
+func (w *worker) show() {
+	m, metrics := w.machine, w.p.metrics
+	w.shown.head.Store(m.Head())
+	w.shown.behind.Store(int64(m.Behind()))
+	w.shown.buffered.Store(m.Buffered())
+	w.shown.loaded.Store(true)
+	if counts := m.TakeCounts(); counts != (partition.Counts{}) {
+		metrics.Read.Add(float64(counts.Read))
+		metrics.Matched.Add(float64(counts.Matched))
+		metrics.Skipped.Add(float64(counts.Skipped))
+		metrics.Gaps.Add(float64(counts.Gaps))
+	}
+}
