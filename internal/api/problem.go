@@ -1,0 +1,68 @@
+package api
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/eep-stream/eep-stream/internal/registry"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// problemBody is RFC 9457's, with the two members that EEP's clients read.
+type problemBody struct {
+	Type string `json:"type"`
+	state.Problem
+	Code    string `json:"error"`
+	Message string `json:"message"`
+}
+
+var errorCodes = map[int]string{
+	http.StatusBadRequest:         "invalid_request",
+	http.StatusUnauthorized:       "unauthorized",
+	http.StatusForbidden:          "forbidden",
+	http.StatusNotFound:           "not_found",
+	http.StatusMethodNotAllowed:   "method_not_allowed",
+	http.StatusRequestTimeout:     "timeout",
+	http.StatusConflict:           "conflict",
+	http.StatusServiceUnavailable: "unavailable",
+}
+
+func refuse(status int, format string, args ...any) error {
+	return &state.Problem{Status: status, Detail: fmt.Sprintf(format, args...)}
+}
+
+// errNoSubscription is also the answer for another owner's.
+var errNoSubscription = refuse(http.StatusNotFound, "there is no such subscription")
+
+func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
+	if expired, ok := errors.AsType[registry.ExpiredError](err); ok {
+		err = refuse(http.StatusConflict, "%v: renew it first, by subscribing again or patching lease_seconds", expired)
+	}
+	problem, ok := errors.AsType[*state.Problem](err)
+	if !ok {
+		// The cause names brokers and topics, which are not the caller's business.
+		if r.Context().Err() == nil {
+			s.Logger.Warn("an API call failed", "route", r.Pattern, "error", err)
+		}
+		w.Header().Set("Retry-After", "5")
+		problem = &state.Problem{Status: http.StatusServiceUnavailable, Detail: "the subscriptions cannot be reached now: try again"}
+	}
+	body := problemBody{Type: "about:blank", Problem: *problem, Code: errorCodes[problem.Status], Message: problem.Error()}
+	body.Title = cmp.Or(body.Title, strings.ToLower(http.StatusText(problem.Status)))
+	writeJSON(w, problem.Status, "application/problem+json", body)
+}
+
+func reply[T any](w http.ResponseWriter, status int, body T) error {
+	writeJSON(w, status, "application/json", body)
+	return nil
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, mediaType string, body T) {
+	w.Header().Set("Content-Type", mediaType)
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // it fails only when the caller has left
+}

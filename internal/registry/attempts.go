@@ -1,0 +1,114 @@
+package registry
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/logscan"
+	"github.com/eep-stream/eep-stream/internal/statusrecord"
+)
+
+const (
+	firstWindow   = 256
+	largestWindow = 64 << 10
+	// Attempts are stamped by processors and subscriptions by the broker, whose clocks may differ.
+	clockAllowance = 5 * time.Minute
+)
+
+// Log is the latest attempts of one subscription, oldest first.
+type Log struct {
+	SubscriptionID string                `json:"subscription_id"`
+	Attempts       []deliverylog.Attempt `json:"attempts"`
+	// SearchedBackTo is set if time ran out: there may be more attempts before it.
+	SearchedBackTo time.Time `json:"searched_back_to,omitzero"`
+}
+
+// Attempts finds up to limit attempts. It reads only the id's partition of the delivery log,
+// backwards in growing windows, and starts no further window once it has searched for patience.
+func (r *Registry) Attempts(ctx context.Context, id string, limit int, patience time.Duration) (Log, error) {
+	found, giveUpAt := Log{SubscriptionID: id, Attempts: []deliverylog.Attempt{}}, time.Now().Add(patience)
+	partition, start, end, err := r.locateAttempts(ctx, id)
+	if err != nil {
+		return Log{}, kafkaconn.Explain(err, "reading the delivery log")
+	}
+	scanner, created := logscan.New(r.client, r.names.Deliveries, partition, r.log), r.createdAt(id)
+	for window := int64(firstWindow); end > start; window = min(4*window, largestWindow) {
+		from := max(start, end-window)
+		attempts, reached, err := scanAttempts(ctx, scanner, id, from, end, limit-len(found.Attempts))
+		if err != nil {
+			return Log{}, err
+		}
+		found.Attempts, end = slices.Insert(found.Attempts, 0, attempts...), from
+		if len(found.Attempts) == limit || end == start {
+			break
+		}
+		if !reached.IsZero() && reached.Before(created.Add(-clockAllowance)) {
+			break
+		}
+		if !reached.IsZero() && time.Now().After(giveUpAt) {
+			found.SearchedBackTo = reached.UTC()
+			break
+		}
+	}
+	return found, nil
+}
+
+func (r *Registry) locateAttempts(ctx context.Context, id string) (partition int32, start, end int64, err error) {
+	topic := r.names.Deliveries
+	described, err := logread.Describe(ctx, r.client, logread.Topic{Name: topic})
+	if err != nil {
+		return 0, 0, 0, err
+	}
+	// This hashes a key as the writer's default partitioner does.
+	partition = int32(kgo.StickyKeyPartitioner(nil).ForTopic(topic).Partition(&kgo.Record{Key: []byte(id)}, len(described.Partitions)))
+	if start, err = logread.Offset(ctx, r.client, topic, partition, logread.LogStart); err == nil {
+		end, err = logread.Offset(ctx, r.client, topic, partition, logread.CommittedEnd)
+	}
+	return partition, start, end, err
+}
+
+// createdAt is zero unless the status still tells when the subscription was created.
+func (r *Registry) createdAt(id string) time.Time {
+	s, _ := r.Get(id)
+	if s.Status == nil {
+		return time.Time{}
+	}
+	if t := s.Status.Tracking; t.Start != nil && t.Start.Kind == statusrecord.StartNow && len(t.Seeks) == 0 {
+		return t.Start.At
+	}
+	return time.Time{}
+}
+
+// scanAttempts returns the id's last attempts in the range, and the time of the range's first record.
+func scanAttempts(ctx context.Context, s *logscan.Scanner, id string, from, to int64, limit int) ([]deliverylog.Attempt, time.Time, error) {
+	var (
+		values [][]byte
+		oldest time.Time
+	)
+	err := s.Scan(ctx, from, to, func(r *event.Record) error {
+		if oldest.IsZero() {
+			oldest = r.Time
+		}
+		if string(r.Key) == id {
+			values = append(values, slices.Clone(r.Value))
+			values = values[max(0, len(values)-limit):]
+		}
+		return nil
+	})
+	var attempts []deliverylog.Attempt
+	for _, value := range values {
+		var a deliverylog.Attempt
+		if json.Unmarshal(value, &a) == nil && a.SubscriptionID == id {
+			attempts = append(attempts, a)
+		}
+	}
+	return attempts, oldest, err
+}

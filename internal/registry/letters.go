@@ -1,0 +1,85 @@
+package registry
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/deadletter"
+	"github.com/eep-stream/eep-stream/internal/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/logscan"
+)
+
+// Letter is a dead letter with its own place and time in the dead-letters topic.
+type Letter struct {
+	deadletter.Stored
+	Partition int32
+	Offset    int64
+	Time      time.Time
+}
+
+// ParseLetter reads a record of the dead-letters topic. The result aliases r.
+func ParseLetter(r *event.Record) (Letter, error) {
+	record := &kgo.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value}
+	for _, h := range r.Headers {
+		record.Headers = append(record.Headers, kgo.RecordHeader(h))
+	}
+	stored, err := deadletter.Parse(record)
+	return Letter{Stored: stored, Partition: r.Partition, Offset: r.Offset, Time: r.Time}, err
+}
+
+// LetterFilter selects dead letters. A zero field selects all.
+type LetterFilter struct {
+	Subscription, Code string
+	Since              time.Time
+	// FromOffset and Offsets are offsets of the dead-letters topic.
+	FromOffset int64
+	Offsets    []int64
+}
+
+func (f LetterFilter) selects(l Letter) bool {
+	return (f.Subscription == "" || l.Subscription == f.Subscription) && (f.Code == "" || l.Code == f.Code) &&
+		!l.Time.Before(f.Since) && (len(f.Offsets) == 0 || slices.Contains(f.Offsets, l.Offset))
+}
+
+// EachLetter visits, partition by partition and oldest first, the selected dead letters that were
+// there when it was called. A letter is valid only during its visit.
+func EachLetter(ctx context.Context, cl *kgo.Client, topic string, f LetterFilter, log *slog.Logger, visit func(Letter) error) error {
+	ends, err := logread.Ends(ctx, cl, topic, true)
+	if err != nil {
+		return kafkaconn.Explain(err, "reading the dead letters")
+	}
+	for _, partition := range logread.Partitions(len(ends)) {
+		from, to := f.FromOffset, ends[partition]
+		if len(f.Offsets) > 0 {
+			from, to = max(from, slices.Min(f.Offsets)), min(to-1, slices.Max(f.Offsets))+1
+		}
+		if !f.Since.IsZero() {
+			first, err := logread.Offset(ctx, cl, topic, partition, logread.FirstAt(f.Since.UnixMilli()))
+			if err != nil {
+				return kafkaconn.Explain(err, "reading the dead letters")
+			}
+			if from = max(from, first); first < 0 {
+				continue
+			}
+		}
+		err := logscan.New(cl, topic, partition, log).Scan(ctx, from, to, func(r *event.Record) error {
+			l, err := ParseLetter(r)
+			if err != nil {
+				log.Warn("ignoring a foreign record", "error", err)
+			} else if f.selects(l) {
+				return visit(l)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
