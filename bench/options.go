@@ -34,7 +34,7 @@ func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	chosen := flags.String("scenarios", strings.Join(names, ","), "the scenarios to run")
 	only := flags.String("only", "", "run just one contender: eep-stream, relay or Telegraf")
-	form := flags.String("telegraf-form", "json_v2/influx", "Telegraf's parser (json_v2, json) and serializer (influx, json, array)")
+	form := flags.String("telegraf-form", "json_v2/json", "Telegraf's parser (json_v2, json) and serializer (influx, json, array)")
 	flags.IntVar(&o.repeat, "repeat", 1, "rounds to take the median of")
 	flags.Float64Var(&o.scale, "scale", 1, "factor on the number of events")
 	flags.IntVar(&o.subscriptions, "subscriptions", 100_000, "subscriptions in the scenarios many, load, churn and idle")

@@ -30,7 +30,6 @@ var scenarios = []scenario{
 	{"memory", (*round).memory},
 }
 
-// standard is the standard load, with as many bytes as that many synthetic events hold.
 func (r *round) standard(s shape, events int) trial {
 	t := trial{contender: eepStream, shape: s, partitions: 8, tenants: 100, batch: standardBatch, plainSecret: r.plainSecret}
 	if s == live {
@@ -39,9 +38,11 @@ func (r *round) standard(s shape, events int) trial {
 	return r.sized(t, events)
 }
 
-// sized sets the number of events. Where it can, it lets every lane end on a full batch, which need not wait.
+// sized sets the number of events: of larger ones fewer, down to a tenth.
+// Where it can, it lets every lane end on a full batch, which need not wait.
 func (r *round) sized(t trial, syntheticEvents int) trial {
-	events, unit := r.scaled(syntheticEvents)*syntheticBytes/r.corpus.meanSize(), t.partitions*t.tenants
+	events, unit := r.scaled(syntheticEvents), t.partitions*t.tenants
+	events = max(events*syntheticBytes/r.corpus.meanSize(), events/10)
 	if events >= unit*t.batch {
 		unit *= t.batch
 	}
@@ -60,18 +61,24 @@ const (
 )
 
 func (r *round) standardLoad(s shape, how string) []row {
-	t, peerTrial := r.standard(s, backlogEvents), r.standard(restart, telegrafEvents).by(telegraf)
-	limitTrial := r.standard(restart, backlogEvents).by(relay)
-	theirHow := "backlog"
+	// Only eep-stream knows two kinds of backlog.
+	events, theirShape, theirHow := backlogEvents, restart, "backlog"
 	if s == live {
-		t, peerTrial, theirHow = r.standard(s, liveEvents), r.standard(s, telegrafEvents).by(telegraf), how
-		limitTrial = t.by(relay)
+		events, theirShape, theirHow = liveEvents, live, how
 	}
-	ours, limit, peer := r.run(how, t), r.run(theirHow, limitTrial), r.run(theirHow, peerTrial)
+	ours := r.run(how, r.standard(s, events))
+	limit := r.run(theirHow, r.standard(theirShape, events).by(relay))
+	peer := func(body string, form telegrafForm, events int) row {
+		t := r.standard(theirShape, events).by(telegraf)
+		t.form = form
+		o := r.run(theirHow+", "+body, t)
+		return o.row().with("eep-stream ÷ Telegraf, per CPU-second", ours.perCPUSecond()/o.perCPUSecond(), atLeast(15))
+	}
 	return []row{
 		ours.row(),
 		limit.row().with("eep-stream ÷ relay, per CPU-second", ours.perCPUSecond()/limit.perCPUSecond(), atLeast(0.5)),
-		peer.row().with("eep-stream ÷ Telegraf, per CPU-second", ours.perCPUSecond()/peer.perCPUSecond(), atLeast(15)),
+		peer("the same body", arrayForm, telegrafEvents/2),
+		peer("its own format", r.telegrafForm, telegrafEvents),
 	}
 }
 

@@ -17,6 +17,9 @@ var telegrafTemplate string
 // telegrafForm is one way to configure Telegraf for the standard load; telegraf.conf.tmpl explains the choices.
 type telegrafForm struct{ Parser, Serializer string }
 
+// arrayForm is the fastest form found that sends the same body as the others.
+var arrayForm = telegrafForm{Parser: "json_v2", Serializer: "array"}
+
 func parseTelegrafForm(text string) (telegrafForm, error) {
 	parser, serializer, _ := strings.Cut(text, "/")
 	if parser != "json_v2" && parser != "json" || serializer != "influx" && serializer != "json" && serializer != "array" {
@@ -35,7 +38,7 @@ func (s *stage) telegrafCommand() (*exec.Cmd, error) {
 		Topic, Group, URL, TypePrefix string
 		Batch                         int
 	}{
-		telegrafForm: s.telegrafForm, Brokers: s.broker.Addrs, Statuses: selectedStatuses, Batch: s.batch,
+		telegrafForm: s.form, Brokers: s.broker.Addrs, Statuses: selectedStatuses, Batch: s.batch,
 		Topic: s.names.Events, Group: s.group(), URL: s.receiver.url + subscriberPath, TypePrefix: typePrefix,
 	}
 	for tenant := range s.tenants {
@@ -54,5 +57,7 @@ func (s *stage) telegrafCommand() (*exec.Cmd, error) {
 	if err := os.WriteFile(path, []byte(config.String()), 0o600); err != nil {
 		return nil, fmt.Errorf("writing Telegraf's configuration: %w", err)
 	}
-	return exec.Command(s.telegrafPath, "--config", path), nil
+	cmd := exec.Command(s.telegrafPath, "--config", path)
+	cmd.Env = append(os.Environ(), "GOGC=400") // as the relay has
+	return cmd, nil
 }

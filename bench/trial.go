@@ -34,6 +34,7 @@ const standardBatch = 100
 // trial describes one measurement. Scenarios that describe the same trial share its result.
 type trial struct {
 	contender contender
+	form      telegrafForm
 	shape     shape
 
 	events     int
