@@ -45,6 +45,9 @@ func (f *eventFile) read(cmd *cobra.Command, args []string) ([]fileEvent, error)
 	if err != nil {
 		return nil, err
 	}
+	if len(documents) == 0 {
+		cmd.PrintErrf("warning: %s holds no events\n", printable(userfile.Name(path)))
+	}
 
 	decoder := event.Decoder{MaxBytes: f.maxBytes}
 	validator := filter.NewMatcher(filter.NewIndex())

@@ -46,21 +46,21 @@ func newListenCommand() *cobra.Command {
 		Long: `Receive webhooks on any path: answer the intent challenge, check each signature, and print each event as
 one line of JSON. What it says about each request goes to standard error.`,
 		Example: `  eep-stream listen --secret whsec_ZXhhbXBsZS1vbmx5LWV4YW1wbGUtb25seS1leGFtcGw=
-  eep-stream listen --listen 127.0.0.1:8001 --status 503    # play a subscriber that is down`,
+  eep-stream listen --listen 127.0.0.1:8001 --reply 503    # play a subscriber that is down`,
 		Args: positional(),
 		RunE: l.run,
 	}
 	flags := l.cmd.Flags()
 	flags.Var(listenAddress{&l.address}, "listen", "where to listen")
 	flags.StringArrayVar(&l.secrets, "secret", nil, "a delivery `secret` to check signatures with (repeatable); without one, none is checked")
-	flags.IntVar(&l.status, "status", http.StatusOK, "the HTTP status `code` to answer deliveries with")
+	flags.IntVar(&l.status, "reply", http.StatusOK, "the HTTP status `code` to answer deliveries with")
 	addJSONFlag(l.cmd, &l.asJSON)
 	return l.cmd
 }
 
 func (l *listenCommand) run(cmd *cobra.Command, _ []string) error {
 	if l.status < 200 || l.status > 599 {
-		return usageErrorf("--status must be from 200 to 599")
+		return usageErrorf("--reply must be from 200 to 599")
 	}
 	listener, err := net.Listen("tcp", l.address)
 	if err != nil {

@@ -66,7 +66,7 @@ func TestListenAnswersTheChallengeAndPrintsOnlySignedEvents(t *testing.T) {
 }
 
 func TestListenCanPlayAFailingSubscriber(t *testing.T) {
-	in := launch(t, "", "listen", "--listen", "127.0.0.1:0", "--status", "503", "--json")
+	in := launch(t, "", "listen", "--listen", "127.0.0.1:0", "--reply", "503", "--json")
 	if status := postSignedBatch(t, in.says(`listening on (\S+)\n`), listenSecret); status != http.StatusServiceUnavailable {
 		t.Errorf("got %d", status)
 	}

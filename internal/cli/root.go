@@ -75,6 +75,11 @@ Every flag is also an environment variable: --brokers is EEP_BROKERS. The flag w
 	root.SetVersionTemplate("eep-stream {{.Version}}\n")
 	root.SetFlagErrorFunc(suggestFlag)
 	root.AddCommand(
+		newRunCommand(),
+		newDevCommand(),
+		newTopicsCommand(),
+		newSubscriptionsCommand(),
+		newDeadLettersCommand(),
 		newPublishCommand(),
 		newMatchCommand(),
 		newListenCommand(),

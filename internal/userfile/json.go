@@ -170,6 +170,10 @@ func syntaxError(name string, line int, text []byte, err error) error {
 		at, cause = len(before)-1, fmt.Sprintf("remove the comma before %q", found)
 	case strings.ContainsRune("'‘’“”", found):
 		cause = fmt.Sprintf("found %q: text goes in straight double quotes", found)
+	case found == '`' && bytes.HasPrefix(text[at:], []byte("```")):
+		cause = markdownFence
+	case (found == 'N' || found == 'I') && strings.Contains(cause, "beginning of value"):
+		cause += ": JSON has no NaN, Infinity or None: write null"
 	case found == '\n' && strings.Contains(cause, "in string"):
 		cause = "the text is not closed by \" before the end of the line"
 	case found >= utf8.RuneSelf:

@@ -21,6 +21,13 @@ const (
 	aliasAllowance = 1 << 20
 )
 
+// What text copied from a web page or a chat brings with it.
+const (
+	noBreakSpace    = "\u00a0"
+	hasNoBreakSpace = "the line has a no-break space (U+00A0): type a plain space in its place"
+	markdownFence   = "remove the Markdown ``` lines around the text"
+)
+
 // parseYAML converts each non-empty document to JSON.
 func parseYAML(name string, text []byte) ([]placed, error) {
 	var values []placed
@@ -54,6 +61,13 @@ func yamlError(name string, text []byte, err error) error {
 	switch content := string(lines[line-1]); {
 	case strings.Contains(content[:len(content)-len(strings.TrimLeft(content, " \t"))], "\t"):
 		cause = "the line is indented with a tab: use spaces"
+	case strings.HasPrefix(content, "```"):
+		cause = markdownFence
+	case strings.Contains(content, noBreakSpace), line > 1 && bytes.Contains(lines[line-2], []byte(":"+noBreakSpace)):
+		if !strings.Contains(content, noBreakSpace) {
+			line--
+		}
+		cause = hasNoBreakSpace
 	case strings.Contains(cause, "unknown anchor"), strings.Contains(cause, "alphabetic or numeric") && strings.Contains(content, "*"):
 		cause = `a value that starts with * needs quotes, as in "*", unless it names an &anchor above`
 	case strings.Contains(cause, "mapping values are not allowed"), strings.Contains(cause, "did not find expected key"):
@@ -150,6 +164,8 @@ func (w *jsonWriter) members(mapping *yaml.Node, written map[string]bool, depth 
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			return w.errorf(key, "a field's name must be plain text: put quotes around a value that starts with { or [")
+		case key.Style == 0 && strings.HasPrefix(key.Value, noBreakSpace):
+			return w.errorf(key, hasNoBreakSpace)
 		case key.ShortTag() == "!!merge":
 			merged = append(merged, value)
 			continue

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eep-stream/eep-stream/internal/demo"
+	"github.com/eep-stream/eep-stream/internal/devbroker"
+	"github.com/eep-stream/eep-stream/processor"
+)
+
+type devCommand struct {
+	flags       *processorFlags
+	kafkaListen string
+	dataDir     string
+	demo        bool
+}
+
+func newDevCommand() *cobra.Command {
+	d := devCommand{kafkaListen: devBrokerAddress}
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run a processor on an embedded broker, for trying things",
+		Long: `Run a processor on an embedded broker that any Kafka client can use, and that keeps its data in a folder.
+Subscribers on this machine may be called, also over http://, and their intent is not verified.
+The broker has no authentication and no replicas: it is not for production.`,
+		Example: `  eep-stream dev --demo
+  eep-stream dev --kafka-listen 127.0.0.1:19092 --data-dir /tmp/eep --retry-schedule 1s,2s`,
+		Args: positional(),
+		RunE: d.run,
+	}
+	defaults := processor.DefaultConfig()
+	defaults.VerifyIntent = false
+	defaults.AllowNetworks = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}
+	d.flags = addProcessorFlags(cmd, defaults)
+	cmd.Flags().Var(listenAddress{&d.kafkaListen}, "kafka-listen", "where the embedded broker listens")
+	cmd.Flags().StringVar(&d.dataDir, "data-dir", "./eep-stream-data", "the `folder` for the broker's data")
+	cmd.Flags().BoolVar(&d.demo, "demo", false, "add sample subscribers and events, and show what they receive")
+	return cmd
+}
+
+func (d *devCommand) run(cmd *cobra.Command, _ []string) error {
+	if d.dataDir == "" {
+		return usageErrorf("--data-dir must name a folder")
+	}
+	if d.demo && !cmd.Flags().Changed("log-level") {
+		d.flags.logLevel = "error" // the demo tells its own story
+	}
+	service, err := newService(cmd, d.flags)
+	if err != nil {
+		return err
+	}
+	// A developer's own server often has port 8080.
+	service.anyAdminPort = !cmd.Flags().Changed("admin-listen")
+
+	broker, err := devbroker.Start(cmd.Context(), d.kafkaListen, d.dataDir, service.config.Logger)
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	service.config.Logger.Info("listening", "listener", "kafka", "address", broker.Address(), "data_dir", d.dataDir)
+
+	return service.run(cmd.Context(), []string{broker.Address()}, nil, func(ctx context.Context) error {
+		if d.demo {
+			return demo.Run(ctx, broker.Address(), d.flags.connection.names(), cmd.OutOrStdout())
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Ready: Kafka is at %s, with its data in %s. Ctrl-C stops it.\n", broker.Address(), printable(d.dataDir))
+		return nil
+	})
+}
