@@ -174,6 +174,14 @@ func TestUnknownTiers(t *testing.T) {
 	}
 }
 
+func TestDefaultTier(t *testing.T) {
+	for want, gates := range map[string]*Gates{"": nil, "public": testGates(t)} {
+		if got := gates.DefaultTier(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestBadGates(t *testing.T) {
 	for want, tiers := range map[string]map[string][]string{
 		`default_tier "public"`:       {"premium": {"*"}},

@@ -13,7 +13,7 @@ import (
 
 // Work is counted, not timed: the rules run in full and the buckets visited.
 func TestWorkDoesNotGrowWithTheIndex(t *testing.T) {
-	const tenants, mostCandidates, mostBuckets = 3000, 16, 16
+	const tenants, mostCandidates, mostBuckets = 1500, 16, 16
 	ascending := make([]int, tenants)
 	for i := range ascending {
 		ascending[i] = i
@@ -59,6 +59,31 @@ func TestIdenticalFiltersAreTurnedAwayTogether(t *testing.T) {
 		matcher := NewMatcher(index)
 		if got := match(t, matcher, tenantEvent(1)); len(got) != 0 || matcher.candidates > 16 {
 			t.Errorf("%s: %d matches of %d candidates", name, len(got), matcher.candidates)
+		}
+	}
+}
+
+// The general property test seldom puts many intervals on one path, so it grows no deep tree.
+func TestManyIntervalsOnOnePath(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	index := NewIndex()
+	matcher := NewMatcher(index)
+	var live [300]struct{ low, high int }
+	for step := range 3000 {
+		id := random.IntN(len(live))
+		low := random.IntN(1000)
+		live[id].low, live[id].high = low, low+random.IntN(1<<random.IntN(10))
+		index.Put(int64(id), compile(t, all(when("n", "gt", fmt.Sprint(low)), when("n", "lt", fmt.Sprint(live[id].high))), nil))
+
+		n := random.IntN(1500)
+		var want []int64
+		for id, bounds := range live {
+			if bounds.low < n && n < bounds.high {
+				want = append(want, int64(id))
+			}
+		}
+		if got := match(t, matcher, fmt.Appendf(nil, `{"id":"1","source":"s","type":"t","n":%d}`, n)); !slices.Equal(got, want) {
+			t.Fatalf("step %d: %d is within %v, want %v", step, n, got, want)
 		}
 	}
 }

@@ -90,6 +90,14 @@ func NewGates(defaultTier string, tiers map[string][]string) (*Gates, error) {
 	return g, nil
 }
 
+// DefaultTier returns the tier that a selection without one gets, or "" for nil gates.
+func (g *Gates) DefaultTier() string {
+	if g == nil {
+		return ""
+	}
+	return g.defaultTier
+}
+
 // find returns a tier's gate, which is nil when there are no gates.
 func (g *Gates) find(tier string) (*gate, *Error) {
 	switch {

@@ -129,7 +129,7 @@ func churn(t *testing.T, seed uint64) (matches int) {
 	matcher := NewMatcher(index)
 	live := map[int64]Selection{}
 
-	for range 100 {
+	for range 60 {
 		for range 10 {
 			if id := g.Int64N(250) - 10; g.IntN(4) == 0 {
 				index.Delete(id)

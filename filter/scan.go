@@ -3,6 +3,7 @@ package filter
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/jsonscan"
@@ -40,7 +41,9 @@ func (s *scan) read(envelope []byte, paths *jsonscan.Paths) error {
 	if fault := s.scanner.Scan(envelope, paths); fault != nil {
 		return &event.Error{Code: fault.Cause.Code(), Reason: "the event has " + fault.Error()}
 	}
-	s.values = append(s.values[:0], make([]value, len(s.scanner.Found()))...)
+	found := len(s.scanner.Found())
+	s.values = slices.Grow(s.values[:0], found)[:found]
+	clear(s.values)
 	for path := idPath; path <= typePath; path++ {
 		if text := s.text(path); len(text) <= len(`""`) || text[0] != '"' {
 			return s.missing(path)
