@@ -66,7 +66,7 @@ func TestFullBatchLeavesAndTheRestWaits(t *testing.T) {
 	if requests[0].WebhookID() == requests[1].WebhookID() {
 		t.Errorf("two batches share the webhook-id %s", requests[0].WebhookID())
 	}
-	d.awaitCommitted(0, 10)
+	d.awaitCommitted(10)
 	must(t, s.hasHadRequests(2)())
 }
 
@@ -156,7 +156,7 @@ func TestWindowOfBatchesInFlight(t *testing.T) {
 	// The window counts from the oldest open batch, however many later ones are acknowledged.
 	s.awaitAll(events[1:4])
 	s.awaitRequests(4)
-	d.awaitCommitted(0, 0)
+	d.awaitCommitted(0)
 	throughout(t, 2*time.Second, s.hasHadRequests(4))
 	must(t, d.committedIs(0, 0))
 

@@ -77,7 +77,7 @@ func TestHangingSubscriberFallsBehindAlone(t *testing.T) {
 	second := d.produce(d.spread(backlog("second", 5))...)
 	p = d.start()
 	healthy.awaitOnce(first, second)
-	d.awaitCommitted(0, 0)
+	d.awaitCommitted(0)
 	d.awaitMetric(p, 0, "eep_head_lag_events")
 
 	// The endpoint comes back: its open connections break, and it answers again.

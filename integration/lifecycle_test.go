@@ -57,7 +57,7 @@ func TestDeletingAFailingSubscriptionFreesTheOffset(t *testing.T) {
 	s.Answer(testbed.Hang)
 	d.produce(series("e", 3)...)
 	s.awaitRequests(1)
-	d.awaitCommitted(0, 0)
+	d.awaitCommitted(0)
 
 	s.delete()
 
@@ -98,7 +98,7 @@ func TestPauseOnRequestAndResumeWithoutAGap(t *testing.T) {
 	release := make(chan struct{})
 	s.Answer(inTurn(testbed.Reply{Hold: release}))
 	s.update(fields{"paused": false}, state.Active)
-	d.awaitCommitted(0, held[0].Offset)
+	d.awaitCommitted(held[0].Offset)
 	close(release)
 	s.awaitOnce(first, held, d.produce(d.spread(series("last", 4))...))
 	d.awaitNoLag()

@@ -16,7 +16,7 @@ import (
 func (d *deployment) createEvents(partitions int32) {
 	d.t.Helper()
 	d.partitions = partitions
-	d.createTopic(d.events, partitions, map[string]string{"message.timestamp.type": "LogAppendTime"})
+	d.createTopic(d.events, partitions, map[string]string{"message.timestamp.type": "LogAppendTime", "max.message.bytes": "9437184"})
 }
 
 func (d *deployment) createTopic(name string, partitions int32, settings map[string]string) {
@@ -142,9 +142,10 @@ func (d *deployment) committedIs(partition int32, want int64) error {
 	return nil
 }
 
-func (d *deployment) awaitCommitted(partition int32, want int64) {
+// awaitCommitted is about partition 0.
+func (d *deployment) awaitCommitted(want int64) {
 	d.t.Helper()
-	await(d.t, func() error { return d.committedIs(partition, want) })
+	await(d.t, func() error { return d.committedIs(0, want) })
 }
 
 // awaitNoLag waits until the group has committed the end of every partition. By then every active

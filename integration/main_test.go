@@ -12,7 +12,7 @@ import (
 )
 
 // patience bounds every wait for a condition. It is long because only a failing test waits it out.
-const patience = 90 * time.Second
+var patience time.Duration
 
 // The tests mostly wait, so more of them run at once than there are cores.
 const defaultParallelism = "6"
@@ -36,6 +36,7 @@ func run(m *testing.M) error {
 	if err := flag.Set("test.parallel", defaultParallelism); err != nil {
 		return err
 	}
+	flag.DurationVar(&patience, "patience", 90*time.Second, "how long to wait for any one condition")
 	flag.Parse()
 
 	dir, err := os.MkdirTemp("", "eep-integration-")

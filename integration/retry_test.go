@@ -50,7 +50,7 @@ func TestFailedBatchIsResentWholeAndHoldsTheOffset(t *testing.T) {
 
 	s.Answer(testbed.Always(500))
 	owed := d.produce(series("owed", 10)...)
-	d.awaitCommitted(0, 5)
+	d.awaitCommitted(5)
 	s.awaitRequests(1 + 6)
 	must(t, d.committedIs(0, 5))
 
@@ -110,7 +110,7 @@ func TestOnlyA2xxAcknowledges(t *testing.T) {
 	for _, s := range subscribers {
 		must(t, says(s.awaitFailing().LastError, s.id))
 		requireSameBatch(t, s.awaitRequests(3))
-		d.awaitCommitted(0, 0)
+		d.awaitCommitted(0)
 		s.Answer(testbed.Always(202))
 		s.awaitOnce(events)
 	}

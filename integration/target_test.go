@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/eep-stream/eep-stream/internal/testbed"
 	"github.com/eep-stream/eep-stream/state"
@@ -61,7 +62,8 @@ func TestIntentIsVerifiedOnceForEachURLAndEventsAreKeptMeanwhile(t *testing.T) {
 	s.AnswerChallenges(testbed.Always(503))
 
 	s.update(fields{"delivery_url": s.URL + "/hook?token=kept"}, state.PendingVerification)
-	events := s.produceUnseen("meanwhile")
+	events := d.produce(series("meanwhile", 3)...)
+	throughout(t, 2*time.Second, s.hasHadRequests(0))
 	query := s.awaitChallenges(1)[0].URL.Query()
 	for name, want := range map[string]string{
 		"hub.mode": "subscribe", "hub.topic": "did:web:example.com", "hub.lease_seconds": "3600", "token": "kept",
@@ -108,7 +110,9 @@ func TestUnwillingEndpointIsRejectedAndGetsNothing(t *testing.T) {
 		subscribers = append(subscribers, s)
 	}
 
-	d.produce(series("e", 2)...)
+	// A challenge that hangs holds up neither other challenges nor deliveries.
+	d.subscribe("willing", nil).awaitOnce(d.produce(series("e", 2)...))
+	hanging.delete()
 
 	d.awaitNoLag()
 	for _, s := range subscribers {
