@@ -129,7 +129,13 @@ func (p *Processor) run(running context.Context) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	defer endServices()
-	serve := func(service func(context.Context) error) { tasks.Go(func() { p.fail(service(services)) }) }
+	serve := func(service func(context.Context) error) {
+		tasks.Go(func() {
+			if err := service(services); services.Err() == nil {
+				p.fail(err)
+			}
+		})
+	}
 
 	if err := p.start(running, serve); err != nil {
 		return err

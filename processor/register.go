@@ -39,7 +39,10 @@ func (p *Processor) register(ctx context.Context) error {
 
 func (p *Processor) runErrands(ctx context.Context) error {
 	return outage.Retry(ctx, p.log, "sending test events and redrives", func() error {
-		return errand.Serve(ctx, p.opts, p.names, p.table, p.webhooks, p.attempts, p.log)
+		return errand.Courier{
+			KafkaOptions: p.opts, Names: p.names, Table: p.table, Client: p.webhooks, Attempts: p.attempts,
+			Logger: p.log, WrapEvents: p.cfg.WrapEvents,
+		}.Serve(ctx)
 	})
 }
 

@@ -1,0 +1,227 @@
+package simulation
+
+import (
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/deadletter"
+	"github.com/eep-stream/eep-stream/internal/statusrecord"
+	"github.com/eep-stream/eep-stream/processor/internal/partition"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+const updateWithin = 2 * time.Second
+
+// life is a subscription from one creation or seek to the next, as its user sees it.
+type life struct {
+	id       string
+	revision int64
+	began    time.Time
+	earliest bool
+	versions []version
+	epoch    int64
+	statuses []answer
+
+	// floor is the first offset that may be owed.
+	floor [partitions]int64
+	// settled holds what was acknowledged, durably dead-lettered, or shown as a gap.
+	settled [partitions]map[int64]bool
+	// doomed holds what was handed to the dead letters, durably or not.
+	doomed [partitions]map[int64]bool
+}
+
+type version struct {
+	revision int64
+	at       time.Time
+	colours  int
+	record   state.Subscription
+}
+
+type answer struct {
+	offset int64
+	*statusrecord.Record
+}
+
+// owes reports whether every filter that may have been applied to the event selects it.
+func (l *life) owes(r *logged) bool {
+	if r.kind != good || r.Offset < l.floor[r.Partition] {
+		return false
+	}
+	for i, v := range l.versions {
+		replacedInTime := i+1 < len(l.versions) && l.versions[i+1].at.Add(updateWithin).Before(r.Time)
+		if !replacedInTime && v.colours&(1<<r.colour) == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// account is what the users are owed, worked out from what they did and saw alone.
+type account struct {
+	w *world
+	// lives has the current life of each subscription that exists.
+	lives      map[string]*life
+	byRevision map[int64]*life
+	byEpoch    map[int64]*life
+	versions   map[int64]version
+	seekIDs    map[string]string
+	answered   map[string]int64
+	badLetters [partitions]map[int64]bool
+	histories  [partitions]map[int64]*history
+}
+
+func (a *account) init(w *world) {
+	*a = account{
+		w: w, lives: map[string]*life{}, byRevision: map[int64]*life{}, byEpoch: map[int64]*life{},
+		versions: map[int64]version{}, seekIDs: map[string]string{}, answered: map[string]int64{},
+	}
+	for p := range int32(partitions) {
+		a.badLetters[p] = map[int64]bool{}
+		a.breakHistory(p)
+	}
+}
+
+// current visits the lives in a fixed order.
+func (a *account) current(yield func(*life) bool) {
+	for _, s := range a.w.users.subscribers {
+		if l := a.lives[s.record.ID]; l != nil && !yield(l) {
+			return
+		}
+	}
+}
+
+func (a *account) deleted(id string) {
+	delete(a.lives, id)
+	delete(a.seekIDs, id)
+}
+
+func (a *account) written(s *subscriber, revision int64) {
+	r := s.record
+	l, place := a.lives[r.ID], r.StartFrom
+	if r.Seek != nil && r.Seek.ID != a.seekIDs[r.ID] {
+		l, place, a.seekIDs[r.ID] = nil, r.Seek.To, r.Seek.ID
+	}
+	if l == nil {
+		l = &life{id: r.ID, revision: revision, began: a.w.now, earliest: place == state.Earliest, epoch: -1}
+		for p := range int32(partitions) {
+			l.settled[p], l.doomed[p] = map[int64]bool{}, map[int64]bool{}
+			if !l.earliest {
+				l.floor[p] = a.w.kafka.end(p)
+			}
+		}
+		a.lives[r.ID], a.byRevision[revision] = l, l
+	}
+	a.versions[revision] = version{revision, a.w.now, s.colours, r}
+	l.versions = append(l.versions, a.versions[revision])
+}
+
+func (a *account) answer(id string, offset int64, value []byte) {
+	w := a.w
+	if value == nil {
+		w.note("tombstone", "%d %s", offset, id)
+		return
+	}
+	status, err := statusrecord.Decode(offset, value)
+	if err != nil {
+		w.fail("%v", err)
+	}
+	w.note(string(status.Status.Status)+" "+string(status.Reason), "%d %s", offset, value)
+	if status.Revision < a.answered[id] {
+		w.fail("the status of %s went back from revision %d to %d", id, a.answered[id], status.Revision)
+	}
+	a.answered[id] = status.Revision
+	epoch, has := status.Epoch()
+	if !has {
+		return
+	}
+	l := a.byRevision[status.Tracking.Start.Revision]
+	if l == nil || l.id != id || (l.epoch >= 0 && l.epoch != epoch) {
+		w.fail("%s got a new start from record %d, which neither created nor sought", id, status.Tracking.Start.Revision)
+	}
+	if now := a.lives[id]; now != nil && now != l && status.Revision >= now.revision {
+		w.fail("%s kept its old position though record %d gave it a new one", id, now.revision)
+	}
+	l.epoch, a.byEpoch[epoch], l.statuses = epoch, l, append(l.statuses, answer{offset, status})
+	for _, gap := range status.Gaps {
+		w.seen["gap"]++
+		if gap.LastOffset >= w.kafka.start[gap.Partition] {
+			w.fail("%s shows gap %+v, but the log starts at %d", id, gap, w.kafka.start[gap.Partition])
+		}
+		for offset := gap.FirstOffset; offset <= gap.LastOffset; offset++ {
+			l.settled[gap.Partition][offset] = true
+		}
+	}
+}
+
+// lookedUp excuses what retention took before a start could be turned into an offset.
+func (a *account) lookedUp(p int32, lookup partition.Lookup) {
+	for l := range a.current {
+		lead := l.began.Sub(time.UnixMilli(int64(lookup)))
+		if l.earliest == (lookup == partition.Earliest) && (l.earliest || (lead >= 0 && lead <= time.Second)) {
+			l.floor[p] = max(l.floor[p], a.w.kafka.start[p])
+		}
+	}
+}
+
+func (a *account) reset(p int32, offset int64) {
+	a.breakHistory(p)
+	for l := range a.current {
+		if n := len(l.statuses); n > 0 && holds(l.statuses[n-1]) {
+			l.floor[p] = max(l.floor[p], offset)
+		}
+	}
+}
+
+func holds(s answer) bool {
+	return s.Status.Status == state.Active || s.Status.Status == state.PendingVerification
+}
+
+// livesOf yields every life of the id, as a letter does not say which it is for.
+func (a *account) livesOf(id string) (lives []*life) {
+	for _, l := range a.byRevision {
+		if l.id == id && l.epoch >= 0 {
+			lives = append(lives, l)
+		}
+	}
+	return lives
+}
+
+func (a *account) doomed(letter deadletter.Letter) {
+	r := letter.Record
+	if letter.Subscription == "" {
+		if a.w.kafka.events[r.Partition][r.Offset].kind != bad {
+			a.w.fail("record %d-%d is good, but went to the dead letters: %s", r.Partition, r.Offset, letter.Reason)
+		}
+		return
+	}
+	a.w.note("exhausted", "%s %d-%d", letter.Subscription, r.Partition, r.Offset)
+	for _, l := range a.livesOf(letter.Subscription) {
+		l.doomed[r.Partition][r.Offset] = true
+	}
+}
+
+func (a *account) buried(letter deadletter.Letter) {
+	r := letter.Record
+	if letter.Subscription == "" {
+		a.badLetters[r.Partition][r.Offset] = true
+	}
+	for _, l := range a.livesOf(letter.Subscription) {
+		if l.doomed[r.Partition][r.Offset] {
+			l.settled[r.Partition][r.Offset] = true
+		}
+	}
+}
+
+// firstOwed returns the lowest offset below end that is still owed and not excused, or end.
+func (a *account) firstOwed(l *life, p int32, end int64, excused func(offset int64) bool) int64 {
+	events := a.w.kafka.events[p]
+	// What has been settled stays so, and need not be looked at again.
+	for l.floor[p] < end && (l.settled[p][l.floor[p]] || !l.owes(&events[l.floor[p]])) {
+		l.floor[p]++
+	}
+	for offset := l.floor[p]; offset < end; offset++ {
+		if !l.settled[p][offset] && l.owes(&events[offset]) && (excused == nil || !excused(offset)) {
+			return offset
+		}
+	}
+	return end
+}

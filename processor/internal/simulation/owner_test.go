@@ -1,0 +1,261 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/deadletter"
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/retry"
+	"github.com/eep-stream/eep-stream/internal/sender"
+	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/processor/internal/lane"
+	"github.com/eep-stream/eep-stream/processor/internal/partition"
+)
+
+type request struct {
+	*sender.Request
+	result           webhook.Result
+	written, cut     bool
+	startsAt, endsAt time.Time
+}
+
+// owner drives one partition's machine as the processor's worker does, and is its effects.
+type owner struct {
+	w         *world
+	node      *node
+	partition int32
+	machine   *partition.Machine
+	since     time.Time
+
+	head, behind logread.Chunk
+	requests     []*request
+	lookups      []partition.Lookup
+	letters      []deadletter.Letter
+
+	// saving goes through its stages one at a time, so that a crash can come between any two.
+	saving  *partition.Snapshot
+	stage   int
+	savedAt time.Time
+
+	// cutAt is set once the partition is revoked, and diesAt once it is lost without knowing.
+	cutAt, frozenUntil, diesAt time.Time
+}
+
+func assign(w *world, n *node, p int32) *owner {
+	o := &owner{w: w, node: n, partition: p, since: w.now}
+	from := w.kafka.checkpointOf(p)
+	if from == nil {
+		from = &checkpoint.Checkpoint{Partition: p, Served: w.kafka.end(p), LeaderEpoch: -1}
+	}
+	n.readToEnd()
+	if offset := w.kafka.resetTo[p]; offset >= 0 {
+		from = o.obeyReset(from, offset)
+	}
+	o.machine = partition.New(partition.Config{
+		Topic: "events", Decoder: event.Decoder{MaxBytes: 1 << 20}, BufferBytes: w.buffer,
+		Policy: lane.Policy{Schedule: retry.Schedule{100 * time.Millisecond, 400 * time.Millisecond}, PauseAfter: pauseAfter, Jitter: w.rand.Float64},
+	}, n.table, from, o, w.now)
+	w.note("assign", "partition %d at %d", p, from.Served)
+	return o
+}
+
+func (o *owner) obeyReset(from *checkpoint.Checkpoint, offset int64) *checkpoint.Checkpoint {
+	var dormant []int64
+	o.node.table.Read(func(v table.View) {
+		for route := range v.Routes() {
+			if route.Dormant {
+				dormant = append(dormant, route.Epoch)
+			}
+		}
+	})
+	o.w.note("reset", "partition %d to %d", o.partition, offset)
+	o.w.kafka.resetTo[o.partition] = -1
+	o.w.account.reset(o.partition, offset)
+	reset := from.Reset(offset, dormant)
+	o.writeCheckpoint(reset)
+	return reset
+}
+
+func (o *owner) zombie() bool { return !o.diesAt.IsZero() }
+
+func (o *owner) revoke() {
+	if o.cutAt.IsZero() {
+		o.cutAt = o.w.now.Add(time.Second)
+		o.machine.Drain()
+	}
+}
+
+// step reports whether the owner goes on.
+func (o *owner) step() bool {
+	w, m := o.w, o.machine
+	if o.zombie() && (w.now.Before(o.frozenUntil) || w.now.After(o.diesAt)) {
+		return w.now.Before(o.diesAt)
+	}
+	o.finishRequests()
+	if !o.cutAt.IsZero() {
+		return o.drain()
+	}
+	o.lookups = keep(o.lookups, o.lookUp)
+	m.Tick(w.now, w.seed%4 == 0)
+	o.readHead()
+	o.readBehind()
+	if o.saving != nil && w.chance(0.5) {
+		o.saveStage()
+	} else if o.saving == nil && m.Changed() && (m.Urgent() || w.now.Sub(o.savedAt) > 500*time.Millisecond) {
+		o.saving, o.savedAt = new(m.Snapshot()), w.now
+	}
+	w.account.checkOwner(o)
+	return true
+}
+
+func (o *owner) drain() bool {
+	if o.w.now.After(o.cutAt) {
+		o.machine.Abort()
+	}
+	if o.machine.Open() > 0 {
+		return true
+	}
+	o.w.note("handover", "partition %d", o.partition)
+	for o.saving, o.stage = new(o.machine.Snapshot()), 0; o.saving != nil; {
+		o.saveStage()
+	}
+	return false
+}
+
+func (o *owner) finishRequests() {
+	var outcomes []sender.Outcome
+	o.requests = keep(o.requests, func(r *request) bool {
+		if !r.cut && o.w.now.Before(r.endsAt) {
+			return true
+		}
+		o.w.account.ended(o, r)
+		outcomes = append(outcomes, sender.Outcome{Token: r.Token, Result: r.result, Cut: r.cut})
+		return false
+	})
+	o.machine.Finish(outcomes, o.w.now)
+}
+
+func (o *owner) lookUp(l partition.Lookup) (stillOpen bool) {
+	if o.w.chance(0.7) {
+		return true
+	}
+	o.w.account.lookedUp(o.partition, l)
+	o.machine.Started(l, o.w.kafka.lookUp(o.partition, l), o.w.now)
+	return false
+}
+
+func (o *owner) readHead() {
+	w, m := o.w, o.machine
+	if start := w.kafka.start[o.partition]; o.head.Done() && m.Head() < start {
+		m.HeadRemoved(start, w.now)
+	} else if o.head.Done() {
+		o.head = w.kafka.fetch(o.partition, m.Head())
+	}
+	if !o.head.Done() && !m.ReadHead(&o.head, w.now) && m.Buffered() > w.buffer/2 {
+		w.note("full buffer", "partition %d", o.partition)
+	}
+}
+
+func (o *owner) readBehind() {
+	w, m := o.w, o.machine
+	if !o.behind.Done() {
+		for !o.behind.Done() && m.ReadBehind(&o.behind, w.now) && w.chance(0.8) {
+			w.seen["catch-up"]++
+		}
+		return
+	}
+	offset, wanted := m.NextRead()
+	if start := w.kafka.start[o.partition]; wanted && offset < start {
+		m.BehindRemoved(start, w.now)
+	} else if wanted {
+		o.behind = w.kafka.fetch(o.partition, offset)
+	}
+}
+
+func (o *owner) saveStage() {
+	switch o.stage++; o.stage {
+	case 1:
+		for _, letter := range o.letters {
+			o.w.account.buried(letter)
+		}
+		o.letters = nil
+	case 2:
+		o.saving.Checkpoint.Sort()
+		o.writeCheckpoint(o.saving.Checkpoint)
+	default:
+		// The group refuses the commit of a member that it has thrown out.
+		if !o.zombie() && o.saving.Commit != checkpoint.Unstarted {
+			o.w.account.checkCommit(o.saving)
+			o.w.kafka.committed[o.partition] = o.saving.Commit
+		}
+		o.saving, o.stage = nil, 0
+	}
+}
+
+func (o *owner) writeCheckpoint(c *checkpoint.Checkpoint) {
+	if o.zombie() {
+		o.w.note("stale checkpoint", "partition %d", o.partition)
+		o.w.account.breakHistory(o.partition)
+	}
+	value := c.Encode()
+	stored, err := checkpoint.Decode(value)
+	if err != nil {
+		o.w.fail("%v", err)
+	}
+	o.w.account.checkCheckpoint(stored)
+	o.w.kafka.checkpoints.append(string(c.Key()), value, o.w.now)
+}
+
+func (o *owner) Send(r *sender.Request) {
+	w := o.w
+	if !o.cutAt.IsZero() {
+		w.fail("a request was started after partition %d was revoked", o.partition)
+	}
+	sent := &request{Request: r, startsAt: w.now}
+	if w.chance(0.1) {
+		sent.startsAt = w.now.Add(w.upTo(60 * time.Millisecond))
+	}
+	sent.result, sent.written = w.users.answer(r.Batch.Endpoint.SubscriptionID)
+	sent.endsAt = sent.startsAt.Add(sent.result.Duration)
+	w.account.sent(o, sent)
+	o.requests = append(o.requests, sent)
+}
+
+func (o *owner) request(token uint64) *request {
+	if at := slices.IndexFunc(o.requests, func(r *request) bool { return r.Token == token }); at >= 0 {
+		return o.requests[at]
+	}
+	// Its outcome is on the way.
+	return &request{written: true}
+}
+
+func (o *owner) Withdraw(token uint64) {
+	if r := o.request(token); o.w.now.Before(r.startsAt) {
+		r.cut = true
+	}
+}
+
+func (o *owner) Cut(token uint64) {
+	o.w.note("cut", "request %d", token)
+	o.request(token).cut = true
+}
+
+func (o *owner) Written(token uint64) bool {
+	r := o.request(token)
+	return r.written && o.w.now.After(r.startsAt)
+}
+
+func (o *owner) DeadLetter(letter deadletter.Letter) {
+	o.w.account.doomed(letter)
+	o.letters = append(o.letters, letter)
+}
+
+func (o *owner) Sampled(revision int64) (int64, bool) {
+	return o.w.kafka.endsAt[revision][o.partition], o.w.chance(0.7)
+}
+
+func (o *owner) LookUp(l partition.Lookup) { o.lookups = append(o.lookups, l) }
