@@ -14,6 +14,7 @@ type ledger struct {
 	// copies is 0 if an event is owed to its tenant. Otherwise every event is owed to subscribers 0 to copies-1.
 	copies   int
 	maxBatch int
+	owed     int
 
 	mu       sync.Mutex
 	arrived  []bool
@@ -36,6 +37,7 @@ func newLedger(t *traffic, copies, maxBatch int, timed bool) *ledger {
 			l.tally.missing--
 		}
 	}
+	l.owed = l.tally.missing
 	if timed {
 		l.produced = make([]time.Time, len(t.tenants))
 	}

@@ -25,7 +25,7 @@ func (s *stage) measureLoading(ctx context.Context) (r result, err error) {
 		return result{}, err
 	}
 	// A processor that is ready must also deliver.
-	if err := s.producer.produce(ctx, l); err != nil {
+	if err := s.producer.produce(ctx, l, 0); err != nil {
 		return result{}, err
 	}
 	if err := s.awaitDelivery(ctx, l); err != nil {

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"slices"
@@ -48,6 +47,7 @@ type receiver struct {
 
 	ledger    atomic.Pointer[ledger]
 	condition atomic.Int32
+	healed    chan struct{}
 	// requests counts those booked, and turnedAway those refused or left hanging.
 	requests, turnedAway atomic.Int64
 	replyBytes           atomic.Int64
@@ -59,7 +59,7 @@ func startReceiver(secret string, delay time.Duration) (*receiver, error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting the receiver: %w", err)
 	}
-	r := &receiver{url: "http://" + listener.Addr().String(), secret: secret, delay: delay}
+	r := &receiver{url: "http://" + listener.Addr().String(), secret: secret, delay: delay, healed: make(chan struct{})}
 	r.server = &http.Server{Handler: r}
 	go func() { _ = r.server.Serve(countingListener{listener, &r.replyBytes}) }() // until close
 	return r, nil
@@ -72,35 +72,47 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		fmt.Fprint(w, request.URL.Query().Get("hub.challenge"))
 		return
 	}
-	state := condition(r.condition.Load())
-	if strings.HasPrefix(request.URL.Path, hangingPath) {
-		state = hanging
-	}
-	if state != healthy {
-		r.turnAway(w, request, state)
-		return
-	}
 	body, ok := r.bodies.Get().(*bytes.Buffer)
 	if !ok {
 		body = &bytes.Buffer{}
 	}
+	defer r.bodies.Put(body)
 	body.Reset()
-	_, err := body.ReadFrom(request.Body)
-	if err == nil { // a request that its sender cut delivers nothing, and must come again
-		r.book(request, body.Bytes())
+	// A request that its sender cut delivers nothing, and must come again.
+	if _, err := body.ReadFrom(request.Body); err != nil || !r.admits(request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
 	}
-	r.bodies.Put(body)
+	r.book(request, body.Bytes())
 	time.Sleep(r.delay)
 	w.WriteHeader(http.StatusNoContent)
 }
 
-func (r *receiver) turnAway(w http.ResponseWriter, request *http.Request, state condition) {
-	r.turnedAway.Add(1)
-	// The server notices that the sender has given up only once the body is read.
-	if _, err := io.Copy(io.Discard, request.Body); err == nil && state == hanging {
-		<-request.Context().Done()
+// admits holds a request for as long as its endpoint hangs.
+func (r *receiver) admits(request *http.Request) bool {
+	state := condition(r.condition.Load())
+	if strings.HasPrefix(request.URL.Path, hangingPath) {
+		state = hanging
 	}
-	w.WriteHeader(http.StatusServiceUnavailable)
+	if state == healthy {
+		return true
+	}
+	r.turnedAway.Add(1)
+	if state == refusing {
+		return false
+	}
+	select {
+	case <-r.healed:
+		return true
+	case <-request.Context().Done():
+		return false
+	}
+}
+
+// heal ends an outage, once.
+func (r *receiver) heal() {
+	r.condition.Store(int32(healthy))
+	close(r.healed)
 }
 
 func (r *receiver) book(request *http.Request, body []byte) {

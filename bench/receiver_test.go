@@ -21,7 +21,7 @@ func TestReceiverCountsOnlyACorrectRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan := planTraffic(events, 0, 12, 2, 3)
+	plan := planTraffic(events, 0, 12, 2, 3, decoyKinds)
 	var correct []delivery
 	for i, tenant := range plan.tenants {
 		if tenant >= 0 {

@@ -151,7 +151,8 @@ func (r *round) fanOut() []row {
 	t.tenants, t.fanOut = 1, 1000
 	t = r.sized(t, 6400)
 	ours, rows := r.againstRelay("1,000 subscribers, batches of 100", t)
-	rows[0] = rows[0].with("bytes read ÷ log", ours.logsRead(), atMost(1.2))
+	// This log is so small that the broker's other answers would drown it in the process's read bytes.
+	rows[0] = rows[0].with("bytes fetched ÷ log, by its own count", ours.figure(ours.fetchedBytes/float64(ours.logBytes)), atMost(1.2))
 	t.batch, t.events = 1, t.partitions*r.scaled(12)
 	_, unbatched := r.againstRelay("1,000 subscribers, unbatched", t)
 	return append(rows, unbatched...)

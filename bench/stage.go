@@ -210,6 +210,9 @@ func (s *stage) awaitDelivery(ctx context.Context, l *ledger) error {
 
 // awaitCommit waits until the group's offsets have passed every event.
 func (s *stage) awaitCommit(ctx context.Context) error {
+	if s.hanging > 0 { // those hold the offsets back for good
+		return nil
+	}
 	return s.await(ctx, 50*time.Millisecond, func() error {
 		offsets, err := kadm.NewClient(s.client).FetchOffsets(ctx, s.group())
 		if err != nil {

@@ -24,12 +24,8 @@ type traffic struct {
 }
 
 // planTraffic gives every tenant the same share of every partition, in random order.
-// Where there are tenants to tell apart, each partition starts with decoys.
-func planTraffic(c *corpus, first, events, partitions, tenants int) *traffic {
-	var decoys int
-	if tenants > 1 {
-		decoys = decoysPerPartition
-	}
+// Each partition starts with that many decoys.
+func planTraffic(c *corpus, first, events, partitions, tenants, decoys int) *traffic {
 	column := make([]int32, decoys+events/partitions)
 	for i := range decoys {
 		column[i] = int32(-1 - i%decoyKinds)
@@ -52,12 +48,11 @@ func planTraffic(c *corpus, first, events, partitions, tenants int) *traffic {
 // producer writes to one events topic, and knows how large it has made the log.
 type producer struct {
 	client   *kgo.Client
-	rate     int // events a second; 0 is as fast as it can
 	logBytes atomic.Int64
 }
 
 func newProducer(broker *testbed.Broker, topic string, t trial) (*producer, error) {
-	p := &producer{rate: t.rate}
+	p := &producer{}
 	codec, linger := kgo.NoCompression(), 10*time.Millisecond
 	if t.zstd {
 		codec = kgo.ZstdCompression()
@@ -78,8 +73,8 @@ func (p *producer) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32
 	p.logBytes.Add(int64(batchHeaderBytes + batch.CompressedBytes))
 }
 
-// produce writes the ledger's traffic and returns once Kafka has it.
-func (p *producer) produce(ctx context.Context, l *ledger) error {
+// produce writes the ledger's traffic, at a rate a second or with 0 at full speed, and returns once Kafka has it.
+func (p *producer) produce(ctx context.Context, l *ledger, rate int) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	written := func(_ *kgo.Record, err error) {
@@ -89,8 +84,8 @@ func (p *producer) produce(ctx context.Context, l *ledger) error {
 	}
 	started := time.Now()
 	for i, tenant := range l.tenants {
-		if p.rate > 0 {
-			time.Sleep(time.Until(started.Add(time.Duration(i) * time.Second / time.Duration(p.rate))))
+		if rate > 0 {
+			time.Sleep(time.Until(started.Add(time.Duration(i) * time.Second / time.Duration(rate))))
 		}
 		if ctx.Err() != nil {
 			break

@@ -116,7 +116,12 @@ func (b *bench) measure(ctx context.Context, label string, t trial) (r result, e
 
 // expect plans the next traffic and tells the receiver.
 func (s *stage) expect(events int) *ledger {
-	l := newLedger(planTraffic(s.corpus, s.produced, events, s.partitions, s.tenants), s.copies(), s.batch, s.timed)
+	// Decoys need tenants to tell apart. Live traffic has them in its warm-up, where they do not thin out a light load.
+	var decoys int
+	if s.tenants > 1 && (s.shape != live || s.produced == 0) {
+		decoys = decoysPerPartition
+	}
+	l := newLedger(planTraffic(s.corpus, s.produced, events, s.partitions, s.tenants, decoys), s.copies(), s.batch, s.timed)
 	s.produced += len(l.tenants)
 	s.receiver.ledger.Store(l)
 	return l
@@ -139,11 +144,14 @@ func (s *stage) warmUp(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.producer.produce(ctx, l); err != nil {
+	if err := s.producer.produce(ctx, l, 0); err != nil {
 		return err
 	}
 	s.producer.logBytes.Store(0)
-	return s.awaitDelivery(ctx, l)
+	if err := s.awaitDelivery(ctx, l); err != nil {
+		return err
+	}
+	return s.awaitCommit(ctx)
 }
 
 func (s *stage) measureLive(ctx context.Context) (result, error) {
@@ -159,7 +167,7 @@ func (s *stage) measureLive(ctx context.Context) (result, error) {
 	if s.changes > 0 {
 		go func() { newest <- s.churn(ctx, stopChurn) }()
 	}
-	if err = s.producer.produce(ctx, l); err == nil {
+	if err = s.producer.produce(ctx, l, s.rate); err == nil {
 		err = s.awaitDelivery(ctx, l)
 	}
 	close(stopChurn)
@@ -188,7 +196,7 @@ func (s *stage) measureBacklog(ctx context.Context) (result, error) {
 		}
 	}
 	l := s.expect(s.events)
-	if err := s.producer.produce(ctx, l); err != nil {
+	if err := s.producer.produce(ctx, l, 0); err != nil {
 		return result{}, err
 	}
 	s.receiver.condition.Store(int32(s.outage))
@@ -240,6 +248,6 @@ func (s *stage) endureOutage(ctx context.Context, l *ledger) (usage, error) {
 		return usage{}, fmt.Errorf("the processor read %d bytes of a log of %d, and made %d requests",
 			down.readBytes, log, s.receiver.turnedAway.Load())
 	}
-	s.receiver.condition.Store(int32(healthy))
+	s.receiver.heal()
 	return down, s.subscribe(ctx, 1) // an update retries at once
 }

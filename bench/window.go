@@ -12,17 +12,16 @@ import (
 
 // result is what a trial measured. Its zero value is that of a trial that did not count.
 type result struct {
-	counted    bool
-	deliveries int
-	wall, cpu  time.Duration
-	peakBytes  int64
+	counted                       bool
+	deliveries, requests, repeats int
+	wall, cpu                     time.Duration
+	peakBytes                     int64
 	// kafkaBytes is all that the processes read, less the receiver's replies.
 	kafkaBytes, logBytes int64
 	p50, p99             time.Duration
 
-	// The processors' own word. It explains a figure, and decides no goal.
-	collections, catchUpBytes, logDropped float64
-	requests, repeats                     int
+	// The processors' own word.
+	collections, fetchedBytes, catchUpBytes, logDropped float64
 
 	peakBytesWhileDown     int64
 	registering, reloading time.Duration
@@ -93,10 +92,8 @@ func (s *stage) openWindow(ctx context.Context, start func() error) (w *window, 
 // but the CPU is counted until the offsets are committed, so that work put off until then is paid for.
 func (w *window) close(ctx context.Context, l *ledger) (result, error) {
 	s := w.stage
-	if s.hanging == 0 { // those hold the offsets back for good
-		if err := s.awaitCommit(ctx); err != nil {
-			return result{}, err
-		}
+	if err := s.awaitCommit(ctx); err != nil {
+		return result{}, err
 	}
 	used, err := readUsage(s.processes)
 	if err != nil {
@@ -115,7 +112,7 @@ func (w *window) close(ctx context.Context, l *ledger) (result, error) {
 	}
 	tally := l.read()
 	return result{
-		deliveries:   len(l.arrived),
+		deliveries:   l.owed,
 		wall:         tally.lastArrival.Sub(w.opened),
 		cpu:          used.cpu - w.usage.cpu,
 		peakBytes:    used.peakBytes,
@@ -124,6 +121,7 @@ func (w *window) close(ctx context.Context, l *ledger) (result, error) {
 		p50:          l.delay(50),
 		p99:          l.delay(99),
 		collections:  grown("go_gc_duration_seconds_count"),
+		fetchedBytes: grown("eep_fetched_bytes_total"),
 		catchUpBytes: grown("eep_fetched_bytes_total", `reader="catch_up"`),
 		logDropped:   grown("eep_delivery_log_dropped_total"),
 		requests:     tally.requests,
