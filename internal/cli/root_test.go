@@ -152,7 +152,7 @@ func TestWrongUsageExits2AndNamesTheFix(t *testing.T) {
 		"run -brokers=x":                      "did you mean --brokers?",
 		"run --brokers kafka://x:1":           "no scheme",
 		"run --brokers x:port":                "not HOST:PORT",
-		"listen --reply 99":                  "200 to 599",
+		"listen --reply 99":                   "200 to 599",
 		"listen --listen 8000":                "HOST:PORT",
 		run + " --verify-intent false":        "--flag=false",
 		run + " --max-buffer-bytes 12parsecs": "256MiB",
