@@ -34,6 +34,8 @@ type version struct {
 	at       time.Time
 	colours  int
 	record   state.Subscription
+	// active means that a status has accepted it. Any other must leave no trace.
+	active bool
 }
 
 type answer struct {
@@ -48,7 +50,7 @@ func (l *life) owes(r *logged) bool {
 	}
 	for i, v := range l.versions {
 		replacedInTime := i+1 < len(l.versions) && l.versions[i+1].at.Add(updateWithin).Before(r.Time)
-		if !replacedInTime && v.colours&(1<<r.colour) == 0 {
+		if v.active && !replacedInTime && v.colours&(1<<r.colour) == 0 {
 			return false
 		}
 	}
@@ -110,7 +112,7 @@ func (a *account) written(s *subscriber, revision int64) {
 		}
 		a.lives[r.ID], a.byRevision[revision] = l, l
 	}
-	a.versions[revision] = version{revision, a.w.now, s.colours, r}
+	a.versions[revision] = version{revision: revision, at: a.w.now, colours: s.colours, record: r}
 	l.versions = append(l.versions, a.versions[revision])
 }
 
@@ -141,6 +143,9 @@ func (a *account) answer(id string, offset int64, value []byte) {
 		w.fail("%s kept its old position though record %d gave it a new one", id, now.revision)
 	}
 	l.epoch, a.byEpoch[epoch], l.statuses = epoch, l, append(l.statuses, answer{offset, status})
+	for i, v := range l.versions {
+		l.versions[i].active = v.active || (v.revision == status.Revision && status.Status.Status == state.Active)
+	}
 	for _, gap := range status.Gaps {
 		w.seen["gap"]++
 		if gap.LastOffset >= w.kafka.start[gap.Partition] {

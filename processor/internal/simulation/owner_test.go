@@ -100,7 +100,8 @@ func (o *owner) step() bool {
 		return o.drain()
 	}
 	o.lookups = keep(o.lookups, o.lookUp)
-	m.Tick(w.now, w.seed%4 == 0)
+	// A busy computer may delay anybody, so the calm seeds, which check delays, never have one.
+	m.Tick(w.now, !w.calm && w.seed%3 == 0)
 	o.readHead()
 	o.readBehind()
 	if o.saving != nil && w.chance(0.5) {
