@@ -3,7 +3,6 @@ package api
 import (
 	"errors"
 	"net/http"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -33,17 +32,10 @@ func (k *Key) reaches(s filter.Selection, gates *filter.Gates) error {
 	case !k.hasSource(s.SourceDID):
 		return forbidden("/source_did", "is not among this key's sources")
 	// Without gates every tier is unknown, which is a 400 for any key.
-	case s.Tier != "" && gates != nil && !slices.Contains(k.tiers, s.Tier) && !isDefaultTier(s.Tier, gates):
+	case s.Tier != "" && gates != nil && !slices.Contains(k.tiers, s.Tier) && s.Tier != gates.DefaultTier():
 		return forbidden("/tier", "is not among this key's tiers")
 	}
 	return nil
-}
-
-// isDefaultTier reports whether naming the tier selects just what leaving it out does, which every key may.
-func isDefaultTier(tier string, gates *filter.Gates) bool {
-	named, namedErr := filter.Compile(filter.Selection{EventTypes: []string{"*"}, Tier: tier}, gates)
-	unnamed, unnamedErr := filter.Compile(filter.Selection{EventTypes: []string{"*"}}, gates)
-	return namedErr == nil && unnamedErr == nil && reflect.DeepEqual(named, unnamed)
 }
 
 // reachesStored guards the calls that start or reveal deliveries, as an owner's keys may differ in their grants.

@@ -66,7 +66,7 @@ what they do for "list". A record that was no valid event has no subscription, a
 
 func (r loadedRegistry) redrive(ctx context.Context, filter registry.LetterFilter) error {
 	if filter.Subscription != "" {
-		if _, err := r.findActive(filter.Subscription); err != nil {
+		if err := r.requireActive(filter.Subscription); err != nil {
 			return err
 		}
 	}
@@ -134,7 +134,7 @@ func (r loadedRegistry) redriveOne(ctx context.Context, desk *errand.Desk, id st
 	if _, exists := r.Get(id); !exists {
 		err = errors.New("the subscription no longer exists")
 	} else {
-		_, err = r.findActive(id)
+		err = r.requireActive(id)
 	}
 	for err == nil && len(letters) > 0 {
 		var done errand.Errand

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -122,14 +123,14 @@ func (r loadedRegistry) find(id string) (registry.Stored, error) {
 	return registry.Stored{}, fmt.Errorf("there is no subscription %q: `eep-stream subscriptions list` shows those there are", id)
 }
 
-// findActive is find for a command that sends to the subscriber.
-func (r loadedRegistry) findActive(id string) (registry.Stored, error) {
+// requireActive is for a command that sends to the subscriber.
+func (r loadedRegistry) requireActive(id string) error {
 	s, err := r.find(id)
 	// An update that is not answered yet is the processor's to wait for.
 	if err == nil && s.Answered() && s.Current().Status != state.Active {
 		err = fmt.Errorf("subscription %s is %s, and must be active: `eep-stream subscriptions show %s` says what to do", id, statusWords(s), id)
 	}
-	return s, err
+	return err
 }
 
 // statusWords is a status for a table's cell.
@@ -165,11 +166,16 @@ func timeWords(t time.Time) string {
 
 // parseMoment reads an RFC 3339 time, or a duration that stands for so long before now.
 func parseMoment(text string, now time.Time) (time.Time, bool) {
-	if ago, err := time.ParseDuration(strings.TrimSuffix(text, " ago")); err == nil && ago > 0 {
+	span := strings.TrimSuffix(text, " ago")
+	if ago, err := time.ParseDuration(span); err == nil && ago > 0 {
 		return now.Add(-ago), true
+	}
+	if digits, inDays := strings.CutSuffix(span, "d"); inDays {
+		days, err := strconv.ParseUint(digits, 10, 16)
+		return now.UTC().AddDate(0, 0, -int(days)), err == nil && days > 0
 	}
 	moment, err := time.Parse(time.RFC3339, text)
 	return moment, err == nil
 }
 
-const momentForms = "a time with its zone such as 2026-01-31T12:00:00Z, or how long ago such as 90m"
+const momentForms = "a time with its zone such as 2026-01-31T12:00:00Z, or how long ago such as 90m or 2d"

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/eep-stream/eep-stream/internal/deliverylog"
 	"github.com/eep-stream/eep-stream/internal/registry"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -19,8 +20,13 @@ func (p subscriptionPicture) diagnose() string {
 		return noProcessor
 	case obstacle != "":
 		return obstacle
+	case p.LastAttempt != nil && p.LastAttempt.Outcome != deliverylog.Delivered:
+		return fmt.Sprintf("Its last logged attempt failed (%s): check the endpoint. The status trails by a few seconds, and takes no note of tests and redrives.",
+			attemptResult(*p.LastAttempt))
 	case !slices.ContainsFunc(p.Partitions, func(l registry.PartitionLag) bool { return l.End > 0 }):
 		return "Nothing is wrong with it, but the events topic is empty: check where the events are produced."
+	case slices.ContainsFunc(p.Partitions, func(l registry.PartitionLag) bool { return l.Position == nil }):
+		return "It is active, and its position is not in every partition's checkpoint yet: look again in a few seconds."
 	case p.Records > 0:
 		return fmt.Sprintf("It is %s behind. Positions trail deliveries by a few seconds; if the lag keeps growing, the endpoint is slow: raise max_batch_size.",
 			counted(int(p.Records), "record"))

@@ -39,7 +39,7 @@ It goes outside the order and past the filter, is tried once, and counts towards
 }
 
 func (r loadedRegistry) sendTest(ctx context.Context, id string) error {
-	if _, err := r.findActive(id); err != nil {
+	if err := r.requireActive(id); err != nil {
 		return err
 	}
 	desk, err := errand.OpenDesk(ctx, r.Client(), r.cluster.names.Checkpoints, r.log)

@@ -14,6 +14,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/logread"
 	"github.com/eep-stream/eep-stream/internal/logscan"
+	"github.com/eep-stream/eep-stream/internal/logwrite"
 )
 
 const (
@@ -31,7 +32,7 @@ func Request(ctx context.Context, cl *kgo.Client, topic string, e Errand) error 
 	if err != nil {
 		return err
 	}
-	return kafkaconn.Explain(cl.ProduceSync(ctx, r).FirstErr(), "writing a request to topic "+topic)
+	return kafkaconn.Explain(logwrite.Produce(ctx, cl, r), "writing a request to topic "+topic)
 }
 
 // Desk asks for errands and waits for their results. It is safe for concurrent use.
@@ -154,6 +155,6 @@ func (d *Desk) withdraw(ctx context.Context, e Errand) {
 	defer cancel()
 	// The caller has an error to report already, and an errand that stays is only carried out.
 	if r, err := e.tombstone(d.topic); err == nil {
-		_ = d.client.ProduceSync(ctx, r)
+		_ = logwrite.Produce(ctx, d.client, r)
 	}
 }

@@ -36,11 +36,6 @@ type Courier struct {
 	WrapEvents bool
 }
 
-// Serve is Courier.Serve for a processor that does not wrap events.
-func Serve(ctx context.Context, opts []kgo.Opt, names topics.Names, t *table.Table, client *webhook.Client, attempts *deliverylog.Writer, log *slog.Logger) error {
-	return Courier{KafkaOptions: opts, Names: names, Table: t, Client: client, Attempts: attempts, Logger: log}.Serve(ctx)
-}
-
 // Serve carries out the open errands and each new one, until ctx ends or waiting cannot help.
 // What is unfinished then stays for the next courier.
 func (c Courier) Serve(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/internal/logwrite"
 	"github.com/eep-stream/eep-stream/internal/outage"
 	"github.com/eep-stream/eep-stream/internal/registry"
 	"github.com/eep-stream/eep-stream/internal/table"
@@ -88,7 +89,7 @@ func (t *trip) write(ctx context.Context, encode func(topic string) (*kgo.Record
 		if err != nil {
 			return outage.Final(err)
 		}
-		return t.kafka.ProduceSync(ctx, r).FirstErr()
+		return logwrite.Produce(ctx, t.kafka, r)
 	})
 	if err != nil && ctx.Err() == nil {
 		t.Logger.Error("could not report on a request", "subscription", t.errand.Subscription, "error", err)

@@ -19,6 +19,7 @@ import (
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/logwrite"
 )
 
 const (
@@ -100,7 +101,7 @@ func (s *Set) Acquire(ctx context.Context, name string) (release func(), err err
 	key := keyPrefix + name + "/" + rand.Text()
 	mine := &kgo.Record{Topic: s.topic, Key: []byte(key), Value: []byte(claimValue)}
 	release = func() { s.withdraw(context.WithoutCancel(ctx), key) }
-	if err = s.client.ProduceSync(ctx, mine).FirstErr(); err == nil {
+	if err = logwrite.Produce(ctx, s.client, mine); err == nil {
 		err = s.awaitTurn(ctx, name, key, mine.Offset)
 	}
 	if err != nil {
@@ -140,5 +141,5 @@ func (s *Set) withdraw(ctx context.Context, key string) {
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	// A claim that stays is abandoned in time.
-	_ = s.client.ProduceSync(ctx, &kgo.Record{Topic: s.topic, Key: []byte(key)})
+	_ = logwrite.Produce(ctx, s.client, &kgo.Record{Topic: s.topic, Key: []byte(key)})
 }

@@ -28,7 +28,7 @@ func (s Stored) Patch(patch Fields, now time.Time) (Draft, error) {
 	f := s.Fields()
 	if _, setsLease := patch[FieldLease]; !setsLease && !s.expiry().IsZero() {
 		left := s.expiry().Sub(now)
-		if left <= 0 {
+		if left <= 0 || s.Current().Status == state.Expired {
 			return Draft{}, ExpiredError{At: s.expiry()}
 		}
 		f.SetNumber(FieldLease, min(max(int(left/time.Second), shortestLeaseSeconds), s.Record.Subscription.LeaseSeconds))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/logwrite"
 	"github.com/eep-stream/eep-stream/internal/outage"
 	"github.com/eep-stream/eep-stream/internal/table"
 	"github.com/eep-stream/eep-stream/internal/topics"
@@ -130,7 +131,7 @@ func (r *Registry) write(ctx context.Context, records []*kgo.Record) error {
 	if len(records) == 0 {
 		return nil
 	}
-	if err := r.client.ProduceSync(ctx, records...).FirstErr(); err != nil {
+	if err := logwrite.Produce(ctx, r.client, records...); err != nil {
 		return kafkaconn.Explain(err, "writing to topic "+r.names.Subscriptions)
 	}
 	return r.table.Await(ctx, records[len(records)-1].Offset+1, 0)

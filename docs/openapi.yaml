@@ -1,0 +1,362 @@
+openapi: 3.1.0
+info:
+  title: eep-stream subscription API
+  version: "0.1"
+  description: The subscription API of EEP 0.1, as `eep-stream run --api-keys FILE` serves it. api.md is the guide.
+servers:
+  - url: http://127.0.0.1:8081
+security:
+  - key: []
+
+paths:
+  /eep/subscribe:
+    post:
+      operationId: subscribe
+      summary: Create a subscription, or renew the one with the same owner, source_did, event_types, filter and delivery_url
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Request"}
+      responses:
+        "200":
+          description: Renewed, with the same id, secret and position.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Subscribed"}
+        "201":
+          description: Created.
+          headers:
+            Location: {schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Subscribed"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscriptions:
+    get:
+      operationId: listSubscriptions
+      summary: List the caller's subscriptions in the order of their ids, without their lag
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+        - {name: cursor, in: query, description: The next_cursor of the page before., schema: {type: string}}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Page"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscriptions/{id}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getSubscription
+      summary: Read a subscription, its status and its lag
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+    patch:
+      operationId: patchSubscription
+      summary: Change a subscription; the lease ends when it did, unless the patch sets lease_seconds
+      requestBody:
+        required: true
+        content:
+          application/merge-patch+json:
+            schema:
+              type: object
+              description: A JSON merge patch (RFC 7396) whose result is a valid Request. A seek needs no id.
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+    delete:
+      operationId: deleteSubscription
+      summary: Delete a subscription and its position
+      responses:
+        "204":
+          description: The caller has no subscription of this id, whether or not it had.
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscriptions/{id}/pause:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: pauseSubscription
+      summary: Hold deliveries and keep the position
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscriptions/{id}/resume:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: resumeSubscription
+      summary: End a pause, or retry a failing subscription at once
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscriptions/{id}/test:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: testSubscription
+      summary: Send one signed com.eep.subscription.test event to an active subscription
+      responses:
+        "202":
+          description: A processor will send it. The delivery log shows the answer.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Test"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscriptions/{id}/delivery-log:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getDeliveryLog
+      summary: Read the latest attempts, oldest first
+      parameters: [{$ref: "#/components/parameters/limit"}]
+      responses:
+        "200":
+          description: The attempts.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Log"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+components:
+  securitySchemes:
+    key: {type: http, scheme: bearer}
+
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    limit: {name: limit, in: query, description: More than 1000 counts as 1000., schema: {type: integer, minimum: 1, default: 100}}
+
+  responses:
+    Subscription:
+      description: The subscription.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Subscription"}
+    Invalid:
+      description: The request is malformed, or its target is refused. Nothing is stored.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Unauthorized:
+      description: The key is missing or unknown.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Forbidden:
+      description: The key lacks the source or the tier, or may not skip the challenge.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    NotFound:
+      description: There is no such subscription, or it is another owner's.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Conflict:
+      description: The subscription's status does not allow this.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Unavailable:
+      description: Kafka did not answer in time. A write may or may not have happened; see Retry-After.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Other:
+      description: Any other refusal, such as 408 for a body that arrives too slowly.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+  schemas:
+    Request:
+      type: object
+      description: lease_seconds defaults to 30 days.
+      required: [event_types, delivery_url]
+      additionalProperties: false
+      properties:
+        delivery_secret: {type: [string, "null"], minLength: 16, description: One is made if this is absent. A renewal keeps the stored one.}
+        event_types: {$ref: "subscription.schema.json#/properties/event_types"}
+        source_did: {$ref: "subscription.schema.json#/properties/source_did"}
+        tier: {$ref: "subscription.schema.json#/properties/tier"}
+        filter: {$ref: "subscription.schema.json#/properties/filter"}
+        delivery_url: {$ref: "subscription.schema.json#/properties/delivery_url"}
+        previous_delivery_secret: {$ref: "subscription.schema.json#/properties/previous_delivery_secret"}
+        delivery_method: {$ref: "subscription.schema.json#/properties/delivery_method"}
+        delivery_format: {$ref: "subscription.schema.json#/properties/delivery_format"}
+        headers: {$ref: "subscription.schema.json#/properties/headers"}
+        max_batch_size: {$ref: "subscription.schema.json#/properties/max_batch_size"}
+        max_batch_wait_ms: {$ref: "subscription.schema.json#/properties/max_batch_wait_ms"}
+        max_batch_bytes: {$ref: "subscription.schema.json#/properties/max_batch_bytes"}
+        max_in_flight_per_partition: {$ref: "subscription.schema.json#/properties/max_in_flight_per_partition"}
+        lease_seconds: {$ref: "subscription.schema.json#/properties/lease_seconds"}
+        paused: {$ref: "subscription.schema.json#/properties/paused"}
+        start_from: {$ref: "subscription.schema.json#/properties/start_from"}
+        seek: {$ref: "subscription.schema.json#/properties/seek"}
+        on_exhausted: {$ref: "subscription.schema.json#/properties/on_exhausted"}
+        verify_intent: {$ref: "subscription.schema.json#/properties/verify_intent"}
+        metadata: {$ref: "subscription.schema.json#/properties/metadata"}
+        gate_proofs: {$ref: "subscription.schema.json#/properties/gate_proofs"}
+
+    Subscription:
+      type: object
+      description: Of a malformed record, only the id and the status are shown.
+      required: [subscription_id, status, revision, failure_count, answered, updated_at]
+      properties:
+        subscription_id: {type: string}
+        event_types: {$ref: "subscription.schema.json#/properties/event_types"}
+        source_did: {$ref: "subscription.schema.json#/properties/source_did"}
+        tier: {$ref: "subscription.schema.json#/properties/tier"}
+        filter: {$ref: "subscription.schema.json#/properties/filter"}
+        delivery_url: {$ref: "subscription.schema.json#/properties/delivery_url"}
+        delivery_method: {$ref: "subscription.schema.json#/properties/delivery_method"}
+        delivery_format: {$ref: "subscription.schema.json#/properties/delivery_format"}
+        max_batch_size: {$ref: "subscription.schema.json#/properties/max_batch_size"}
+        max_batch_wait_ms: {$ref: "subscription.schema.json#/properties/max_batch_wait_ms"}
+        max_batch_bytes: {$ref: "subscription.schema.json#/properties/max_batch_bytes"}
+        max_in_flight_per_partition: {$ref: "subscription.schema.json#/properties/max_in_flight_per_partition"}
+        lease_seconds: {$ref: "subscription.schema.json#/properties/lease_seconds"}
+        paused: {$ref: "subscription.schema.json#/properties/paused"}
+        start_from: {$ref: "subscription.schema.json#/properties/start_from"}
+        seek: {$ref: "subscription.schema.json#/properties/seek"}
+        on_exhausted: {$ref: "subscription.schema.json#/properties/on_exhausted"}
+        verify_intent: {$ref: "subscription.schema.json#/properties/verify_intent"}
+        metadata: {$ref: "subscription.schema.json#/properties/metadata"}
+        owner: {$ref: "subscription.schema.json#/properties/owner"}
+        header_names: {type: array, items: {type: string}}
+        updated_at: {type: string, format: date-time}
+        revision: {type: integer, format: int64}
+        answered: {type: boolean, description: "False until a processor has answered this revision; status is provisional until then."}
+        status: {type: string, enum: [pending_verification, active, paused, rejected, expired]}
+        reason: {type: string, enum: [requested, failures, gone]}
+        error:
+          type: object
+          description: Why it is rejected.
+          properties: {status: {type: integer}, title: {type: string}, pointer: {type: string}, detail: {type: string}}
+        expires_at: {type: string, format: date-time}
+        failure_count: {type: integer}
+        failing_since: {type: string, format: date-time}
+        last_error: {type: string}
+        next_attempt_at: {type: string, format: date-time}
+        gaps:
+          type: array
+          description: The latest ranges that Kafka removed before they were delivered.
+          items:
+            type: object
+            properties:
+              topic: {type: string}
+              partition: {type: integer}
+              first_offset: {type: integer, format: int64}
+              last_offset: {type: integer, format: int64}
+        lag: {type: integer, format: int64, description: "Records not yet passed, selected or not. Only getSubscription has it."}
+        partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
+
+    Subscribed:
+      allOf:
+        - {$ref: "#/components/schemas/Subscription"}
+        - type: object
+          required: [delivery_secret]
+          properties: {delivery_secret: {type: string}}
+
+    Partition:
+      type: object
+      description: position and lag are null until the subscription has started on the partition.
+      properties:
+        partition: {type: integer}
+        position: {type: [integer, "null"], format: int64}
+        end: {type: integer, format: int64}
+        lag: {type: [integer, "null"], format: int64}
+
+    Page:
+      type: object
+      required: [subscriptions, count, next_cursor]
+      properties:
+        subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
+        count: {type: integer, description: The number on this page.}
+        next_cursor: {type: [string, "null"]}
+
+    Test:
+      type: object
+      required: [subscription_id, event_id]
+      properties:
+        subscription_id: {type: string}
+        event_id: {type: string}
+
+    Log:
+      type: object
+      required: [subscription_id, attempts]
+      properties:
+        subscription_id: {type: string}
+        attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
+        searched_back_to: {type: string, format: date-time, description: Set if the search ran out of time. There may be older attempts.}
+
+    Attempt:
+      type: object
+      description: A test event has the partition and offsets -1.
+      properties:
+        subscription_id: {type: string}
+        webhook_id: {type: string}
+        event_ids: {type: array, items: {type: string}}
+        topic: {type: string}
+        partition: {type: integer}
+        first_offset: {type: integer, format: int64}
+        last_offset: {type: integer, format: int64}
+        attempt: {type: integer}
+        timestamp: {type: string, format: date-time}
+        status_code: {type: integer}
+        error: {type: string}
+        duration_ms: {type: integer}
+        outcome: {type: string, enum: [delivered, failed, undeliverable]}
+
+    Problem:
+      type: object
+      required: [type, status, title, detail, error, message]
+      properties:
+        type: {type: string}
+        status: {type: integer}
+        title: {type: string}
+        pointer: {type: string, description: The JSON pointer of the field at fault.}
+        detail: {type: string}
+        error: {type: string, enum: [invalid_request, unauthorized, forbidden, not_found, method_not_allowed, timeout, conflict, unavailable]}
+        message: {type: string}

@@ -1,0 +1,118 @@
+package api
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/eep-stream/eep-stream/internal/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/registry"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+type openAPI struct {
+	Paths      map[string]map[string]yaml.Node
+	Components struct {
+		Schemas map[string]struct{ Properties map[string]yaml.Node }
+	}
+}
+
+func readDoc(t *testing.T, name string) []byte {
+	t.Helper()
+	text, err := os.ReadFile("../../docs/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
+
+func readOpenAPI(t *testing.T) (document openAPI) {
+	t.Helper()
+	if err := yaml.Unmarshal(readDoc(t, "openapi.yaml"), &document); err != nil {
+		t.Fatal(err)
+	}
+	return document
+}
+
+func requireSameSet(t *testing.T, what string, documented, actual []string) {
+	t.Helper()
+	slices.Sort(documented)
+	slices.Sort(actual)
+	if actual = slices.Compact(actual); !slices.Equal(documented, actual) {
+		t.Errorf("%s:\ndocumented %q\n    actual %q", what, documented, actual)
+	}
+}
+
+func TestTheDocumentsHaveJustTheRoutes(t *testing.T) {
+	var served, described, explained []string
+	for _, r := range routes {
+		served = append(served, r.method+" "+r.path)
+	}
+	for path, item := range readOpenAPI(t).Paths {
+		for method := range item {
+			if method != "parameters" {
+				described = append(described, strings.ToUpper(method)+" "+path)
+			}
+		}
+	}
+	for _, row := range regexp.MustCompile("(?m)^\\| `([A-Z]+ /eep[^`?]*)").FindAllSubmatch(readDoc(t, "api.md"), -1) {
+		explained = append(explained, string(row[1]))
+	}
+	requireSameSet(t, "openapi.yaml", described, served)
+	requireSameSet(t, "api.md", explained, served)
+}
+
+func jsonNames[T any](without ...string) (names []string) {
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && !slices.Contains(without, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func TestOpenAPISchemasHaveJustTheFields(t *testing.T) {
+	schemas := readOpenAPI(t).Components.Schemas
+	for name, actual := range map[string][]string{
+		"Request":      jsonNames[state.Subscription](reservedFields...),
+		"Subscription": append(jsonNames[registry.View]("delivery_secret", "previous_delivery_secret", "headers", "gate_proofs"), "status"),
+		"Partition":    jsonNames[registry.PartitionLag](),
+		"Page":         jsonNames[page](),
+		"Test":         jsonNames[testAccepted](),
+		"Log":          jsonNames[registry.Log](),
+		"Attempt":      jsonNames[deliverylog.Attempt](),
+		"Problem":      jsonNames[problemBody](),
+	} {
+		requireSameSet(t, name, slices.Collect(maps.Keys(schemas[name].Properties)), actual)
+	}
+}
+
+func TestEveryOpenAPIReferenceResolves(t *testing.T) {
+	documents := map[string]map[string]any{"": {}, "subscription.schema.json": {}}
+	if err := yaml.Unmarshal(readDoc(t, "openapi.yaml"), documents[""]); err != nil {
+		t.Fatal(err)
+	}
+	if err := json.Unmarshal(readDoc(t, "subscription.schema.json"), new(documents["subscription.schema.json"])); err != nil {
+		t.Fatal(err)
+	}
+	references := regexp.MustCompile(`\$ref: "([^"#]*)#/([^"]*)"`).FindAllStringSubmatch(string(readDoc(t, "openapi.yaml")), -1)
+	if len(references) == 0 {
+		t.Fatal("found no reference")
+	}
+	for _, reference := range references {
+		at := documents[reference[1]]
+		for step := range strings.SplitSeq(reference[2], "/") {
+			if at, _ = at[step].(map[string]any); at == nil {
+				t.Errorf("%s leads nowhere", reference[0])
+				break
+			}
+		}
+	}
+}
