@@ -87,3 +87,14 @@ func TestRunEndsOnAWrongPassword(t *testing.T) {
 		"--kafka-sasl", "SCRAM-SHA-512", "--kafka-sasl-user", "eep", "--kafka-sasl-password-file", saved(t, "password", "wrong\n")).
 		exits(exitFailure, "refused the credentials")
 }
+
+func TestTheAPIAnswersWhileKafkaIsDownAtStart(t *testing.T) {
+	const key = "a-long-random-string-of-the-test"
+	in := launch(t, "", "run", "--brokers", vacatedAddress(t), "--admin-listen", "127.0.0.1:0", "--api-listen", "127.0.0.1:0",
+		"--api-keys", saved(t, "keys.yaml", "keys: [{key: "+key+", owner: ops, admin: true}]"))
+	url := "http://" + in.says(`listener=api address=(\S+)`) + "/eep/subscriptions"
+	if status, body := fetched(t, http.MethodGet, url, "", nil); status != http.StatusUnauthorized {
+		t.Errorf("a call without a key got %d: %s", status, body)
+	}
+	in.stopsCleanly()
+}

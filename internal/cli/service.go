@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -18,7 +17,12 @@ import (
 	"github.com/eep-stream/eep-stream/processor"
 )
 
-const readyPoll = 20 * time.Millisecond
+const (
+	readyPoll = 20 * time.Millisecond
+	// apiPatience is how long the API waits for the processor to create the topics that it answers from.
+	// After that, a 503 serves callers better than silence.
+	apiPatience = 2 * time.Second
+)
 
 // service is a processor with the listeners around it.
 type service struct {
@@ -85,11 +89,22 @@ func (s *service) run(ctx context.Context, brokers []string, opts []kgo.Opt, whe
 	parts, partsCtx := errgroup.WithContext(ctx)
 	parts.Go(func() error { return engine.Run(partsCtx) })
 	if apiListener != nil {
-		// Until the processor is ready, the topics that the API answers from may not exist.
-		parts.Go(afterReady(partsCtx, engine, func(ctx context.Context) error { return api.Serve(ctx, apiListener, s.apiConfig(config)) }))
+		parts.Go(func() error {
+			patience, cancel := context.WithTimeout(partsCtx, apiPatience)
+			defer cancel()
+			if !awaitReady(patience, engine) && partsCtx.Err() != nil {
+				return nil
+			}
+			return api.Serve(partsCtx, apiListener, s.apiConfig(config))
+		})
 	}
 	if whenReady != nil {
-		parts.Go(afterReady(partsCtx, engine, whenReady))
+		parts.Go(func() error {
+			if !awaitReady(partsCtx, engine) {
+				return nil
+			}
+			return whenReady(partsCtx)
+		})
 	}
 	return parts.Wait()
 }
@@ -115,19 +130,14 @@ func (s *service) apiConfig(config processor.Config) api.Config {
 	}
 }
 
-// afterReady returns a function that does work once the processor is ready, and for which being stopped is no error.
-func afterReady(ctx context.Context, engine *processor.Processor, work func(context.Context) error) func() error {
-	return func() error {
-		for !engine.Ready() {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(readyPoll):
-			}
+// awaitReady returns false if ctx ends first.
+func awaitReady(ctx context.Context, engine *processor.Processor) bool {
+	for !engine.Ready() {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(readyPoll):
 		}
-		if err := work(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
-			return err
-		}
-		return nil
 	}
+	return true
 }

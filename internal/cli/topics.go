@@ -108,8 +108,8 @@ func newAdoptCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "adopt",
 		Short: "Accept a new events topic, from its start",
-		Long: `Accept an events topic that was replaced, or deleted and made again. Stop every processor first.
-Subscriptions stay; what they were still owed from the old topic is given up, and they read the new one from its start.`,
+		Long: `Accept another events topic, another group, or a topic that was deleted and made again. Stop every processor first.
+Subscriptions read a new events topic from its start; what they were still owed from the old one is given up.`,
 		Example: "  eep-stream topics adopt --brokers kafka:9092 --events-topic orders-v2",
 		Args:    positional(),
 	}
