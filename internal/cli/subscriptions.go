@@ -174,8 +174,7 @@ func parseMoment(text string, now time.Time) (time.Time, bool) {
 		days, err := strconv.ParseUint(digits, 10, 16)
 		return now.UTC().AddDate(0, 0, -int(days)), err == nil && days > 0
 	}
-	moment, err := time.Parse(time.RFC3339, text)
-	return moment, err == nil
+	return registry.ParseTime(text)
 }
 
 const momentForms = "a time with its zone such as 2026-01-31T12:00:00Z, or how long ago such as 90m or 2d"

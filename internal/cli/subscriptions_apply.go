@@ -103,12 +103,13 @@ func declarationsIn(documents []userfile.Document) ([]declaration, error) {
 
 func declarationIn(document userfile.Document) (declaration, error) {
 	d := declaration{document: document}
-	// This comes first so that a misspelt subscription_id is reported as that, not as a missing one.
-	_, err := state.ParseSelection(document.JSON)
-	if err == nil {
-		d.fields, err = registry.ParseFields(document.JSON)
+	var err error
+	if d.fields, err = registry.ParseFields(document.JSON); err != nil {
+		return d, d.locate(err)
 	}
-	if err != nil {
+	d.fields.SpellTimes()
+	// This comes first so that a misspelt subscription_id is reported as that, not as a missing one.
+	if err := d.fields.Check(); err != nil {
 		return d, d.locate(err)
 	}
 	if d.id = d.fields.Text(registry.FieldID); d.id == "" {

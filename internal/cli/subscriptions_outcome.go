@@ -32,7 +32,7 @@ type changeReport struct {
 	ID     string `json:"subscription_id"`
 	Action string `json:"action"`
 	*state.Status
-	Answered bool   `json:"answered"`
+	Answered *bool  `json:"answered,omitempty"`
 	Secret   string `json:"delivery_secret,omitempty"`
 
 	statusWords string
@@ -99,13 +99,13 @@ func (r loadedRegistry) judgeChanges(changes []subscriptionChange) ([]changeRepo
 	for _, c := range changes {
 		report := changeReport{ID: c.id, Action: c.action, Secret: c.madeSecret}
 		if s, exists := r.Get(c.id); exists {
-			report.Status, report.Answered, report.statusWords = new(s.Current()), s.Answered(), statusWords(s)
+			report.Status, report.Answered, report.statusWords = new(s.Current()), new(s.Answered()), statusWords(s)
 		}
 		reports = append(reports, report)
 		switch {
 		case report.Status == nil:
 			faults = append(faults, fmt.Errorf("subscription %s was deleted meanwhile", c.id))
-		case !report.Answered:
+		case !*report.Answered:
 			unanswered++
 		case report.Status.Status == state.PendingVerification:
 			pending++

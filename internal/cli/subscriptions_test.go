@@ -31,6 +31,22 @@ func TestApplyPlacesEveryFaultBeforeItLooksForKafka(t *testing.T) {
 	launch(t, "# nothing\n", "subscriptions", "apply", "-").exits(1, "standard input: the file holds no subscription")
 }
 
+func TestApplyReadsTimesAsPeopleWriteThem(t *testing.T) {
+	documents, err := userfile.Parse("orders.yaml", []byte(soundSubscription+
+		"start_from: 2026-01-31 12:00:00Z\nseek: {id: replay, to: '2026-01-31T12:00:00.5+0530'}\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	d, err := declarationIn(documents[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	change, _ := d.plan(registry.Stored{}, false)
+	if s := change.draft.Subscription; s.StartFrom != "2026-01-31T12:00:00Z" || s.Seek.To != "2026-01-31T12:00:00.5+05:30" {
+		t.Errorf("start_from is %s and seek.to is %s", s.StartFrom, s.Seek.To)
+	}
+}
+
 func TestSubscriptionCommandsRefuseWrongUsage(t *testing.T) {
 	for command, words := range map[string]string{
 		"subscriptions seek orders":                   "where to go",

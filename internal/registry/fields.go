@@ -79,10 +79,16 @@ func (f Fields) Keep(stored Fields, names ...string) {
 			continue
 		}
 		alone := Fields{"event_types": json.RawMessage(`["*"]`), name: stored[name]}
-		if _, err := state.ParseSelection(alone.encode()); err == nil {
+		if alone.Check() == nil {
 			f[name] = stored[name]
 		}
 	}
+}
+
+// Check judges the fields that are there, and demands only event_types. An error is a *state.Problem.
+func (f Fields) Check() error {
+	_, err := state.ParseSelection(f.encode())
+	return err
 }
 
 // Merge applies a JSON merge patch (RFC 7396). An error is a *state.Problem.
