@@ -29,11 +29,6 @@ type challengeFailure struct {
 	passing bool
 }
 
-// VerifyIntent is VerifyEndpoint for a subscription without headers of its own.
-func (c *Client) VerifyIntent(ctx context.Context, url, topic string, leaseSeconds int) error {
-	return c.VerifyEndpoint(ctx, &Endpoint{URL: url}, topic, leaseSeconds)
-}
-
 // VerifyEndpoint asks the endpoint whether it wants the subscription, trying for up to ten minutes
 // while the failure may pass. It returns nil, ctx.Err(), or words that are safe to log.
 func (c *Client) VerifyEndpoint(ctx context.Context, e *Endpoint, topic string, leaseSeconds int) error {

@@ -1,0 +1,233 @@
+package deadletter
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"os"
+	"reflect"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eep-stream/eep-stream/event"
+)
+
+const topic = "dead-letters"
+
+type fixture struct {
+	*Writer
+	t       *testing.T
+	ctx     context.Context
+	cluster *kfake.Cluster
+	logged  logLines
+}
+
+type logLines chan string
+
+func (l logLines) Write(line []byte) (int, error) {
+	select {
+	case l <- string(line):
+	default:
+	}
+	return len(line), nil
+}
+
+func start(t *testing.T, maxMessageBytes string) *fixture {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, topic),
+		kfake.BrokerConfigs(map[string]string{"message.max.bytes": maxMessageBytes}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Close)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	f := &fixture{t: t, ctx: ctx, cluster: cluster, logged: make(logLines, 1)}
+	f.Writer, err = NewWriter(ctx, []kgo.Opt{kgo.SeedBrokers(cluster.ListenAddrs()...)}, topic, slog.New(slog.NewTextHandler(f.logged, nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(f.Close)
+	return f
+}
+
+func (f *fixture) must(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fixture) read(count int) (letters []Stored) {
+	client, err := kgo.NewClient(kgo.SeedBrokers(f.cluster.ListenAddrs()...), kgo.ConsumeTopics(topic))
+	f.must(err)
+	defer client.Close()
+	for len(letters) < count {
+		fetches := client.PollFetches(f.ctx)
+		f.must(fetches.Err())
+		for _, r := range fetches.Records() {
+			letter, err := Parse(r)
+			f.must(err)
+			letters = append(letters, letter)
+		}
+	}
+	return letters
+}
+
+// denyWrites makes the broker refuse every write until the returned flag is cleared.
+func (f *fixture) denyWrites() *atomic.Bool {
+	var denied atomic.Bool
+	denied.Store(true)
+	f.cluster.ControlKey(kmsg.Produce.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		f.cluster.KeepControl()
+		if !denied.Load() {
+			return nil, nil, false
+		}
+		request := r.(*kmsg.ProduceRequest)
+		response := request.ResponseKind().(*kmsg.ProduceResponse)
+		response.Topics = []kmsg.ProduceResponseTopic{{
+			Topic: topic, TopicID: request.Topics[0].TopicID,
+			Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.TopicAuthorizationFailed.Code}},
+		}}
+		return response, nil, true
+	})
+	return &denied
+}
+
+func noise(size int) []byte {
+	b := make([]byte, size)
+	_, _ = rand.Read(b)
+	return b
+}
+
+func sampleLetter() Letter {
+	return Letter{Code: CodeExhausted, Reason: "HTTP 500", Subscription: "orders", Record: event.Record{
+		Topic: "eep.events", Partition: 3, Offset: 41, Time: time.UnixMilli(1769860800000), Key: []byte("order-1"), Value: []byte(`{"id":"1"}`),
+		Headers: []event.Header{{Key: "eep-code", Value: []byte("of an earlier dead letter")}, {Key: "content-type", Value: []byte("application/json")}},
+	}}
+}
+
+func TestStoredSample(t *testing.T) {
+	var sample struct {
+		Key, Value string
+		Headers    [][2]string
+	}
+	text, err := os.ReadFile("testdata/letter-v1.json")
+	if err = errors.Join(err, json.Unmarshal(text, &sample)); err != nil {
+		t.Fatal(err)
+	}
+	record := &kgo.Record{Key: []byte(sample.Key), Value: []byte(sample.Value)}
+	for _, h := range sample.Headers {
+		addHeader(record, h[0], h[1])
+	}
+	if got, err := Parse(record); err != nil || !reflect.DeepEqual(got, Stored{Letter: sampleLetter()}) {
+		t.Errorf("read %+v, %v", got, err)
+	}
+	if got := sampleLetter().record(); !reflect.DeepEqual(got, record) {
+		t.Errorf("wrote %+v", got)
+	}
+	for _, headers := range [][]kgo.RecordHeader{nil, record.Headers[:1]} {
+		if _, err := Parse(&kgo.Record{Headers: headers}); err == nil {
+			t.Errorf("a record with the headers %q is taken for a dead letter", headers)
+		}
+	}
+}
+
+func TestLetterIsCopiedAndReadBack(t *testing.T) {
+	f := start(t, "1048588")
+	queue, letter := f.NewQueue(), sampleLetter()
+	f.must(queue.Add(f.ctx, letter))
+	clear(letter.Record.Value)
+	clear(letter.Record.Headers[1].Value)
+	f.must(queue.Add(f.ctx, Letter{Reason: "a\r\n\x1bb"}))
+	f.must(queue.Wait(f.ctx))
+	got := f.read(2)
+	if !reflect.DeepEqual(got[0], Stored{Letter: sampleLetter()}) || got[1].Reason != "a   b" || got[1].Record.Value != nil {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOnlyWhatTheTopicRefusesIsCut(t *testing.T) {
+	f := start(t, "20000")
+	originals := []event.Record{
+		{Value: noise(9000)}, {Value: noise(9000)}, {Value: noise(9000)},
+		{Value: noise(5 << 20), Key: []byte("k"), Headers: []event.Header{{Key: "small"}}},
+		{Value: make([]byte, 100_000)}, // fits once compressed
+		{Key: noise(100_000)},
+		{Headers: []event.Header{{Key: "large", Value: noise(100_000)}}},
+	}
+	queue := f.NewQueue()
+	for i, r := range originals {
+		r.Offset = int64(i)
+		f.must(queue.Add(f.ctx, Letter{Record: r, Code: "too_large"}))
+	}
+	f.must(queue.Wait(f.ctx))
+	letters := f.read(len(originals))
+	for i, got := range letters {
+		wantCut := i == 3 || i >= 5
+		if got.Record.Offset != int64(i) || got.Truncated != wantCut || !bytes.HasPrefix(originals[i].Value, got.Record.Value) ||
+			!wantCut && len(got.Record.Value) != len(originals[i].Value) {
+			t.Errorf("letter %d: offset %d, truncated %v, %d bytes", i, got.Record.Offset, got.Truncated, len(got.Record.Value))
+		}
+	}
+	if r := letters[3].Record; string(r.Key) != "k" || len(r.Headers) != 1 || len(r.Value) < 10_000 {
+		t.Errorf("the cut left the key %q, %d headers and %d bytes", r.Key, len(r.Headers), len(r.Value))
+	}
+}
+
+func TestRefusedWritesAreExplainedAndTriedUntilTheySucceed(t *testing.T) {
+	f := start(t, "10000000")
+	denied, queue := f.denyWrites(), f.NewQueue()
+	large := Letter{Record: event.Record{Value: make([]byte, maxWaitingBytes)}}
+	f.must(queue.Add(f.ctx, large))
+	if line := <-f.logged; !strings.Contains(line, "TOPIC_AUTHORIZATION_FAILED") || !strings.Contains(line, topic) {
+		t.Errorf("logged %s", line)
+	}
+	ended, cancel := context.WithCancel(f.ctx)
+	cancel()
+	if queue.Wait(ended) == nil || queue.Add(ended, large) == nil {
+		t.Error("Wait and Add did not block while the writer was stuck and full")
+	}
+	f.must(f.NewQueue().Wait(ended))
+
+	denied.Store(false)
+	f.must(queue.Add(f.ctx, sampleLetter()))
+	f.must(queue.Wait(f.ctx))
+	if got := f.read(2); len(got) != 2 || got[1].Subscription != "orders" {
+		t.Errorf("read %d letters", len(got))
+	}
+}
+
+func TestCloseNeverReportsAnUnwrittenLetterAsDurable(t *testing.T) {
+	f := start(t, "1048588")
+	f.denyWrites()
+	queue := f.NewQueue()
+	f.must(queue.Add(f.ctx, sampleLetter()))
+	f.Close()
+	if err := queue.Wait(f.ctx); !errors.Is(err, ErrClosed) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("eep-offset", []byte("x"), 3)
+	f.Add("eep-code", []byte(nil), 1000)
+	f.Fuzz(func(t *testing.T, key string, value []byte, limit int) {
+		letter := sampleLetter()
+		letter.Record.Headers = []event.Header{{Key: key, Value: value}}
+		limit = max(limit, 0)
+		shorter := cut(cut(letter.record(), limit), limit)
+		if got, err := Parse(shorter); err != nil || !got.Truncated || got.Record.Offset != 41 || originalSize(shorter) > limit {
+			t.Fatalf("got %+v, %v", got, err)
+		}
+	})
+}

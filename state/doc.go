@@ -1,0 +1,3 @@
+// Package state holds the records that users exchange with eep-stream through Kafka: the
+// [Subscription] that they write, and the [Status] that answers it.
+package state
