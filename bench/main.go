@@ -27,7 +27,8 @@ type bench struct {
 	binary    testbed.Binary
 	relayPath string
 	broker    *testbed.Broker
-	corpus    *corpus
+	// corpus is the synthetic one unless a file is named.
+	corpus, syntheticCorpus *corpus
 
 	failures int
 	notes    []string
@@ -79,13 +80,14 @@ func run(o options) (err error) {
 }
 
 func (b *bench) prepare(ctx context.Context) (err error) {
-	if b.eventsFile == "" {
-		b.corpus, err = syntheticCorpus()
-	} else {
-		b.corpus, err = readCorpus(b.eventsFile)
-	}
-	if err != nil {
+	if b.syntheticCorpus, err = syntheticCorpus(); err != nil {
 		return err
+	}
+	b.corpus = b.syntheticCorpus
+	if b.eventsFile != "" {
+		if b.corpus, err = readCorpus(b.eventsFile); err != nil {
+			return err
+		}
 	}
 	if b.profileDir != "" {
 		if err := os.MkdirAll(b.profileDir, 0o750); err != nil {

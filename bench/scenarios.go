@@ -169,9 +169,10 @@ func (r *round) unbatched() []row {
 func (r *round) inFlight() []row {
 	t := r.standard(live, 0)
 	t.partitions, t.tenants, t.endpointDelay = 1, 1, 50*time.Millisecond
+	t.synthetic = true // with large events the machine would be the limit, and not the endpoint
 	run := func(batches int) outcome {
-		t.inFlight = batches
-		return r.run(fmt.Sprintf("50 ms endpoint, %d in flight", batches), r.sized(t, 60*batches*t.batch))
+		t.inFlight, t.events = batches, r.scaled(60)*batches*t.batch
+		return r.run(fmt.Sprintf("50 ms endpoint, %d in flight", batches), t)
 	}
 	one, many := run(1), run(32)
 	return []row{one.row(), many.row().with("÷ with 1, per second", many.perSecond()/one.perSecond(), atLeast(24))}

@@ -40,7 +40,8 @@ type trial struct {
 	events     int
 	partitions int
 	tenants    int
-	rate       int // events a second; 0 is as fast as the producer can
+	rate       int  // events a second; 0 is as fast as the producer can
+	synthetic  bool // even if a file of events is named
 	zstd       bool
 	timed      bool // measure each event's delay
 
@@ -121,7 +122,11 @@ func (s *stage) expect(events int) *ledger {
 	if s.tenants > 1 && (s.shape != live || s.produced == 0) {
 		decoys = decoysPerPartition
 	}
-	l := newLedger(planTraffic(s.corpus, s.produced, events, s.partitions, s.tenants, decoys), s.copies(), s.batch, s.timed)
+	source := s.corpus
+	if s.synthetic {
+		source = s.syntheticCorpus
+	}
+	l := newLedger(planTraffic(source, s.produced, events, s.partitions, s.tenants, decoys), s.copies(), s.batch, s.timed)
 	s.produced += len(l.tenants)
 	s.receiver.ledger.Store(l)
 	return l
