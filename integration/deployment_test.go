@@ -93,10 +93,14 @@ func (d *deployment) tearDown() {
 	// The broker may be the user's own, and outlive the test.
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()
-	topics, err := d.admin.ListTopics(ctx)
+	client, err := d.broker.Client()
+	must(d.t, err)
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	topics, err := admin.ListTopics(ctx)
 	if err == nil {
 		own := slices.DeleteFunc(topics.Names(), func(name string) bool { return !strings.HasPrefix(name, d.prefix) })
-		_, err = d.admin.DeleteTopics(ctx, own...)
+		_, err = admin.DeleteTopics(ctx, own...)
 	}
 	if err != nil {
 		d.t.Logf("the topics %s* stay behind: %v", d.prefix, err)
@@ -162,10 +166,15 @@ func (d *deployment) stop(p *testbed.Processor) {
 	must(d.t, p.Stop(patience))
 }
 
-// requireRefusal starts a processor, and demands that it exits with status 1 and says all the words.
+// requireRefusal starts a processor that must fail, saying all the words.
 func (d *deployment) requireRefusal(flags []string, words ...string) {
 	d.t.Helper()
-	p := d.launch(flags...)
+	d.requireFailure(d.launch(flags...), words...)
+}
+
+// requireFailure waits for the processor to exit, and demands status 1 and all the words.
+func (d *deployment) requireFailure(p *testbed.Processor, words ...string) {
+	d.t.Helper()
 	if err := p.Wait(d.context()); !p.Exited() {
 		d.t.Fatalf("want a refusal that says %q: %v", words, err)
 	}

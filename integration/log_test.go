@@ -25,12 +25,27 @@ func (d *deployment) createTopic(name string, partitions int32, settings map[str
 	for key, value := range settings {
 		configs[key] = &value
 	}
-	// A topic of that name may still be on its way out.
+	_, err := d.admin.CreateTopic(d.context(), partitions, -1, configs, name)
+	must(d.t, err)
+	d.awaitPartitions(name, partitions)
+}
+
+// remakeEvents deletes the events topic and creates it again, empty.
+func (d *deployment) remakeEvents() {
+	d.t.Helper()
+	_, err := d.admin.DeleteTopic(d.context(), d.events)
+	must(d.t, err)
+	// The controller has answered, but a broker goes on serving the old topic until it hears of that.
 	await(d.t, func() error {
-		_, err := d.admin.CreateTopic(d.t.Context(), partitions, -1, configs, name)
+		topics, err := kadm.NewClient(d.newClient()).ListTopics(d.t.Context())
+		if err == nil && topics.Has(d.events) {
+			err = fmt.Errorf("%s is still there", d.events)
+		}
 		return err
 	})
-	d.awaitPartitions(name, partitions)
+	d.client = d.newClient() // the old one holds on to the topic's id
+	d.admin = kadm.NewClient(d.client)
+	d.createEvents(d.partitions)
 }
 
 func (d *deployment) awaitPartitions(topic string, partitions int32) {

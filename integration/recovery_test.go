@@ -56,7 +56,7 @@ func TestStartsOnCompactedStateTopicsAndKeepsPositions(t *testing.T) {
 	paused.update(fields{"paused": true}, state.Paused)
 	events := paused.produceUnseen("held")
 	for _, name := range stateTopics {
-		d.configure(d.topic(name), map[string]string{"min.compaction.lag.ms": "0", "min.cleanable.dirty.ratio": "0", "segment.ms": "1"})
+		d.configure(d.topic(name), map[string]string{"min.compaction.lag.ms": "0", "min.cleanable.dirty.ratio": "0.0", "segment.ms": "1"})
 	}
 
 	// Kafka compacts only closed segments, and closes one only when more is written.

@@ -1,8 +1,6 @@
 package integration
 
-import (
-	"testing"
-)
+import "testing"
 
 func TestRunCreatesTheTopics(t *testing.T) {
 	t.Parallel()
@@ -99,16 +97,31 @@ func TestEventsTopicMadeAgainIsRefusedUntilAdopted(t *testing.T) {
 	d.awaitNoLag()
 	d.stop(p)
 
-	_, err := d.admin.DeleteTopic(d.context(), d.events)
-	must(t, err)
-	d.createEvents(1)
+	d.remakeEvents()
 	// More than before, so that the stale position lies within the new log and would skip its start.
-	fresh := series("fresh", 8)
-	d.produceWith(d.newClient(), fresh...)
+	fresh := d.produce(series("fresh", 8)...)
 	d.requireRefusal(nil, d.events, "topics adopt")
 
 	d.cli("topics", "adopt", "--group", d.group)
 	d.start()
 	s.awaitOnce(old, fresh)
 	d.awaitNoLag()
+}
+
+func TestEventsTopicMadeAgainStopsARunningProcessor(t *testing.T) {
+	d := deploy(t, 1)
+	p := d.start()
+	s := d.subscribe("all", nil)
+	// With these acknowledged as the topic goes, there is an offset left to commit.
+	old := d.produce(series("old", 5)...)
+	s.awaitOnce(old)
+
+	d.remakeEvents()
+	fresh := d.produce(series("fresh", 8)...)
+
+	d.requireFailure(p, d.events, "topics adopt")
+	s.awaitOnce(old)
+	d.cli("topics", "adopt", "--group", d.group)
+	d.start()
+	s.awaitOnce(old, fresh)
 }
