@@ -219,7 +219,7 @@ func TestConnectionIsKeptAlive(t *testing.T) {
 	for range cap(peers) {
 		sendTo(t, client, url)
 	}
-	if first := <-peers; first != <-peers || first != <-peers {
+	if first, second, third := <-peers, <-peers, <-peers; first != second || first != third {
 		t.Error("the requests came over different connections")
 	}
 }
