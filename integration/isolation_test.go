@@ -68,7 +68,7 @@ func TestHangingSubscriberFallsBehindAlone(t *testing.T) {
 	// The delivery timeout is minutes away, so the healthy one gets these while the other's requests stay open.
 	first := d.produce(d.spread(backlog("first", 5))...)
 	healthy.awaitOnce(first)
-	must(t, hanging.hasHadRequests(2)())
+	await(t, hanging.hasHadRequests(2))
 	if used := d.metric(p, "eep_buffer_bytes"); used > smallBufferBytes {
 		t.Errorf("%v bytes are buffered, over the limit of %d", used, smallBufferBytes)
 	}
@@ -81,6 +81,7 @@ func TestHangingSubscriberFallsBehindAlone(t *testing.T) {
 	d.awaitMetric(p, 0, "eep_head_lag_events")
 
 	// The endpoint comes back: its open connections break, and it answers again.
+	await(t, hanging.hasHadRequests(4))
 	hanging.Answer(testbed.Always(200))
 	hanging.DropConnections()
 	hanging.awaitOnce(first, second)
@@ -102,8 +103,10 @@ func TestPromptSubscribersHaveTheLogReadOnce(t *testing.T) {
 	a.awaitOnce(events)
 	b.awaitOnce(events)
 	// A starved receiver is not prompt and is rightly left behind, so this is looser than the benchmark's goal.
-	if fetched, log := d.metric(p, "eep_fetched_bytes_total"), float64(bytesOf(events)); fetched < log || fetched > 4*log {
-		t.Errorf("%v bytes were fetched for a log of %v", fetched, log)
+	reads := d.metric(p, "eep_fetched_bytes_total") / float64(bytesOf(events))
+	t.Logf("the log was read %.2f times", reads)
+	if reads < 1 || reads > 4 {
+		t.Errorf("the log was read %.2f times, want about once", reads)
 	}
 }
 

@@ -40,6 +40,7 @@ func TestUpdateAndDeletionWhileRunning(t *testing.T) {
 
 	moved := d.subscriberAt(d.newReceiver(), s.id, fields{"filter": where("data.n", "eq", 1)})
 	moved.update(nil, state.Active)
+	outlastTolerance()
 	second := d.produce(series("second", 2)...)
 	d.awaitNoLag()
 	s.awaitOnce(first[:1])

@@ -15,7 +15,7 @@ import (
 var patience time.Duration
 
 // The tests mostly wait, so more of them run at once than there are cores.
-const defaultParallelism = "6"
+const defaultParallelism = "8"
 
 var (
 	onKafka = flag.Bool("kafka", false, "run on Apache Kafka instead of the embedded broker")

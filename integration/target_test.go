@@ -208,7 +208,7 @@ func TestProxyJudgesNamesAndTunnelsTLS(t *testing.T) {
 }
 
 func TestSecretsAppearInNoLogMetricOrOtherTopic(t *testing.T) {
-	d := deploy(t, 1, "--retry-schedule=100ms", "--pause-after-failures=2", "--delivery-timeout=1s", "--log-level=debug")
+	d := deploy(t, 1, "--retry-schedule=100ms", "--pause-after-failures=2", "--delivery-timeout=2s", "--log-level=debug")
 	p := d.start()
 	// Each secret holds this word, so that a part of one is found too.
 	const hidden = "hush"
