@@ -145,7 +145,12 @@ func (c *committer) save(ctx context.Context, s partition.Snapshot) error {
 
 func (c *committer) commit(ctx context.Context, offset int64) (err error) {
 	ctx = kgo.PreCommitFnContext(ctx, func(req *kmsg.OffsetCommitRequest) error {
-		req.Topics[0].Partitions[0].Metadata = new(marker(offset))
+		// The client leaves out a topic that it knows to have been deleted.
+		for _, t := range req.Topics {
+			for i := range t.Partitions {
+				t.Partitions[i].Metadata = new(marker(offset))
+			}
+		}
 		return nil
 	})
 	offsets := map[string]map[int32]kgo.EpochOffset{c.w.p.names.Events: {c.w.partition: {Epoch: -1, Offset: offset}}}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -152,7 +153,9 @@ func (r *Reader) request(ctx context.Context, offset int64, wait time.Duration) 
 	t := kmsg.NewFetchRequestTopic()
 	t.Topic, t.TopicID, t.Partitions = r.topic.Name, r.topic.ID, append(t.Partitions, p)
 	req := kmsg.NewPtrFetchRequest()
-	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, p.PartitionMaxBytes
+	// The partition's limit is the only one: the embedded broker leaves out the list of aborted
+	// transactions from an answer that reaches the request's.
+	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, math.MaxInt32
 	req.IsolationLevel, req.SessionEpoch, req.Topics = readCommitted, -1, append(req.Topics, t)
 
 	resp, err := req.RequestWith(ctx, r.client.Broker(int(r.leader)))

@@ -1,0 +1,113 @@
+package partition
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/eep-stream/eep-stream/state"
+)
+
+const tight = 256 << 10
+
+func expectAll(t *testing.T, who string, offsets []int64, n int) {
+	t.Helper()
+	for i, offset := range offsets {
+		if offset != int64(i) {
+			t.Fatalf("%s got offset %d in place of %d", who, offset, i)
+		}
+	}
+	if len(offsets) != n {
+		t.Fatalf("%s got %d events of %d", who, len(offsets), n)
+	}
+}
+
+func TestAHangingSubscriberFallsBehindAlone(t *testing.T) {
+	for _, unwritten := range []bool{false, true} {
+		r := newRig(t, tight)
+		r.padding, r.unwritten["hangs"] = 1000, unwritten
+		r.subscribe("hangs", "a", `,"max_batch_size":1000,"max_batch_wait_ms":0`)
+		r.subscribe("healthy", "a", "")
+		r.produce(strings.Repeat("a", 3000))
+
+		var got []int64
+		for range 150 {
+			got = append(got, r.acceptAll("healthy")...)
+			if held := r.m.Buffered(); held > tight+2000 {
+				t.Fatalf("%d bytes are held", held)
+			}
+			r.pass(relieveEvery)
+		}
+		expectAll(t, "healthy", got, 3000)
+		r.expectCommit(0)
+		expectAll(t, "hangs", r.acceptAll("hangs"), 3000)
+		r.expectCommit(3000)
+	}
+}
+
+func TestTheLogIsReadOnceWhenAllAnswerPromptly(t *testing.T) {
+	r := newRig(t, tight)
+	r.padding = 1000
+	r.subscribe("one", "a", `,"max_batch_size":10`)
+	r.subscribe("other", "b", `,"max_batch_size":10`)
+	r.produce(strings.Repeat("ab", 1500))
+	for r.reply("o", 200) > 0 {
+		r.pass(20 * time.Millisecond)
+	}
+	r.expectCommit(3000)
+	if r.reread != 0 {
+		t.Errorf("%d records were read again", r.reread)
+	}
+}
+
+func TestShortBatchesLeaveEarlyWhenTheyCannotAllFill(t *testing.T) {
+	r := newRig(t, tight)
+	r.padding = 1000
+	r.subscribe("s", "a", `,"max_batch_size":1000,"max_batch_wait_ms":60000`)
+	r.produce(strings.Repeat("a", 1000))
+	if got := r.acceptAll("s"); len(got) < 800 || r.reread != 0 {
+		t.Errorf("%d events left without any time passing, and %d were read again", len(got), r.reread)
+	}
+}
+
+func TestLanesThatResumeTogetherShareTheirReading(t *testing.T) {
+	const lanes, apart = 200, 25
+	r := newRig(t, roomy)
+	for i := range lanes {
+		id := fmt.Sprint("s", i)
+		r.write(id, "b", `,"paused":true`)
+		r.answer(id, state.Paused)
+		r.produce(strings.Repeat("a", apart))
+	}
+	r.produce("b")
+	paused := r.m.Snapshot().Checkpoint
+	r.m.Drain()
+	for i := range lanes {
+		r.subscribe(fmt.Sprint("s", i), "b", "")
+	}
+	r.restartFrom(paused)
+	if len(r.sent) != lanes || r.reread > 2*len(r.log) {
+		t.Errorf("%d of %d lanes sent, after reading %d records of a log of %d", len(r.sent), lanes, r.reread, len(r.log))
+	}
+}
+
+func TestALaneJustBehindDoesNotWaitForALongReplay(t *testing.T) {
+	r := newRig(t, roomy)
+	for _, id := range []string{"far", "near"} {
+		r.write(id, "b", `,"paused":true`)
+		r.answer(id, state.Paused)
+		r.produce(strings.Repeat("a", map[string]int{"far": 5000, "near": 10}[id]))
+	}
+	paused := r.m.Snapshot().Checkpoint
+	r.m.Drain()
+	r.subscribe("far", "b", "")
+	r.subscribe("near", "b", "")
+	paused.Sort()
+	m := New(r.m.cfg, r.table, paused, r, r.now)
+	first, _ := m.NextRead()
+	second, _ := m.NextRead()
+	if first != 0 || second != 5000 {
+		t.Errorf("the first two reads are at %d and %d", first, second)
+	}
+}

@@ -1,0 +1,222 @@
+package partition
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/deadletter"
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/retry"
+	"github.com/eep-stream/eep-stream/internal/sender"
+	"github.com/eep-stream/eep-stream/internal/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/processor/internal/lane"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// rig lets a test tell a story about one partition: events come, subscribers answer, time passes.
+type rig struct {
+	t       *testing.T
+	m       *Machine
+	table   *table.Table
+	now     time.Time
+	buffer  int64
+	padding int
+
+	log          []event.Record
+	head, behind logread.Chunk
+	reread       int
+
+	revision, statusEnd int64
+
+	open      []*sender.Request
+	sent      []string
+	cut       []uint64
+	letters   []string
+	unwritten map[string]bool
+}
+
+func newRig(t *testing.T, buffer int64) *rig {
+	r := &rig{
+		t: t, table: table.New(&table.Judge{}), now: time.Unix(1_900_000_000, 0), buffer: buffer,
+		unwritten: map[string]bool{},
+	}
+	r.restartFrom(&checkpoint.Checkpoint{})
+	return r
+}
+
+func (r *rig) restartFrom(c *checkpoint.Checkpoint) {
+	c.Sort()
+	r.open, r.head, r.behind = nil, logread.Chunk{}, logread.Chunk{}
+	policy := lane.Policy{Schedule: retry.Schedule{5 * time.Second, 30 * time.Second}, PauseAfter: 2, Jitter: func() float64 { return 0 }}
+	r.m = New(Config{Policy: policy, Decoder: event.Decoder{MaxBytes: 1 << 20}, BufferBytes: r.buffer}, r.table, c, r, r.now)
+	r.run()
+}
+
+// write writes a subscription to events of that type, and leaves it unanswered.
+func (r *rig) write(id, eventType, more string) {
+	value := fmt.Sprintf(`{"event_types":[%q],"delivery_url":"https://example.com/","delivery_secret":"sixteen-letters-or-more"%s}`, eventType, more)
+	r.table.ApplyRecords([]event.Record{{Offset: r.revision, Key: []byte(id), Value: []byte(value)}}, r.now)
+	r.revision++
+	r.run()
+}
+
+func (r *rig) answer(id string, phase state.Phase) {
+	e, _ := r.table.Get(id)
+	status := statusrecord.Record{Tracking: statusrecord.Tracking{
+		Epoch: new(r.statusEnd), Start: &statusrecord.Start{Kind: statusrecord.StartNow, Partitions: 1},
+	}}
+	if e.Status != nil {
+		status = *e.Status
+	}
+	status.Status.Status, status.Revision = phase, e.Record.Offset
+	r.statusEnd++
+	r.table.ApplyAnswers([]table.Answer{{ID: id, Status: &status}}, r.statusEnd, r.now)
+	r.run()
+}
+
+func (r *rig) subscribe(id, eventType, more string) {
+	r.write(id, eventType, more)
+	r.answer(id, state.Active)
+}
+
+// produce adds one event for each letter, which is its type.
+func (r *rig) produce(types string) {
+	for _, eventType := range types {
+		value := fmt.Sprintf(`{"id":"e%d","source":"s","type":"%c","data":"%s"}`, len(r.log), eventType, strings.Repeat("x", r.padding))
+		r.log = append(r.log, event.Record{Offset: int64(len(r.log)), Value: []byte(value)})
+	}
+	r.run()
+}
+
+func (r *rig) pass(d time.Duration) {
+	for end := r.now.Add(d); r.now.Before(end); r.run() {
+		next := end
+		if wake := r.m.Wake(); !wake.IsZero() && wake.Before(end) {
+			next = wake
+		}
+		r.now = r.now.Add(max(next.Sub(r.now), time.Millisecond))
+	}
+}
+
+func (r *rig) chunk(from int64) logread.Chunk {
+	next := min(from+100, int64(len(r.log)))
+	return logread.Chunk{From: from, Next: next, Records: r.log[from:next]}
+}
+
+// run lets both readers go as far as they can.
+func (r *rig) run() {
+	r.table.SubscriptionsApplied(r.revision, r.now)
+	r.table.ApplyAnswers(nil, r.statusEnd, r.now)
+	for moved := true; moved; {
+		r.m.Tick(r.now, false)
+		if len(r.cut) > 0 {
+			r.end(func(q *sender.Request) bool { return slices.Contains(r.cut, q.Token) }, sender.Outcome{Cut: true})
+			r.cut = nil
+		}
+		if r.head.Done() {
+			r.head = r.chunk(r.m.Head())
+		}
+		moved = r.m.ReadHead(&r.head, r.now)
+		if r.behind.Done() {
+			if offset, wanted := r.m.NextRead(); wanted {
+				r.behind = r.chunk(offset)
+				r.reread += len(r.behind.Records)
+			}
+		}
+		moved = r.m.ReadBehind(&r.behind, r.now) || moved
+	}
+}
+
+func (r *rig) end(which func(*sender.Request) bool, outcome sender.Outcome) int {
+	var outcomes []sender.Outcome
+	r.open = slices.DeleteFunc(r.open, func(q *sender.Request) bool {
+		if !which(q) {
+			return false
+		}
+		outcome.Token = q.Token
+		outcomes = append(outcomes, outcome)
+		return true
+	})
+	r.m.Finish(outcomes, r.now)
+	return len(outcomes)
+}
+
+// reply answers the open requests whose description starts so, and returns how many there were.
+func (r *rig) reply(prefix string, status int) int {
+	n := r.end(func(q *sender.Request) bool { return strings.HasPrefix(describe(q), prefix) }, sender.Outcome{Result: webhook.Result{StatusCode: status}})
+	r.run()
+	return n
+}
+
+// acceptAll answers 200 until nothing is open, and returns the offsets that were acknowledged.
+func (r *rig) acceptAll(id string) (offsets []int64) {
+	for more := true; more; more = r.reply(id+"[", http.StatusOK) > 0 {
+		for _, q := range r.open {
+			for _, e := range q.Batch.Events {
+				if q.Batch.Endpoint.SubscriptionID == id {
+					offsets = append(offsets, e.Offset)
+				}
+			}
+		}
+	}
+	return offsets
+}
+
+func describe(q *sender.Request) string {
+	var offsets []int64
+	for _, e := range q.Batch.Events {
+		offsets = append(offsets, e.Offset)
+	}
+	return fmt.Sprintf("%s%v#%d", q.Batch.Endpoint.SubscriptionID, offsets, q.Attempt)
+}
+
+// expect checks the requests since the last call, each written as id[offsets]#attempt.
+func (r *rig) expect(requests ...string) {
+	r.t.Helper()
+	if !slices.Equal(r.sent, requests) {
+		r.t.Fatalf("sent %q, want %q", r.sent, requests)
+	}
+	r.sent = nil
+}
+
+func (r *rig) expectCommit(offset int64) {
+	r.t.Helper()
+	if got := r.m.Snapshot().Commit; got != offset {
+		r.t.Fatalf("commit is %d, want %d", got, offset)
+	}
+}
+
+func (r *rig) entry(id string) checkpoint.Entry {
+	e, _ := r.table.Get(id)
+	epoch, _ := e.Status.Epoch()
+	c := r.m.Snapshot().Checkpoint
+	c.Sort()
+	return c.Find(epoch)
+}
+
+func (r *rig) Send(q *sender.Request) {
+	r.open, r.sent = append(r.open, q), append(r.sent, describe(q))
+}
+func (r *rig) Withdraw(uint64)  {}
+func (r *rig) Cut(token uint64) { r.cut = append(r.cut, token) }
+func (r *rig) LookUp(Lookup)    { r.t.Fatal("every start here is sampled") }
+
+func (r *rig) Sampled(int64) (int64, bool) { return int64(len(r.log)), true }
+
+func (r *rig) Written(token uint64) bool {
+	return !slices.ContainsFunc(r.open, func(q *sender.Request) bool {
+		return q.Token == token && r.unwritten[q.Batch.Endpoint.SubscriptionID]
+	})
+}
+
+func (r *rig) DeadLetter(l deadletter.Letter) {
+	r.letters = append(r.letters, fmt.Sprintf("%s %d %s", l.Subscription, l.Record.Offset, l.Reason))
+}
