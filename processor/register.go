@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -13,7 +12,6 @@ import (
 	"github.com/eep-stream/eep-stream/internal/errand"
 	"github.com/eep-stream/eep-stream/internal/logread"
 	"github.com/eep-stream/eep-stream/internal/outage"
-	"github.com/eep-stream/eep-stream/internal/webhook"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
 )
 
@@ -55,20 +53,13 @@ type term struct {
 	// observed is how far the checkpoints have been shown to the registrar.
 	observed int64
 
-	challenges map[string]context.CancelFunc
-	verdicts   chan verdict
-	tasks      sync.WaitGroup
-}
-
-type verdict struct {
-	challenge registrar.Challenge
-	refusal   error
+	challenges *challenges
 }
 
 func (p *Processor) registrarTerm(ctx context.Context) error {
-	t := &term{p: p, challenges: make(map[string]context.CancelFunc), verdicts: make(chan verdict, keysPerRound)}
-	defer t.tasks.Wait()
 	ctx, cancel := context.WithCancel(ctx)
+	t := &term{p: p, challenges: startChallenges(ctx, p.webhooks)}
+	defer t.challenges.tasks.Wait()
 	defer cancel()
 
 	var err error
@@ -106,8 +97,8 @@ func (t *term) turn(ctx context.Context) error {
 	if err := t.observe(); err != nil {
 		return outage.Final(err)
 	}
-	for len(t.verdicts) > 0 {
-		v := <-t.verdicts
+	for len(t.challenges.verdicts) > 0 {
+		v := <-t.challenges.verdicts
 		t.registrar.Verified(v.challenge, v.refusal)
 	}
 	if t.registrar.Pending(time.Now()) {
@@ -119,7 +110,7 @@ func (t *term) turn(ctx context.Context) error {
 		leaseEnds = time.After(time.Until(at))
 	}
 	select {
-	case v := <-t.verdicts:
+	case v := <-t.challenges.verdicts:
 		t.registrar.Verified(v.challenge, v.refusal)
 	case <-tableChanged:
 	case <-checkpointsChanged:
@@ -152,7 +143,7 @@ func (t *term) round(ctx context.Context) error {
 	}
 	plan := t.registrar.Plan(time.Now(), partitions, keysPerRound)
 	for _, c := range plan.Challenges {
-		t.challenge(ctx, c)
+		t.challenges.replace(c)
 	}
 	if len(plan.Writes) == 0 {
 		return nil
@@ -190,27 +181,4 @@ func (t *term) write(ctx context.Context, writes []registrar.Write) (int64, erro
 		return 0, err
 	}
 	return records[len(records)-1].Offset + 1, nil
-}
-
-func (t *term) challenge(ctx context.Context, c registrar.Challenge) {
-	if callOff := t.challenges[c.ID]; callOff != nil {
-		callOff()
-		delete(t.challenges, c.ID)
-	}
-	if c.Record == nil {
-		return
-	}
-	ctx, t.challenges[c.ID] = context.WithCancel(ctx)
-	t.tasks.Go(func() {
-		s := c.Record.Subscription
-		endpoint := &webhook.Endpoint{SubscriptionID: c.ID, URL: s.DeliveryURL, Headers: s.Headers}
-		refusal := t.p.webhooks.VerifyEndpoint(ctx, endpoint, c.Topic, s.LeaseSeconds)
-		if ctx.Err() != nil {
-			return
-		}
-		select {
-		case t.verdicts <- verdict{c, refusal}:
-		case <-ctx.Done():
-		}
-	})
 }

@@ -2,6 +2,7 @@ package processor
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sort"
 	"sync"
@@ -14,10 +15,14 @@ import (
 
 const (
 	sampleEvery = 250 * time.Millisecond
+	// What lies between a new subscription's sample and the head is read twice, so samples come
+	// closer together while both subscriptions and events keep coming.
+	sampleOftenEvery = 25 * time.Millisecond
+	sampleOftenFor   = 2 * time.Second
 	// A sample may be this much older than a record when Kafka answers slowly. A few events too
 	// many are better than relying on timestamps, which producers may set wrongly.
 	sampleServesFor = 3 * time.Second
-	// This covers a quarter of an hour in which subscriptions never stop changing.
+	// This covers well over a minute in which subscriptions never stop changing.
 	keptSamples = 4096
 )
 
@@ -46,7 +51,7 @@ func (p *Processor) sampleEnds(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := outage.Sleep(ctx, sampleEvery); err != nil {
+		if err := outage.Sleep(ctx, p.samples.pause()); err != nil {
 			return err
 		}
 	}
@@ -105,6 +110,15 @@ func (s *samples) before(revision int64, partition int32, now time.Time) (int64,
 	}
 	end, listed := last.ends[partition]
 	return end.Offset, listed && writtenBy.Sub(last.began) <= sampleServesFor
+}
+
+func (s *samples) pause() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if n := len(s.kept); n > 1 && s.kept[n-1].began.Sub(s.kept[n-2].began) < sampleOftenFor && !maps.Equal(s.kept[n-1].ends, s.kept[n-2].ends) {
+		return sampleOftenEvery
+	}
+	return sampleEvery
 }
 
 func (s *samples) newest() sample {

@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/eep-stream/eep-stream/filter"
@@ -47,7 +48,9 @@ type Route struct {
 	Window        int
 	DeadLetters   bool
 
-	record *Record
+	record     *Record
+	findNeedle sync.Once
+	needle     []byte
 }
 
 // routeOf returns nil for a subscription without an epoch.

@@ -69,6 +69,15 @@ func (b *Batch) Events() ([]webhook.Event, time.Time) {
 // waits reports whether the batch still needs an attempt, and has none open.
 func (b *Batch) waits() bool { return !b.done && b.opened == 0 }
 
+// Evict drops the events of a batch whose request may still be reading them.
+func (b *Batch) Evict() {
+	for _, e := range b.events {
+		e.lent = e.lent || b.opened != 0
+	}
+	b.unload()
+}
+
+// unload drops the events, which no request may be reading.
 func (b *Batch) unload() {
 	if b.reserve != nil {
 		b.reserve.Used -= b.weight

@@ -1,43 +1,11 @@
 package lane
 
 import (
-	"time"
+	"math/bits"
+	"sync"
 
 	"github.com/eep-stream/eep-stream/internal/webhook"
 )
-
-// Time is a moment in Unix nanoseconds: a third the size of a time.Time, of which there would be
-// several for each event and each lane. Zero means none.
-type Time int64
-
-const longAgo Time = 1
-
-// At converts t.
-func At(t time.Time) Time {
-	if t.IsZero() {
-		return 0
-	}
-	return Time(t.UnixNano())
-}
-
-// Time converts t back.
-func (t Time) Time() time.Time {
-	if t == 0 {
-		return time.Time{}
-	}
-	return time.Unix(0, int64(t)).UTC()
-}
-
-// Add returns the moment d later.
-func (t Time) Add(d time.Duration) Time { return t + Time(d) }
-
-// Sooner returns the earlier of the two that are set.
-func (t Time) Sooner(other Time) Time {
-	if t == 0 || (other != 0 && other < t) {
-		return other
-	}
-	return t
-}
 
 // Pool counts the memory of one part of a partition's buffer.
 type Pool struct{ Used int64 }
@@ -54,20 +22,49 @@ type Event struct {
 	Read, Produced Time
 
 	pool    *Pool
-	holders int
+	holders int32
+	// lent means that something outside the count of holders may still read it.
+	lent bool
+}
+
+// spare holds released events by size, with eight sizes to each doubling. Allocating and
+// collecting a copy of every event would otherwise be the largest cost of delivering it.
+var spare [8 * 12]sync.Pool
+
+const (
+	smallestSpare = 128
+	largestSpare  = 256 << 10
+)
+
+// sizeClass rounds a size of at most largestSpare up to one of those in spare.
+func sizeClass(size int) (class, rounded int) {
+	size = max(size, smallestSpare)
+	shift := bits.Len(uint(size-1)) - 4
+	steps := (size-1)>>shift + 1
+	return 8*(shift-3) + steps - 16, steps << shift
 }
 
 // NewEvent copies the envelope and the id, so that a waiting event does not pin the fetch it came in.
 // It is charged to the pool for as long as any lane holds it.
 func NewEvent(offset int64, id, envelope []byte, produced, read Time, pool *Pool) *Event {
-	own := append(append(make([]byte, 0, len(envelope)+len(id)), envelope...), id...)
-	return &Event{
-		Event: webhook.Event{Offset: offset, Envelope: own[:len(envelope):len(envelope)], ID: own[len(envelope):]},
-		Read:  read, Produced: produced, pool: pool,
+	var e *Event
+	size := len(envelope) + len(id)
+	if size <= largestSpare {
+		var class int
+		class, size = sizeClass(size)
+		e, _ = spare[class].Get().(*Event)
 	}
+	if e == nil {
+		e = &Event{Event: webhook.Event{ID: make([]byte, 0, size)}}
+	}
+	// The id comes first, so its capacity is that of the whole copy.
+	e.ID = append(e.ID[:0], id...)
+	e.Envelope = append(e.ID[len(id):], envelope...)
+	e.Offset, e.Read, e.Produced, e.pool = offset, read, produced, pool
+	return e
 }
 
-func (e *Event) weight() int64 { return int64(len(e.Envelope)+len(e.ID)) + eventOverhead }
+func (e *Event) weight() int64 { return int64(cap(e.ID)) + eventOverhead }
 
 func (e *Event) hold() {
 	if e.holders == 0 {
@@ -77,10 +74,17 @@ func (e *Event) hold() {
 	e.pool.Used += holdOverhead
 }
 
+// release must be the holder's last use of the event.
 func (e *Event) release() {
 	e.holders--
 	e.pool.Used -= holdOverhead
-	if e.holders == 0 {
-		e.pool.Used -= e.weight()
+	if e.holders > 0 {
+		return
+	}
+	e.pool.Used -= e.weight()
+	if !e.lent && cap(e.ID) <= largestSpare {
+		class, _ := sizeClass(cap(e.ID))
+		e.pool = nil
+		spare[class].Put(e)
 	}
 }

@@ -53,11 +53,11 @@ func (l *Lane) Offer(offset int64) (Want, string) {
 func (l *Lane) Take(e *Event) {
 	if l.inWindow(e.Offset) {
 		b := l.loadingAt(e.Offset)
-		b.events = append(b.events, e)
+		b.events, e.lent = append(b.events, e), true
 		return
 	}
 	if l.waiting == nil {
-		l.waiting = make([]*Event, 0, min(l.route.BatchSize, 16))
+		l.waiting = make([]*Event, 0, min(l.route.BatchSize, 32))
 	}
 	e.hold()
 	l.waiting = append(l.waiting, e)

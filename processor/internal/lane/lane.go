@@ -152,7 +152,7 @@ func (l *Lane) sends() bool {
 func (l *Lane) Close() {
 	l.dropWaiting()
 	for _, b := range l.batches {
-		b.unload()
+		b.Evict()
 	}
 	l.batches, l.cursor = nil, nil
 }

@@ -59,6 +59,3 @@ func (b *Batch) Crowds(p *Pool) bool {
 	n := len(b.events)
 	return b.reserve == nil && n > 0 && (b.events[0].pool == p || b.events[n-1].pool == p)
 }
-
-// Evict drops the events of a batch whose request is being cut.
-func (b *Batch) Evict() { b.unload() }

@@ -75,6 +75,7 @@ type Machine struct {
 	flights   map[uint64]flight
 	lastToken uint64
 	letters   []deadletter.Letter
+	needles   [][]byte
 
 	counts   Counts
 	draining bool

@@ -77,6 +77,7 @@ func (m *Machine) scan(v table.View, c *cursor, chunk *logread.Chunk, end int64,
 	if !gate.opens(room) {
 		return chunk.From
 	}
+	m.gatherNeedles(c)
 	n := 0
 	for ; n < len(chunk.Records) && chunk.Records[n].Offset < end; n++ {
 		if n == stepRecords || gate.Used >= room {
@@ -97,10 +98,11 @@ func (m *Machine) scan(v table.View, c *cursor, chunk *logread.Chunk, end int64,
 func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *lane.Pool, now lane.Time) {
 	var epochs []int64
 	envelope, err := m.cfg.Decoder.Envelope(r)
-	if envelope != nil {
+	seen := m.base.Seen.Contains(r.Offset)
+	if envelope != nil && (!seen || m.mayBeWanted(envelope)) {
 		epochs, err = m.matcher.Match(envelope)
 	}
-	if !m.base.Seen.Contains(r.Offset) {
+	if !seen {
 		m.count(r, envelope, len(epochs), err)
 	}
 	if err != nil {

@@ -128,6 +128,10 @@ func (a *account) checkHistory(o *owner, l *life, v version, r *request, offsets
 func (a *account) ended(o *owner, r *request) {
 	l := a.byEpoch[r.Batch.Epoch]
 	v, offsets := a.describe(r)
+	if !r.written {
+		// A request that never took its body may read it until the end.
+		a.checkContent(l, v, r, offsets)
+	}
 	delivered := !r.cut && r.result.Delivered()
 	a.w.note("outcome", "%s partition %d %v %s cut %t", l.id, o.partition, offsets, r.result.Summary(), r.cut)
 	for _, offset := range offsets {

@@ -1,0 +1,112 @@
+package processor
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/processor/internal/registrar"
+)
+
+const (
+	// A bulk import would otherwise cost a goroutine and a connection for each subscription at once.
+	youngChallenges = 256
+	// A challenge that takes longer goes on, but no longer keeps another from starting.
+	youngFor = 250 * time.Millisecond
+)
+
+type verdict struct {
+	challenge registrar.Challenge
+	refusal   error
+}
+
+// challenges verifies intent for one registrar.
+type challenges struct {
+	verdicts chan verdict
+	tasks    sync.WaitGroup
+
+	client *webhook.Client
+	signal chan struct{}
+
+	mu      sync.Mutex
+	waiting []*challenge
+	byID    map[string]*challenge
+}
+
+type challenge struct {
+	registrar.Challenge
+	// callOff is nil until it starts.
+	callOff context.CancelFunc
+}
+
+func startChallenges(ctx context.Context, client *webhook.Client) *challenges {
+	cs := &challenges{
+		verdicts: make(chan verdict, keysPerRound), client: client, signal: make(chan struct{}, 1), byID: make(map[string]*challenge),
+	}
+	cs.tasks.Go(func() { cs.dispatch(ctx) })
+	return cs
+}
+
+func (cs *challenges) replace(next registrar.Challenge) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if old := cs.byID[next.ID]; old != nil && old.callOff != nil {
+		old.callOff()
+	}
+	delete(cs.byID, next.ID)
+	if next.Record != nil {
+		c := &challenge{Challenge: next}
+		cs.byID[next.ID], cs.waiting = c, append(cs.waiting, c)
+		notify(cs.signal)
+	}
+}
+
+func (cs *challenges) dispatch(ctx context.Context) {
+	young := make(chan struct{}, youngChallenges)
+	for {
+		select {
+		case young <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		for !cs.startNext(ctx, sync.OnceFunc(func() { <-young })) {
+			select {
+			case <-cs.signal:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func (cs *challenges) startNext(ctx context.Context, makeWay func()) bool {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for len(cs.waiting) > 0 {
+		c := cs.waiting[0]
+		cs.waiting[0], cs.waiting = nil, cs.waiting[1:]
+		if cs.byID[c.ID] == c {
+			ctx, c.callOff = context.WithCancel(ctx)
+			cs.tasks.Go(func() { cs.verify(ctx, c.Challenge, makeWay) })
+			return true
+		}
+	}
+	return false
+}
+
+func (cs *challenges) verify(ctx context.Context, c registrar.Challenge, makeWay func()) {
+	defer makeWay()
+	aged := time.AfterFunc(youngFor, makeWay)
+	s := c.Record.Subscription
+	endpoint := &webhook.Endpoint{SubscriptionID: c.ID, URL: s.DeliveryURL, Headers: s.Headers}
+	refusal := cs.client.VerifyEndpoint(ctx, endpoint, c.Topic, s.LeaseSeconds)
+	aged.Stop()
+	if ctx.Err() != nil {
+		return
+	}
+	select {
+	case cs.verdicts <- verdict{c, refusal}:
+	case <-ctx.Done():
+	}
+}
