@@ -73,7 +73,7 @@ func (c *Checkpoint) Find(epoch int64) Entry {
 	switch {
 	case found:
 		return c.Entries[i]
-	case epoch < c.StatusEnd:
+	case epoch >= 0 && epoch < c.StatusEnd:
 		return Entry{Epoch: epoch, Offset: c.Served}
 	default:
 		return Entry{Epoch: epoch, Offset: Unstarted}

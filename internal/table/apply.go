@@ -12,6 +12,9 @@ import (
 // would make the same id, written again, look like an update of the deleted subscription.
 const rememberDeletionsFor = time.Hour
 
+// The rest of a bulk import has no lanes until it is answered, and then shares one reading of the log.
+const mostProvisional = 1024
+
 type deletion struct {
 	id string
 	at time.Time
@@ -120,6 +123,14 @@ func (t *Table) reroute(e *Entry) {
 		return
 	}
 	before, after := e.route, routeOf(e)
+	if before != nil && before.Provisional() {
+		t.provisional--
+	}
+	if after == nil && t.provisional < mostProvisional {
+		if after = provisionalRoute(e); after != nil {
+			t.provisional++
+		}
+	}
 	e.route = after
 	stillIndexed := before != nil && after != nil && before.Epoch == after.Epoch && before.SelectsLike(after)
 	if before != nil {

@@ -14,8 +14,7 @@ func (r *Route) Needle() []byte {
 	if r.record == nil {
 		return nil
 	}
-	r.findNeedle.Do(func() { r.needle = needleOf(r.record.Subscription.Selection) })
-	return r.needle
+	return r.record.needle
 }
 
 // needleOf prefers a value that must be equal, as that is usually a tenant or an entity.
@@ -24,7 +23,7 @@ func needleOf(s filter.Selection) []byte {
 	if f := s.Filter; f != nil && (f.Match == "all" || len(f.Conditions) == 1) {
 		for _, c := range f.Conditions {
 			var text string
-			if json.Unmarshal(c.Value, &text) != nil || text == "" || !verbatim(text) {
+			if (c.Op != "eq" && c.Op != "prefix") || json.Unmarshal(c.Value, &text) != nil || text == "" || !verbatim(text) {
 				continue
 			}
 			if c.Op == "eq" && len(text)+1 > len(equal) {

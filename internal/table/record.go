@@ -2,8 +2,11 @@ package table
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
@@ -26,12 +29,16 @@ type Record struct {
 	Value []byte
 	// Deleted marks a tombstone.
 	Deleted bool
-	// Subscription is nil if the record is malformed.
+	// Subscription is nil if the record is malformed. A table with a judge keeps only what
+	// delivery needs of it: the filter, once compiled, is most of its size.
 	Subscription *state.Subscription
 	// Problem is nil if the record is acceptable.
 	Problem *state.Problem
 
 	selector *filter.Selector
+	// selection is a digest of the selecting fields.
+	selection [16]byte
+	needle    []byte
 }
 
 // Valid reports whether r is a subscription that may be served.
@@ -53,7 +60,10 @@ func readRecord(id string, raw *event.Record, judge *Judge) *Record {
 		return r
 	}
 	if judge != nil {
-		r.selector, r.Problem = judge.check(r.Subscription)
+		s := r.Subscription
+		r.selector, r.Problem = judge.check(s)
+		r.selection, r.needle = digestOf(s.Selection), needleOf(s.Selection)
+		s.EventTypes, s.Filter, s.Metadata, s.GateProofs = nil, nil, nil, nil
 	}
 	return r
 }
@@ -70,6 +80,25 @@ func (j *Judge) check(s *state.Subscription) (*filter.Selector, *state.Problem) 
 		return nil, Invalid("/delivery_url", err.Error())
 	}
 	return selector, nil
+}
+
+func digestOf(s filter.Selection) [16]byte {
+	text := make([]byte, 0, 512)
+	add := func(parts ...string) {
+		for _, part := range parts {
+			text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
+		}
+	}
+	add(s.SourceDID, s.Tier, strconv.Itoa(len(s.EventTypes)))
+	add(s.EventTypes...)
+	if s.Filter != nil {
+		add(s.Filter.Match)
+		for _, c := range s.Filter.Conditions {
+			add(c.Path, c.Op, string(c.Value))
+		}
+	}
+	sum := sha256.Sum256(text)
+	return [16]byte(sum[:16])
 }
 
 // Invalid returns the problem that rejects a record for the field at the pointer.

@@ -1,12 +1,9 @@
 package table
 
 import (
-	"bytes"
-	"slices"
-	"sync"
+	"math"
 	"time"
 
-	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/webhook"
 	"github.com/eep-stream/eep-stream/state"
@@ -18,14 +15,14 @@ type Mode uint8
 const (
 	// Frozen lanes only keep their position. The subscription is out of the index.
 	Frozen Mode = iota
-	// Collecting lanes gather events for an update that is not answered yet, but send none and keep
-	// their position. An update that is accepted then costs no second reading of the log.
+	// Collecting lanes gather events for a record that is not accepted yet, but send none and keep
+	// their position. A record that is accepted then costs no second reading of the log.
 	Collecting
 	// Sending lanes deliver.
 	Sending
 )
 
-// Route is what the partitions need to know of a subscription that has an epoch. It never changes.
+// Route is what the partitions need to know of a subscription. It never changes.
 type Route struct {
 	ID    string
 	Epoch int64
@@ -48,9 +45,28 @@ type Route struct {
 	Window        int
 	DeadLetters   bool
 
-	record     *Record
-	findNeedle sync.Once
-	needle     []byte
+	record *Record
+}
+
+// Provisional reports whether the subscription's creation is not answered yet. Its epoch is then
+// negative, and is this processor's own: it must not be stored.
+func (r *Route) Provisional() bool { return r.Epoch < 0 }
+
+// provisionalRoute lets the lanes of a subscription that starts now collect from the moment that
+// its record is read. Otherwise every creation would have the log read again from that moment.
+func provisionalRoute(e *Entry) *Route {
+	if e.Status != nil || !e.Record.Valid() {
+		return nil
+	}
+	s := e.Record.Subscription
+	if s.Paused || s.Seek != nil || s.StartFrom != state.Now {
+		return nil
+	}
+	r := &Route{
+		ID: e.ID, Epoch: -1 - e.Record.Offset, Revision: e.Record.Offset,
+		Start: &statusrecord.Start{Kind: statusrecord.StartNow, At: e.Record.Time, Revision: e.Record.Offset, Partitions: math.MaxInt32},
+	}
+	return r.serving(e.Record, Collecting)
 }
 
 // routeOf returns nil for a subscription without an epoch.
@@ -67,17 +83,20 @@ func routeOf(e *Entry) *Route {
 	if e.Record != nil {
 		r.Revision = max(r.Revision, e.Record.Offset)
 	}
-	if phase != state.Active || !e.Record.Valid() || e.Record.Offset < e.Status.Revision || e.Record.Subscription.Paused {
+	switch {
+	case r.Dormant || !e.Record.Valid() || e.Record.Offset < e.Status.Revision || e.Record.Subscription.Paused:
 		return r
+	case phase == state.Active && e.Record.Offset == e.Status.Revision:
+		return r.serving(e.Record, Sending)
 	}
-	r.Mode = Sending
-	if e.Record.Offset > e.Status.Revision {
-		r.Mode = Collecting
-	}
-	s := e.Record.Subscription
-	r.record = e.Record
+	return r.serving(e.Record, Collecting)
+}
+
+func (r *Route) serving(record *Record, mode Mode) *Route {
+	s := record.Subscription
+	r.record, r.Mode = record, mode
 	r.Endpoint = webhook.Endpoint{
-		SubscriptionID: e.ID, URL: s.DeliveryURL, Secret: s.DeliverySecret, PreviousSecret: s.PreviousDeliverySecret,
+		SubscriptionID: r.ID, URL: s.DeliveryURL, Secret: s.DeliverySecret, PreviousSecret: s.PreviousDeliverySecret,
 		Format: s.DeliveryFormat, Batched: s.MaxBatchSize > 1, Headers: s.Headers,
 	}
 	r.BatchSize, r.BatchBytes, r.Window = s.MaxBatchSize, s.MaxBatchBytes, s.MaxInFlightPerPartition
@@ -92,21 +111,5 @@ func routeOf(e *Entry) *Route {
 
 // SelectsLike reports whether both routes are in the index and are sure to select the same events.
 func (r *Route) SelectsLike(other *Route) bool {
-	if r.record == nil || other.record == nil {
-		return false
-	}
-	if r.record == other.record {
-		return true
-	}
-	a, b := r.record.Subscription.Selection, other.record.Subscription.Selection
-	if a.SourceDID != b.SourceDID || a.Tier != b.Tier || !slices.Equal(a.EventTypes, b.EventTypes) {
-		return false
-	}
-	if a.Filter == nil || b.Filter == nil {
-		return a.Filter == b.Filter
-	}
-	return a.Filter.Match == b.Filter.Match &&
-		slices.EqualFunc(a.Filter.Conditions, b.Filter.Conditions, func(x, y filter.Condition) bool {
-			return x.Path == y.Path && x.Op == y.Op && bytes.Equal(x.Value, y.Value)
-		})
+	return r.record != nil && other.record != nil && r.record.selection == other.record.selection
 }

@@ -35,14 +35,15 @@ func (e *Entry) TombstoneOwed() bool { return e.Record == nil && (e.Status != ni
 type Table struct {
 	judge *Judge
 
-	mu      sync.RWMutex
-	entries map[string]*Entry
-	routes  map[int64]*Route
-	index   *filter.Index
-	phases  map[state.Phase]int
-	last    *Change
-	changed chan struct{}
-	deleted []deletion
+	mu          sync.RWMutex
+	entries     map[string]*Entry
+	routes      map[int64]*Route
+	index       *filter.Index
+	phases      map[state.Phase]int
+	last        *Change
+	changed     chan struct{}
+	deleted     []deletion
+	provisional int
 
 	subscriptions, statuses progress
 }

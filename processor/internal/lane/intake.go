@@ -67,8 +67,12 @@ func (l *Lane) Take(e *Event) {
 
 // WantsRead reports whether a parked lane should be attached again.
 func (l *Lane) WantsRead() bool {
-	if l.cursor != nil || l.from == checkpoint.Unstarted || l.route.Mode != table.Sending || l.Halted() {
+	if l.cursor != nil || l.from == checkpoint.Unstarted || l.Halted() {
 		return false
+	}
+	if l.route.Mode != table.Sending {
+		// A new subscription is only moments behind, and gets one try at joining the head.
+		return l.route.Provisional() && l.refilledAt == 0 && l.quota == 0
 	}
 	return l.Loading() || l.hasRoom()
 }

@@ -17,6 +17,11 @@ func (l *Lane) Holds() bool {
 // Backlog is the weight of the events that are in no batch yet.
 func (l *Lane) Backlog() int64 { return l.waitingWeight }
 
+// CollectingSince reports whether the lane may not send, and has held an event since before then.
+func (l *Lane) CollectingSince(then Time) bool {
+	return l.route.Mode == table.Collecting && len(l.waiting) > 0 && l.waiting[0].Read < then
+}
+
 // WaitsIn reports whether the lane's backlog begins or ends in the pool.
 func (l *Lane) WaitsIn(p *Pool) bool {
 	n := len(l.waiting)

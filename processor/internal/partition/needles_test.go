@@ -47,8 +47,8 @@ func TestANeedleNeverHidesAnEventThatMatchingSelects(t *testing.T) {
 		var matcher *filter.Matcher
 		r.table.Read(func(v table.View) {
 			matcher, r.m.needles = v.NewMatcher(), nil
-			if needle := v.Route(0).Needle(); needle != nil {
-				r.m.needles = [][]byte{needle}
+			if text := v.Route(0).Needle(); text != nil {
+				r.m.needles = []needle{newNeedle(text, []byte(word()))}
 			}
 		})
 		for range 60 {
@@ -57,7 +57,7 @@ func TestANeedleNeverHidesAnEventThatMatchingSelects(t *testing.T) {
 			epochs, err := matcher.Match(envelope)
 			wanted := r.m.mayBeWanted(envelope)
 			if err != nil || (len(epochs) > 0 && !wanted) {
-				t.Fatalf("the needles %q hide %s (%v)", r.m.needles, envelope, err)
+				t.Fatalf("the needles %v hide %s (%v)", r.m.needles, envelope, err)
 			}
 			selected += len(epochs)
 			if !wanted {

@@ -76,7 +76,7 @@ type crowd struct {
 }
 
 // shedUnwanted drops what is of no use for now: bodies that have been sent, batches whose retry is
-// still to come, and the backlog behind a request that hangs.
+// still to come, and the backlog behind a request or a challenge that hangs.
 func (m *Machine) shedUnwanted(now lane.Time) crowd {
 	var c crowd
 	written := m.effects.Written
@@ -86,7 +86,7 @@ func (m *Machine) shedUnwanted(now lane.Time) crowd {
 			age = max(age, time.Duration(now-b.Opened()), 1)
 		}
 		s.Unload(now, written)
-		if age > overdueAfter {
+		if age > overdueAfter || s.CollectingSince(now.Add(-overdueAfter)) {
 			s.Trim(0)
 		}
 		c.moving = c.moving || (age > 0 && age <= overdueAfter && s.Holds())

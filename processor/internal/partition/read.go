@@ -77,7 +77,7 @@ func (m *Machine) scan(v table.View, c *cursor, chunk *logread.Chunk, end int64,
 	if !gate.opens(room) {
 		return chunk.From
 	}
-	m.gatherNeedles(c)
+	m.gatherNeedles(c, chunk.Records)
 	n := 0
 	for ; n < len(chunk.Records) && chunk.Records[n].Offset < end; n++ {
 		if n == stepRecords || gate.Used >= room {

@@ -71,7 +71,7 @@ func (r *rig) write(id, eventType, more string) {
 func (r *rig) answer(id string, phase state.Phase) {
 	e, _ := r.table.Get(id)
 	status := statusrecord.Record{Tracking: statusrecord.Tracking{
-		Epoch: new(r.statusEnd), Start: &statusrecord.Start{Kind: statusrecord.StartNow, Partitions: 1},
+		Epoch: new(r.statusEnd), Start: &statusrecord.Start{Kind: statusrecord.StartNow, Revision: e.Record.Offset, Partitions: 1},
 	}}
 	if e.Status != nil {
 		status = *e.Status

@@ -34,7 +34,7 @@ func (m *Machine) Snapshot() Snapshot {
 		if !e.Dormant {
 			commit = min(commit, e.Offset)
 		}
-		if e.Dormant || !m.implied(e) {
+		if (e.Dormant || !m.implied(e)) && !s.Route().Provisional() {
 			c.Entries = append(c.Entries, e)
 		}
 	}

@@ -107,6 +107,23 @@ func TestAnAcceptedUpdateCostsNoSecondReading(t *testing.T) {
 	}
 }
 
+func TestACreationCostsNoSecondReading(t *testing.T) {
+	r := newRig(t, roomy)
+	r.write("s", "a", "")
+	r.produce("ab")
+	if entries := r.m.Snapshot().Checkpoint.Entries; len(entries) != 0 {
+		t.Errorf("a subscription without an epoch is stored as %+v", entries)
+	}
+	r.answer("s", state.PendingVerification)
+	r.produce("a")
+	r.expect()
+	r.expectCommit(0)
+	r.answer("s", state.Active)
+	if got := r.acceptAll("s"); !slices.Equal(got, []int64{0, 2}) || r.reread != 0 {
+		t.Errorf("got %v, and %d records were read again", got, r.reread)
+	}
+}
+
 func TestARejectedUpdateKeepsThePositionButNotTheCommit(t *testing.T) {
 	r := newRig(t, roomy)
 	r.subscribe("s", "a", "")

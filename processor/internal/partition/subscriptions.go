@@ -21,7 +21,14 @@ func (m *Machine) follow(v table.View) {
 			continue
 		}
 		if before != nil {
-			if s := m.lanes[before.Epoch]; s != nil {
+			s := m.lanes[before.Epoch]
+			if s != nil && m.confirms(before, after) {
+				delete(m.lanes, before.Epoch)
+				m.lanes[after.Epoch] = s
+				m.update(before, after)
+				continue
+			}
+			if s != nil {
 				m.discard(s)
 			}
 		}
@@ -31,6 +38,12 @@ func (m *Machine) follow(v table.View) {
 	}
 	m.changed = m.changed || m.base.StatusEnd != v.StatusEnd()
 	m.base.StatusEnd, m.indexed = v.StatusEnd(), v.Indexed()
+}
+
+// confirms reports whether after has the very start that the provisional route before assumed.
+func (m *Machine) confirms(before, after *table.Route) bool {
+	return before.Provisional() && after != nil && after.Start.Kind == statusrecord.StartNow &&
+		after.Start.Revision == before.Start.Revision && m.base.Partition < after.Start.Partitions
 }
 
 func (m *Machine) update(before, after *table.Route) {
