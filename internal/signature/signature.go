@@ -43,36 +43,54 @@ func Keys(secrets ...string) [][]byte {
 	return keys
 }
 
-// Signer signs the body written to it under several keys at once.
-type Signer []hash.Hash
+// Signer signs one request after another, under several keys at once.
+type Signer struct {
+	macs    []hash.Hash
+	scratch []byte
+}
+
+// NewSigner returns a Signer on which Start must be called first.
+func NewSigner(keys [][]byte) *Signer {
+	s := &Signer{macs: make([]hash.Hash, len(keys)), scratch: make([]byte, 0, 2*sha256.Size)}
+	for i, key := range keys {
+		s.macs[i] = hmac.New(sha256.New, key)
+	}
+	return s
+}
 
 // New starts the signatures of one request.
-func New(keys [][]byte, id, timestamp string) Signer {
-	signer := make(Signer, len(keys))
-	for i, key := range keys {
-		signer[i] = hmac.New(sha256.New, key)
+func New(keys [][]byte, id, timestamp string) *Signer {
+	s := NewSigner(keys)
+	s.Start(id, []byte(timestamp))
+	return s
+}
+
+// Start begins a request.
+func (s *Signer) Start(id string, timestamp []byte) {
+	prefix := append(append(append(append(s.scratch, id...), '.'), timestamp...), '.')
+	for _, mac := range s.macs {
+		mac.Reset()
+		mac.Write(prefix)
 	}
-	signer.Add([]byte(id + "." + timestamp + "."))
-	return signer
 }
 
 // Add signs the next part of the body.
-func (s Signer) Add(part []byte) {
-	for _, mac := range s {
+func (s *Signer) Add(part []byte) {
+	for _, mac := range s.macs {
 		mac.Write(part)
 	}
 }
 
-// Header returns the value of webhook-signature.
-func (s Signer) Header() string {
-	const oneSignature = len(" v1,") + 44
-	header := make([]byte, 0, 4*oneSignature)
-	sum := make([]byte, 0, sha256.Size)
-	for i, mac := range s {
+// AppendHeader appends the value of webhook-signature.
+func (s *Signer) AppendHeader(header []byte) []byte {
+	for i, mac := range s.macs {
 		if i > 0 {
 			header = append(header, ' ')
 		}
-		header = base64.StdEncoding.AppendEncode(append(header, "v1,"...), mac.Sum(sum))
+		header = base64.StdEncoding.AppendEncode(append(header, "v1,"...), mac.Sum(s.scratch))
 	}
-	return string(header)
+	return header
 }
+
+// Header returns the value of webhook-signature.
+func (s *Signer) Header() string { return string(s.AppendHeader(nil)) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"sync/atomic"
@@ -16,13 +15,12 @@ import (
 // another was allowed and merely did not answer. That is worth trying again; a refusal is not.
 var errUnreachable = errors.New("no allowed address of the host accepted the connection")
 
-// Route is an http.Transport's Proxy function. It names the operator's proxy, if there is one, for a URL that
-// passes Check. The environment's proxy is never used, since it would bypass Dial.
-func (g Guard) Route(r *http.Request) (*url.URL, error) {
+// CheckProxied is Check for a request that goes through the operator's proxy. Without one, Dial judges the address.
+func (g Guard) CheckProxied(u *url.URL) error {
 	if g.Proxy == nil {
-		return nil, nil // Dial judges the address
+		return nil
 	}
-	return g.Proxy, g.Check(r.URL)
+	return g.Check(u)
 }
 
 // Dial connects to address, for plain HTTP or for TLS. It judges each address just before connecting to

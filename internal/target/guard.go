@@ -82,7 +82,7 @@ func (g Guard) checkAddress(addr netip.Addr, plain bool) error {
 	return nil
 }
 
-// dialledHost maps the host as net/http will, which turns full-width digits into an address.
+// dialledHost maps the host as the HTTP client will, which turns full-width digits into an address.
 func dialledHost(u *url.URL) (string, error) {
 	host := u.Hostname()
 	if host == "" || len(host) > 4*maxHostBytes {

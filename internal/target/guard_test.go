@@ -3,7 +3,6 @@ package target
 import (
 	"errors"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"strconv"
@@ -99,18 +98,13 @@ func TestPlainHTTPToANameMustResolveIntoAnAllowedRange(t *testing.T) {
 	}
 }
 
-func TestRouteUsesOnlyTheOperatorsProxyAndStillJudgesLiterals(t *testing.T) {
-	t.Setenv("HTTPS_PROXY", "http://environment.invalid")
-	name := &http.Request{URL: &url.URL{Scheme: "https", Host: "example.com"}}
-	if proxy, err := (Guard{}).Route(name); proxy != nil || err != nil {
-		t.Errorf("without a proxy: %v, %v", proxy, err)
+func TestWithAProxyLiteralsAreStillJudged(t *testing.T) {
+	guard := Guard{Proxy: &url.URL{Scheme: "http", Host: "proxy.invalid:3128"}}
+	if err := guard.CheckProxied(&url.URL{Scheme: "https", Host: "subscriber.invalid"}); err != nil {
+		t.Errorf("a name is refused: %v", err)
 	}
-	guard := Guard{Proxy: &url.URL{Scheme: "http", Host: "proxy.invalid"}}
-	if proxy, err := guard.Route(name); proxy != guard.Proxy || err != nil {
-		t.Errorf("a name: %v, %v", proxy, err)
-	}
-	if _, err := guard.Route(&http.Request{URL: &url.URL{Scheme: "https", Host: "10.0.0.1"}}); err == nil {
-		t.Error("a private literal was handed to the proxy")
+	if err := guard.CheckProxied(&url.URL{Scheme: "https", Host: "10.0.0.1"}); err == nil {
+		t.Error("a private literal is handed to the proxy")
 	}
 }
 

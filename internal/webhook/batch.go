@@ -6,74 +6,15 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"net/http"
-	"net/url"
-	"sync"
-
-	"github.com/eep-stream/eep-stream/internal/signature"
 )
 
-const (
-	formatStrict = "cloudevents/v1.0-strict"
-	formatBinary = "cloudevents/v1.0-binary"
-
-	// maxWebhookID is well below the 8 KiB at which common servers refuse a header.
-	maxWebhookID = 4096
-)
+// maxWebhookID is well below the 8 KiB at which common servers refuse a header.
+const maxWebhookID = 4096
 
 // Event is one event of a batch. Envelope is a valid JSON object, and ID its unescaped id.
 type Event struct {
 	Offset       int64
 	ID, Envelope []byte
-}
-
-// Endpoint says where and how one subscription's requests go. It must not change after its first
-// request, which prepares it for the later ones.
-type Endpoint struct {
-	SubscriptionID, URL    string
-	Secret, PreviousSecret string
-	// Format is the subscription's delivery_format.
-	Format  string
-	Batched bool
-	Headers map[string]string
-
-	prepare sync.Once
-	url     *url.URL // nil if URL cannot be read
-	keys    [][]byte
-	fixed   []headerField
-}
-
-type headerField struct {
-	name   string
-	values []string
-}
-
-var sharedFields = []headerField{{"User-Agent", []string{"eep-stream"}}, {"EEP-Version", []string{"0.1"}}}
-
-func (e *Endpoint) prepared() *Endpoint {
-	e.prepare.Do(func() {
-		e.url, _ = url.Parse(e.URL) // the error would repeat the URL; a nil url is reported instead
-		e.keys = signature.Keys(e.Secret, e.PreviousSecret)
-		if e.SubscriptionID != "" {
-			e.fixed = append(e.fixed, headerField{"EEP-Subscription-Id", []string{e.SubscriptionID}})
-		}
-		for name, value := range e.Headers {
-			e.fixed = append(e.fixed, headerField{http.CanonicalHeaderKey(name), []string{value}})
-		}
-	})
-	return e
-}
-
-// header returns the headers that all of the endpoint's requests have.
-func (e *Endpoint) header() http.Header {
-	header := http.Header{}
-	for _, field := range sharedFields {
-		header[field.name] = field.values
-	}
-	for _, field := range e.fixed {
-		header[field.name] = field.values
-	}
-	return header
 }
 
 // Batch is what one request delivers: one event, or to a batched endpoint one or more.

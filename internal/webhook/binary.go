@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -17,35 +16,38 @@ const (
 	unescapeAtATime = 4 << 10
 )
 
-var specVersion = []string{"1.0"}
-
-// binaryContent puts the attributes of envelope into header and returns its data.
-func binaryContent(envelope []byte, header http.Header) content {
-	var data, encoded, contentType []byte
+// appendAttributes appends a ce- field for each attribute of envelope, and returns its other members.
+func appendAttributes(fields, envelope []byte) (_ []byte, mediaType string, data, encoded []byte) {
+	var contentType []byte
 	var list attributeList
-	header["ce-specversion"] = specVersion
-	for _, a := range list.read(envelope) {
-		if a.dropped || a.lacksVersion() {
-			continue
-		}
-		switch string(a.Name) {
-		case "data":
+	attributes := list.read(envelope)
+	// Of members with one name the last counts, and the stable sort keeps it last.
+	attributes = slices.DeleteFunc(attributes, func(a attribute) bool { return a.dropped || a.lacksVersion() })
+	slices.SortStableFunc(attributes, func(a, b attribute) int { return bytes.Compare(a.Name, b.Name) })
+	versioned := false
+	for i, a := range attributes {
+		switch {
+		case i+1 < len(attributes) && bytes.Equal(a.Name, attributes[i+1].Name):
+		case string(a.Name) == "data":
 			data = a.Value
-		case "data_base64":
+		case string(a.Name) == "data_base64":
 			encoded = a.Value
-		case "datacontenttype":
+		case string(a.Name) == "datacontenttype":
 			contentType = a.Value
-		default:
-			if name := "ce-" + string(a.Name); rawjson.IsNull(a.Value) {
-				delete(header, name)
-			} else {
-				header[name] = []string{encodeAttribute(rawjson.Text(a.Value))}
-			}
+		case !rawjson.IsNull(a.Value):
+			versioned = versioned || string(a.Name) == "specversion"
+			fields = append(append(append(fields, "ce-"...), a.Name...), ": "...)
+			fields = append(appendEncoded(fields, rawjson.Text(a.Value)), "\r\n"...)
 		}
 	}
-	mediaType := usableContentType(contentType)
-	header["Content-Type"] = []string{mediaType}
+	if !versioned {
+		fields = appendField(fields, "ce-specversion: ", "1.0")
+	}
+	return fields, usableContentType(contentType), data, encoded
+}
 
+// binaryContent returns the body for the values of data and data_base64.
+func binaryContent(mediaType string, data, encoded []byte) content {
 	switch {
 	case rawjson.IsNull(data) && !rawjson.IsNull(encoded):
 		return decodedContent(encoded)
@@ -59,9 +61,8 @@ func binaryContent(envelope []byte, header http.Header) content {
 	return rawContent(data)
 }
 
-// encodeAttribute percent-encodes as the CloudEvents HTTP binding says.
-func encodeAttribute(value []byte) string {
-	encoded := make([]byte, 0, 128)
+// appendEncoded percent-encodes as the CloudEvents HTTP binding says.
+func appendEncoded(encoded, value []byte) []byte {
 	for _, c := range value {
 		if c <= ' ' || c > '~' || c == '"' || c == '%' {
 			encoded = appendPercent(encoded, c)
@@ -69,7 +70,7 @@ func encodeAttribute(value []byte) string {
 			encoded = append(encoded, c)
 		}
 	}
-	return string(encoded)
+	return encoded
 }
 
 // usableContentType falls back to JSON, which all data can be sent as, for what a header cannot carry.
@@ -77,7 +78,7 @@ func usableContentType(value []byte) string {
 	text := bytes.TrimSpace(rawjson.Text(value))
 	unfit := func(c byte) bool { return c < ' ' || c > '~' }
 	if !rawjson.IsString(value) || len(text) == 0 || len(text) > maxContentType || slices.ContainsFunc(text, unfit) {
-		return typeJSON[0]
+		return typeJSON
 	}
 	return string(text)
 }
@@ -130,6 +131,10 @@ func (c textContent) open() io.Reader { return &textReader{escaped: c} }
 func (c base64Content) open() io.Reader {
 	return base64.NewDecoder(base64.RawStdEncoding, textContent(c).open())
 }
+
+func (c rawContent) sizeHint() int    { return len(c) }
+func (c textContent) sizeHint() int   { return len(c) }
+func (c base64Content) sizeHint() int { return base64.RawStdEncoding.DecodedLen(len(c)) }
 
 type textReader struct {
 	escaped, buffer, ready []byte

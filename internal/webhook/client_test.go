@@ -17,6 +17,7 @@ import (
 	"time"
 	"weak"
 
+	"github.com/eep-stream/eep-stream/internal/httpwire"
 	"github.com/eep-stream/eep-stream/internal/target"
 )
 
@@ -58,7 +59,7 @@ func TestRetryAfter(t *testing.T) {
 		{503, "99999999999999999999999", time.Hour}, {429, "Fri, 31 Dec 9999 12:00:00 GMT", time.Hour},
 		{429, "Fri, 30 Jan 2026 12:00:00 GMT", 0}, {429, "-5", 0}, {429, "1.5", 0}, {429, "soon", 0}, {429, "", 0}, {500, "120", 0},
 	} {
-		if got := retryAfter(&http.Response{StatusCode: c.status, Header: http.Header{"Retry-After": {c.value}}}, now); got != c.want {
+		if got := retryAfter(httpwire.Reply{StatusCode: c.status, RetryAfter: c.value}, now); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}
@@ -130,7 +131,7 @@ func TestGuardStopsLiteralsAndNamesBeforeConnecting(t *testing.T) {
 func trusting(client *Client, server *httptest.Server) *Client {
 	roots := x509.NewCertPool()
 	roots.AddCert(server.Certificate())
-	client.secure.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	client.wire.TLS = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	return client
 }
 

@@ -13,16 +13,7 @@ var (
 type envelopes struct {
 	events        []Event
 	array, strict bool
-}
 
-func (e *envelopes) open() io.Reader {
-	r := &envelopeReader{envelopes: e}
-	r.pieces = r.fewPieces[:0]
-	return r
-}
-
-type envelopeReader struct {
-	*envelopes
 	nextEvent int
 	// pieces[nextPiece:] is what remains of the current event.
 	pieces    [][]byte
@@ -31,7 +22,27 @@ type envelopeReader struct {
 	rewriter  *strictRewriter
 }
 
-func (r *envelopeReader) Read(p []byte) (int, error) {
+// open ends an earlier reading.
+func (r *envelopes) open() io.Reader {
+	r.nextEvent, r.pieces, r.nextPiece = 0, r.fewPieces[:0], 0
+	return r
+}
+
+func (r *envelopes) sizeHint() int {
+	size := 0
+	for _, e := range r.events {
+		size += len(e.Envelope)
+	}
+	if r.array {
+		size += len(r.events) + 1
+	}
+	if r.strict {
+		size += len(r.events) * StrictGrowth
+	}
+	return size
+}
+
+func (r *envelopes) Read(p []byte) (int, error) {
 	n := 0
 	for {
 		if r.nextPiece == len(r.pieces) {
@@ -51,7 +62,7 @@ func (r *envelopeReader) Read(p []byte) (int, error) {
 	}
 }
 
-func (r *envelopeReader) advance() {
+func (r *envelopes) advance() {
 	r.pieces, r.nextPiece = r.pieces[:0], 0
 	if r.nextEvent > 0 {
 		r.pieces = append(r.pieces, comma)

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
@@ -35,7 +36,7 @@ func TestSingleEventGoesByteForByte(t *testing.T) {
 }
 
 func TestBatchIsAnArrayAtEverySize(t *testing.T) {
-	for _, sizes := range [][]int{{100}, {maxJoinedBody - 2}, {maxJoinedBody - 1}, {chunkBytes - 2}, {chunkBytes - 1, 100}, {100, 3 << 20, 100}} {
+	for _, sizes := range [][]int{{100}, {maxCopiedBody - 2}, {maxCopiedBody - 1}, {maxGatheredBody - 2}, {maxGatheredBody - 1}, {3<<16 - 2}, {100, 3 << 20, 100}} {
 		var envelopes []string
 		for _, size := range sizes {
 			envelopes = append(envelopes, envelopeOfSize(size))
@@ -228,18 +229,34 @@ func plainStrict(envelope []byte) map[string]json.RawMessage {
 
 var notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]`)
 
+var ourField = regexp.MustCompile(`^(Ce-[A-Za-z0-9]+|Webhook-(Id|Timestamp|Signature)|Content-(Type|Length)|Trace(parent|state)|User-Agent|Eep-Version)$`)
+
 func checkSendable(t *testing.T, envelope []byte) {
 	for _, name := range []string{formatStrict, formatBinary} {
-		b := batchOf((&Endpoint{Format: name}).prepared(), string(envelope))
-		m := newMessage(b, "msg_1", time.Now())
-		for name, values := range m.header {
-			if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(values[0]) {
+		b := batchOf(&Endpoint{URL: "https://subscriber.invalid", Format: name}, string(envelope))
+		p := newPost(NewClient(loopback, time.Minute, 1).prepared(b.Endpoint), b, "msg_1", time.Now(), nil)
+		var sent bytes.Buffer
+		if err := p.Write(&sent); err != nil {
+			t.Fatal(err)
+		}
+		wire := bufio.NewReader(&sent)
+		request, err := http.ReadRequest(wire)
+		if err != nil {
+			t.Fatalf("%s gives no request: %v", envelope, err)
+		}
+		for name, values := range request.Header {
+			if !ourField.MatchString(name) || len(values) > 1 || !httpguts.ValidHeaderFieldValue(values[0]) {
 				t.Fatalf("%s gives the header %q: %q", envelope, name, values)
 			}
 		}
-		body, err := io.ReadAll(iotest.OneByteReader(format(b, http.Header{}).open()))
-		if err != nil || int64(len(body)) != m.length || m.streamed == nil && !bytes.Equal(body, m.joined) {
-			t.Fatalf("%s is signed as %q and sent as %q, %v", envelope, m.joined, body, err)
+		signed, _ := io.ReadAll(request.Body)
+		if err := (delivery.Verifier{Secrets: []string{testSecret}}).Verify(request.Header, signed); err != nil || wire.Buffered()+sent.Len() > 0 {
+			t.Fatalf("%s is sent as %q and %d more bytes: %v", envelope, signed, wire.Buffered()+sent.Len(), err)
+		}
+		p.format(b)
+		body, err := io.ReadAll(iotest.OneByteReader(p.content.open()))
+		if err != nil || !bytes.Equal(body, signed) {
+			t.Fatalf("%s is signed as %q and streamed as %q, %v", envelope, signed, body, err)
 		}
 		if name != formatStrict {
 			continue

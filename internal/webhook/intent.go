@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/httpwire"
 	"github.com/eep-stream/eep-stream/internal/target"
 )
 
@@ -32,8 +34,8 @@ type challengeFailure struct {
 // VerifyEndpoint asks the endpoint whether it wants the subscription, trying for up to ten minutes
 // while the failure may pass. It returns nil, ctx.Err(), or words that are safe to log.
 func (c *Client) VerifyEndpoint(ctx context.Context, e *Endpoint, topic string, leaseSeconds int) error {
-	if e.prepared().url == nil {
-		return errUnreadableURL
+	if _, err := url.Parse(e.URL); err != nil {
+		return httpwire.ErrUnusableURL
 	}
 	giveUp := time.Now().Add(intentPatience)
 	for wait := firstChallengeWait; ; wait = min(2*wait, maxChallengeWait) {
@@ -64,28 +66,30 @@ func (c *Client) challenge(ctx context.Context, e *Endpoint, topic string, lease
 	case <-ctx.Done():
 		return &challengeFailure{}
 	}
-	ctx, cancel := context.WithTimeout(ctx, challengeTimeout)
-	defer cancel()
 
 	var random [16]byte
 	_, _ = rand.Read(random[:]) // documented never to fail
 	challenge := hex.EncodeToString(random[:])
-	request := http.Request{Method: http.MethodGet, URL: challengeURL(*e.url, topic, challenge, leaseSeconds), Header: e.header()}
-	reply, err := c.transportFor(e.url).RoundTrip(request.WithContext(ctx))
-	if err != nil {
-		return failedChallenge(ctx, err)
+	to := destination{client: c}
+	err := to.locate(e.URL)
+	if err == nil {
+		err = to.prepareHead(e, http.MethodGet, challengeURL(*to.url, topic, challenge, leaseSeconds))
 	}
-	defer func() { _ = reply.Body.Close() }()
+	if err != nil {
+		return &challengeFailure{reason: describe(err)}
+	}
+	head := bareHead(slices.Concat(to.start, to.traceParent, to.traceState, []byte("\r\n")))
+	var answer bytes.Buffer
+	deadline := time.Now().Add(challengeTimeout)
+	reply, err := c.wire.Do(ctx, to.origin, deadline, head, &answer)
 
 	switch {
+	case err != nil && (reply.StatusCode == 0 || reply.StatusCode == http.StatusOK):
+		return failedChallenge(deadline, err)
 	case passingStatus(reply.StatusCode):
 		return &challengeFailure{reason: "HTTP " + strconv.Itoa(reply.StatusCode), passing: true}
 	case reply.StatusCode != http.StatusOK:
 		return &challengeFailure{reason: fmt.Sprintf("HTTP %d; answer the GET with 200 and the value of hub.challenge", reply.StatusCode)}
-	}
-	var answer bytes.Buffer
-	if err := readReply(&answer, reply); err != nil {
-		return failedChallenge(ctx, err)
 	}
 	if string(bytes.TrimSpace(answer.Bytes())) != challenge {
 		return &challengeFailure{reason: "the reply's body is not the challenge; answer the GET with the value of hub.challenge alone"}
@@ -105,12 +109,12 @@ func challengeURL(u url.URL, topic, challenge string, leaseSeconds int) *url.URL
 	return &u
 }
 
-func failedChallenge(ctx context.Context, err error) *challengeFailure {
-	if ctx.Err() != nil {
+func failedChallenge(deadline time.Time, err error) *challengeFailure {
+	if !time.Now().Before(deadline) {
 		return &challengeFailure{reason: timedOut(challengeTimeout), passing: true}
 	}
 	_, refused := errors.AsType[*target.Refusal](err)
-	if status, ok := errors.AsType[proxyError](err); ok {
+	if status, ok := errors.AsType[httpwire.ProxyStatus](err); ok {
 		refused = !passingStatus(int(status))
 	}
 	return &challengeFailure{reason: describe(err), passing: !refused}

@@ -32,7 +32,7 @@ type scripted struct {
 // scriptedClient answers the nth request with the nth status, and any further ones with the last.
 func scriptedClient(t *testing.T, answer func(*http.Request) string, statuses ...int) (*Client, *scripted) {
 	client, s := testClient(t), &scripted{}
-	client.plain.DialContext = func(context.Context, string, string) (net.Conn, error) {
+	client.wire.Dial = func(context.Context, string, bool) (net.Conn, error) {
 		near, far := net.Pipe()
 		go s.serve(far, answer, statuses)
 		return near, nil

@@ -1,94 +1,142 @@
 package webhook
 
 import (
-	"bytes"
-	"context"
-	"errors"
 	"io"
-	"net"
-	"net/http"
-	"net/http/httptrace"
-	"net/url"
-	"strings"
+	"strconv"
+	"sync"
 	"time"
 )
 
 const (
-	// closeRaceWindow is a generous round trip: a close that crossed our request has arrived by then.
-	closeRaceWindow = 500 * time.Millisecond
-	// minKeepAlive is less than any server waits before it closes an idle connection.
-	minKeepAlive = 500 * time.Millisecond
+	// maxCopiedBody is the size up to which a body is copied out of its events before there is a
+	// connection. Thousands of such copies are still small.
+	maxCopiedBody = 4 << 10
+	// maxGatheredBody is the size up to which a body is gathered once, and goes in one write with its head.
+	maxGatheredBody = 124 << 10
+	// chunkBytes is how much of a larger body is signed or written at a time.
+	chunkBytes = 60 << 10
+	// lastFieldsBytes is room for the fields that need the body: its length, and up to four signatures.
+	lastFieldsBytes = 256
+	maxKeptFields   = 4 << 10
 )
 
-// post is one attempt on the wire.
-type post struct {
-	url    *url.URL
-	header http.Header
-	length int64
-	joined []byte
-	stream *stream // nil for a joined body
-
-	trace       httptrace.ClientTrace
-	connection  httptrace.GotConnInfo
-	connectedAt time.Time
+// content gives a body from its start each time that it is opened.
+type content interface {
+	open() io.Reader
+	// sizeHint is the body's length or somewhat more. It only picks a buffer.
+	sizeHint() int
 }
 
-func newPost(m message, u *url.URL, written func()) *post {
-	p := &post{url: u, header: m.header, length: m.length, joined: m.joined}
-	p.trace.GotConn = p.gotConnection
-	if m.streamed != nil {
-		p.stream = &stream{content: m.streamed, written: written}
-	} else if written != nil {
-		written()
+// post is one attempt at a batch, as an httpwire.Request.
+type post struct {
+	to        *destination
+	id        string
+	timestamp []byte
+	// fields are those that depend on the batch but not on its body.
+	fields []byte
+
+	content   content // nil once the events have been let go of
+	envelopes envelopes
+	consumed  bool
+	written   func()
+
+	buffer *buffer
+	// copied is the whole of a small request, in buffer.
+	copied []byte
+}
+
+var posts = sync.Pool{New: func() any { return new(post) }}
+
+func newPost(to *destination, b Batch, id string, now time.Time, written func()) *post {
+	p := posts.Get().(*post)
+	p.to, p.id, p.written = to, id, written
+	p.timestamp = strconv.AppendInt(p.timestamp, now.Unix(), 10)
+	p.format(b)
+	p.fields = appendField(append(append(p.fields, "webhook-id: "...), id...), "\r\nwebhook-timestamp: ", p.timestamp)
+	if p.content.sizeHint() <= maxCopiedBody {
+		if request, whole := p.compose(); whole {
+			p.copied, p.consumed = request, true
+			p.releaseEvents()
+		} else {
+			p.releaseBuffer()
+		}
 	}
 	return p
 }
 
-// gotConnection runs on the goroutine that called RoundTrip, before the body is read.
-func (p *post) gotConnection(info httptrace.GotConnInfo) {
-	p.connection, p.connectedAt = info, time.Now()
-	if p.stream != nil && info.Reused {
-		p.stream.setLinger(closeRaceWindow)
+// compose signs the body, and returns the whole request if that fits a buffer, or else its head.
+func (p *post) compose() (request []byte, whole bool) {
+	headRoom, bodyRoom := len(p.to.start)+len(p.fields)+lastFieldsBytes, p.content.sizeHint()+1
+	if bodyRoom > maxGatheredBody+1 {
+		bodyRoom = chunkBytes
+	}
+	p.buffer = takeBuffer(headRoom + bodyRoom)
+	chunk := p.buffer.bytes[headRoom:]
+
+	signer := p.to.takeSigner()
+	signer.Start(p.id, p.timestamp)
+	body, length := p.content.open(), 0
+	for n := len(chunk); n == len(chunk); length += n {
+		n, _ = io.ReadFull(body, chunk) // content is in memory and was checked, so the only error is its end
+		signer.Add(chunk[:n])
+	}
+	head := append(append(p.buffer.bytes[:0:headRoom], p.to.start...), p.fields...)
+	head = signer.AppendHeader(append(head, "webhook-signature: "...))
+	p.to.spare.Store(signer)
+	head = append(strconv.AppendInt(append(head, "\r\nContent-Length: "...), int64(length), 10), "\r\n\r\n"...)
+	if length >= len(chunk) {
+		return head, false
+	}
+	request = p.buffer.bytes[headRoom-len(head) : headRoom+length]
+	copy(request, head)
+	return request, true
+}
+
+// Write holds a large buffer only while it writes, and not while the request waits for a connection or a reply.
+func (p *post) Write(w io.Writer) error {
+	if p.copied != nil {
+		_, err := w.Write(p.copied)
+		return err
+	}
+	defer p.releaseBuffer()
+	request, whole := p.compose()
+	_, err := w.Write(request)
+	if !whole {
+		chunk := p.buffer.bytes
+		for body, n := p.content.open(), len(chunk); err == nil && n == len(chunk); {
+			if n, _ = io.ReadFull(body, chunk); n > 0 {
+				_, err = w.Write(chunk[:n])
+			}
+		}
+	}
+	p.consumed = err == nil
+	return err
+}
+
+func (p *post) Release() {
+	p.releaseEvents()
+	p.releaseBuffer()
+}
+
+func (p *post) releaseEvents() {
+	p.content, p.envelopes = nil, envelopes{}
+	if written := p.written; written != nil && p.consumed {
+		p.written = nil
+		written()
 	}
 }
 
-// body returns the body from its start, or nil if its events have been released.
-func (p *post) body() io.ReadCloser {
-	switch {
-	case p.stream != nil:
-		return p.stream.open(p.length)
-	case p.length == 0:
-		return http.NoBody
+func (p *post) releaseBuffer() {
+	if p.buffer != nil {
+		p.buffer.release()
+		p.buffer, p.copied = nil, nil
 	}
-	return io.NopCloser(bytes.NewReader(p.joined))
-}
-
-func (p *post) request(ctx context.Context, body io.ReadCloser) *http.Request {
-	request := http.Request{Method: http.MethodPost, URL: p.url, Header: p.header, Body: body, ContentLength: p.length}
-	return request.WithContext(ctx)
 }
 
 func (p *post) close() {
-	if p.stream != nil {
-		p.stream.close()
+	p.Release()
+	if cap(p.fields) <= maxKeptFields {
+		*p = post{timestamp: p.timestamp[:0], fields: p.fields[:0]}
+		posts.Put(p)
 	}
-}
-
-// metClosedConnection reports whether err comes of the server closing a kept-alive connection, rather
-// than of the subscriber failing. That is certain if the close was seen before the request was out.
-// Afterwards it looks just like a handler that hangs up, so it is believed only of a connection that had
-// been idle for long enough to time out. A wrong guess repeats a request, as the retry would have.
-func (p *post) metClosedConnection(err error) bool {
-	if !p.connection.Reused || time.Since(p.connectedAt) > closeRaceWindow {
-		return false
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "write" || closedWhileIdle(err) {
-		return true
-	}
-	return p.connection.IdleTime >= minKeepAlive && (errors.Is(err, io.EOF) || wasReset(err))
-}
-
-// closedWhileIdle goes by the text because net/http does not export the error.
-func closedWhileIdle(err error) bool {
-	return strings.Contains(err.Error(), "server closed idle connection")
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/httpwire"
 	"github.com/eep-stream/eep-stream/internal/target"
 )
 
@@ -41,11 +42,11 @@ func (r Result) Summary() string {
 	return "HTTP " + strconv.Itoa(r.StatusCode)
 }
 
-func retryAfter(reply *http.Response, now time.Time) time.Duration {
+func retryAfter(reply httpwire.Reply, now time.Time) time.Duration {
 	if reply.StatusCode != http.StatusTooManyRequests && reply.StatusCode != http.StatusServiceUnavailable {
 		return 0
 	}
-	value := reply.Header.Get("Retry-After")
+	value := reply.RetryAfter
 	if value != "" && strings.Trim(value, "0123456789") == "" {
 		seconds, _ := strconv.ParseInt(value, 10, 32) // out of range gives the largest value
 		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
@@ -56,25 +57,24 @@ func retryAfter(reply *http.Response, now time.Time) time.Duration {
 	return 0
 }
 
-// proxyError is the status with which the proxy answered CONNECT.
-type proxyError int
-
-func (e proxyError) Error() string { return "the proxy answered HTTP " + strconv.Itoa(int(e)) }
-
 func timedOut(limit time.Duration) string { return "timeout: no reply within " + limit.String() }
 
-// describe puts a failed request in our own words. Those of net/http may quote what the server sent,
-// and so the path or the headers that it was sent.
+// describe puts a failed request in our own words. Those of a library may quote what the server sent,
+// or hold a local port.
 func describe(err error) string {
 	if refusal, ok := errors.AsType[*target.Refusal](err); ok {
 		return refusal.Error()
 	}
-	if answer, ok := errors.AsType[proxyError](err); ok {
+	if answer, ok := errors.AsType[httpwire.ProxyStatus](err); ok {
 		return answer.Error()
 	}
-	op, isNetwork := errors.AsType[*net.OpError](err)
-	if isNetwork && op.Op == "proxyconnect" {
-		return "connecting to the proxy: " + describe(op.Err)
+	if proxy, ok := errors.AsType[*httpwire.ProxyError](err); ok {
+		return "connecting to the proxy: " + describe(proxy.Err)
+	}
+	for _, ours := range []error{httpwire.ErrUnusableURL, httpwire.ErrUnusableField, httpwire.ErrHeadTooLarge} {
+		if errors.Is(err, ours) {
+			return ours.Error()
+		}
 	}
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		if lookup.IsNotFound {
@@ -88,20 +88,17 @@ func describe(err error) string {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return errno.Error()
 	}
+	op, isNetwork := errors.AsType[*net.OpError](err)
 	timeout, _ := errors.AsType[net.Error](err)
 	switch {
-	case errors.Is(err, errUnreadableURL):
-		return errUnreadableURL.Error()
 	case timeout != nil && timeout.Timeout():
 		return "timeout while connecting"
 	case isNetwork && op.Op == "dial":
 		return "could not connect"
-	case isNetwork, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), closedWhileIdle(err):
+	case isNetwork, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return "the connection was closed before a reply came"
-	case strings.Contains(err.Error(), "headers exceeded"):
-		return "the reply's headers exceed 64 KiB"
 	}
-	return "the reply is not valid HTTP"
+	return httpwire.ErrMalformed.Error()
 }
 
 func describeTLS(err error) string {
@@ -127,8 +124,4 @@ func describeTLS(err error) string {
 		return "TLS: the handshake failed"
 	}
 	return ""
-}
-
-func wasReset(err error) bool {
-	return errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }

@@ -1,0 +1,94 @@
+// Package httpwire is a small synchronous HTTP/1.1 client. A request is written and its reply read on the
+// caller's goroutine, and an idle connection has no goroutine at all. With thousands of connections,
+// net/http's Transport costs more than everything else in a delivery (see docs/performance.md).
+//
+// It never speaks HTTP/2, over which the subscribers of one host would share a connection, and one that
+// stops reading would use up the others' flow-control window.
+package httpwire
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net"
+	"net/url"
+	"time"
+)
+
+// Request is the bytes of a request. Its methods are called only on the goroutine that called Do.
+type Request interface {
+	// Write writes the head and the body. It is called again if a kept-alive connection turns out closed.
+	Write(w io.Writer) error
+	// Release says that the request is out and will not be written again, though the reply may be long in
+	// coming. It is called at most once, and perhaps not at all.
+	Release()
+}
+
+// Reply is the final reply to a request.
+type Reply struct {
+	StatusCode int
+	// RetryAfter is that header's value, unless the status is 2xx.
+	RetryAfter string
+	// Arrived is when the head had been read.
+	Arrived time.Time
+}
+
+// Client is safe for concurrent use. Its fields must not change after its first request.
+type Client struct {
+	// Dial connects to a server or to the proxy; plain says that the request's URL is http://.
+	Dial func(ctx context.Context, address string, plain bool) (net.Conn, error)
+	// Proxy, if set, carries every request. Its scheme is http, https or socks5.
+	Proxy *url.URL
+	// TLS may be nil. Its ServerName is ignored.
+	TLS *tls.Config
+	// MaxIdle bounds the kept-alive connections to all servers together.
+	MaxIdle int
+
+	idle pool
+}
+
+// Do sends r and reads the reply, giving up at deadline or as soon as ctx ends.
+//
+// With a nil body, the reply's body is read only to keep the connection, and cannot make Do fail.
+// Otherwise as much of it as the limit on a whole reply leaves is copied to body.
+func (c *Client) Do(ctx context.Context, to Origin, deadline time.Time, r Request, body io.Writer) (Reply, error) {
+	if err := ctx.Err(); err != nil {
+		return Reply{}, err
+	}
+	x := exchange{request: r, body: body, deadline: deadline}
+	if kept := c.takeQuiet(to); kept != nil {
+		reply, err := c.use(ctx, kept, &x)
+		if !x.metClosedConnection || ctx.Err() != nil {
+			return reply, err
+		}
+	}
+	fresh, err := c.connect(ctx, to, deadline)
+	if err != nil {
+		return Reply{}, err
+	}
+	return c.use(ctx, fresh, &x)
+}
+
+// Close closes the idle connections, and from now on each of the others when its request ends.
+func (c *Client) Close() { c.idle.close() }
+
+func (c *Client) takeQuiet(to Origin) *conn {
+	for {
+		kept := c.idle.take(to)
+		if kept == nil || kept.quiet() {
+			return kept
+		}
+		kept.abort()
+	}
+}
+
+func (c *Client) use(ctx context.Context, conn *conn, x *exchange) (Reply, error) {
+	stop := context.AfterFunc(ctx, conn.abort)
+	reply, reusable, err := x.run(conn)
+	if stop() && reusable {
+		c.idle.put(conn, reply.Arrived, c.MaxIdle)
+	} else {
+		conn.abort()
+	}
+	return reply, err
+}

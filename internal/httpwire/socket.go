@@ -1,0 +1,52 @@
+package httpwire
+
+import (
+	"net"
+	"os"
+	"time"
+)
+
+// glance is how long an impatient read waits where the system cannot be asked without waiting.
+const glance = 100 * time.Microsecond
+
+// socket is a connection that can tell when it would have to wait.
+type socket struct {
+	net.Conn
+	direct *descriptor // nil if the connection has none that we can use
+	// impatient makes reads and writes fail with os.ErrDeadlineExceeded, which TLS survives in a read, rather than wait.
+	impatient bool
+	// onBlocked, if not nil, is cleared and called before a write waits.
+	onBlocked func()
+}
+
+func newSocket(c net.Conn) *socket { return &socket{Conn: c, direct: descriptorOf(c)} }
+
+func (s *socket) Read(p []byte) (int, error) {
+	switch {
+	case !s.impatient:
+	case s.direct != nil:
+		return s.direct.readNow(p)
+	default:
+		_ = s.SetReadDeadline(time.Now().Add(glance)) // the next request sets its own
+	}
+	return s.Conn.Read(p)
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	sent := 0
+	if s.direct != nil {
+		var err error
+		if sent, err = s.direct.writeNow(p); sent == len(p) || err != nil {
+			return sent, err
+		}
+	}
+	if s.impatient {
+		return sent, os.ErrDeadlineExceeded
+	}
+	if blocked := s.onBlocked; blocked != nil {
+		s.onBlocked = nil
+		blocked()
+	}
+	n, err := s.Conn.Write(p[sent:])
+	return sent + n, err
+}
