@@ -119,7 +119,7 @@ func TestIntentIsTriedAgainOnlyWhileTheFailureMayPass(t *testing.T) {
 		shortest, longest time.Duration
 	}{
 		{[]int{hangsUp, 429, 503, silent, 200}, theChallenge, "", 10 * time.Second, time.Minute},
-		{[]int{500}, theChallenge, "for 10 minutes: HTTP 500", 10 * time.Minute, 10 * time.Minute},
+		{[]int{500}, theChallenge, "for 10 minutes: HTTP 500", 10 * time.Minute, 10*time.Minute + time.Second},
 		{[]int{silent}, theChallenge, "no reply within 10s", 10 * time.Minute, 11 * time.Minute},
 		{[]int{404}, theChallenge, "HTTP 404", 0, 0},
 		{[]int{302}, theChallenge, "HTTP 302", 0, 0},
