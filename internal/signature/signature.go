@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"hash"
+	"slices"
 	"strings"
 )
 
@@ -43,51 +44,83 @@ func Keys(secrets ...string) [][]byte {
 	return keys
 }
 
-// Signer signs one request after another, under several keys at once.
-type Signer struct {
-	macs    []hash.Hash
-	scratch []byte
+// macs is the HMACs of one message under one or more keys.
+type macs interface {
+	reset()
+	add(part []byte)
+	appendSums(sums []byte) []byte
 }
 
-// NewSigner returns a Signer on which Start must be called first.
+type single struct{ mac hash.Hash }
+
+func (s single) reset()                        { s.mac.Reset() }
+func (s single) add(part []byte)               { s.mac.Write(part) }
+func (s single) appendSums(sums []byte) []byte { return s.mac.Sum(sums) }
+
+// Signer signs one request after another, under several keys at once.
+type Signer struct {
+	macs    []macs
+	scratch [4 * sha256.Size]byte
+}
+
+// NewSigner returns a Signer for many requests, each of which begins with Start.
 func NewSigner(keys [][]byte) *Signer {
-	s := &Signer{macs: make([]hash.Hash, len(keys)), scratch: make([]byte, 0, 2*sha256.Size)}
-	for i, key := range keys {
-		s.macs[i] = hmac.New(sha256.New, key)
+	s := &Signer{}
+	for ; len(keys) >= 2; keys = keys[2:] {
+		both := newPair(keys[0], keys[1])
+		if both == nil {
+			break
+		}
+		s.macs = append(s.macs, both)
 	}
+	s.addSingles(keys)
 	return s
 }
 
-// New starts the signatures of one request.
+// New starts the signatures of one request, with the standard library alone.
 func New(keys [][]byte, id, timestamp string) *Signer {
-	s := NewSigner(keys)
+	s := &Signer{}
+	s.addSingles(keys)
 	s.Start(id, []byte(timestamp))
 	return s
 }
 
+func (s *Signer) addSingles(keys [][]byte) {
+	for _, key := range keys {
+		s.macs = append(s.macs, single{hmac.New(sha256.New, key)})
+	}
+}
+
 // Start begins a request.
 func (s *Signer) Start(id string, timestamp []byte) {
-	prefix := append(append(append(append(s.scratch, id...), '.'), timestamp...), '.')
-	for _, mac := range s.macs {
-		mac.Reset()
-		mac.Write(prefix)
+	prefix := append(append(append(append(s.scratch[:0], id...), '.'), timestamp...), '.')
+	for _, m := range s.macs {
+		m.reset()
+		m.add(prefix)
 	}
 }
 
 // Add signs the next part of the body.
 func (s *Signer) Add(part []byte) {
-	for _, mac := range s.macs {
-		mac.Write(part)
+	// Hashing cannot be interrupted, and a long part would hold up the garbage collector and all with it.
+	for piece := range slices.Chunk(part, 64<<10) {
+		for _, m := range s.macs {
+			m.add(piece)
+		}
 	}
 }
 
 // AppendHeader appends the value of webhook-signature.
 func (s *Signer) AppendHeader(header []byte) []byte {
-	for i, mac := range s.macs {
-		if i > 0 {
+	sums := s.scratch[:0]
+	for _, m := range s.macs {
+		sums = m.appendSums(sums)
+	}
+	for at := 0; at < len(sums); at += sha256.Size {
+		if at > 0 {
 			header = append(header, ' ')
 		}
-		header = base64.StdEncoding.AppendEncode(append(header, "v1,"...), mac.Sum(s.scratch))
+		header = base64.StdEncoding.AppendEncode(append(header, "v1,"...), sums[at:at+sha256.Size])
 	}
 	return header
 }
