@@ -28,6 +28,7 @@ type Sender struct {
 
 	mu      sync.Mutex
 	share   *share
+	pace    pace
 	idle    []*worker
 	ticker  *time.Timer
 	ticking bool
@@ -44,7 +45,7 @@ type worker struct {
 // New returns a Sender that keeps at most maxRequests open. log and observe may be nil; observe is called
 // for each request that started, from many goroutines.
 func New(c *webhook.Client, maxRequests int, log *deliverylog.Writer, observe func(Observation)) *Sender {
-	return &Sender{send: c.Send, log: log, observe: observe, share: newShare(maxRequests)}
+	return &Sender{send: c.Send, log: log, observe: observe, share: newShare(maxRequests), pace: pace{limit: roundLimit()}}
 }
 
 // Submit queues r and never blocks. done is called exactly once, from any goroutine and possibly from
@@ -133,7 +134,12 @@ func (s *Sender) Close() {
 
 // dispatch starts what may start and cuts what must give way.
 func (s *Sender) dispatch(now time.Time) {
-	for r := s.share.start(now); r != nil; r = s.share.start(now) {
+	for s.pace.allows() {
+		r := s.share.start(now)
+		if r == nil {
+			break
+		}
+		s.pace.noteStart()
 		r.worker = s.takeWorker()
 		r.worker.next <- r
 	}
@@ -166,6 +172,7 @@ func (s *Sender) takeWorker() *worker {
 	s.workers.Go(func() {
 		defer w.cancel()
 		for r := range w.next {
+			s.noteScheduled()
 			s.perform(w, r)
 		}
 	})

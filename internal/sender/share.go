@@ -217,7 +217,7 @@ func (s *share) age(now time.Time) {
 // that took its slot as healthy, so a slow subscriber's next try runs to its end.
 func (s *share) surplus(now time.Time) *Request {
 	r := s.hanging.first()
-	if r == nil || s.healthyWaiting <= s.cutting || s.restrainedOpen-s.cutting <= s.slots/2 {
+	if r == nil || s.healthyWaiting <= s.slots-s.open()+s.cutting || s.restrainedOpen-s.cutting <= s.slots/2 {
 		return nil
 	}
 	r.account.pardonFrom = now.Add(cutPenalty)
