@@ -3,6 +3,7 @@ package httpwire
 import (
 	"errors"
 	"io"
+	"os"
 	"syscall"
 	"time"
 )
@@ -46,12 +47,20 @@ func (x *exchange) run(c *conn) (_ Reply, reusable bool, _ error) {
 		if !mayRepeat {
 			x.request.Release()
 		}
+	} else if end := time.Now().Add(afterVerdict); end.Before(x.deadline) {
+		// A server may answer and close without reading all, so a reply can be there after a failed write.
+		_ = c.socket.SetReadDeadline(end)
 	}
-	// A server may answer and close without reading all, so there can be a reply after a failed write.
 	head, err := c.awaitHead()
 	if err != nil {
-		x.metClosedConnection = mayRepeat && !c.replies.begun() && wasClosed(err) &&
-			(writeErr == nil || time.Since(started) <= closeRaceWindow)
+		closed := wasClosed(err)
+		if writeErr != nil {
+			closed = time.Since(started) <= closeRaceWindow
+			if errors.Is(err, os.ErrDeadlineExceeded) {
+				err = writeErr
+			}
+		}
+		x.metClosedConnection = mayRepeat && closed && !c.replies.begun()
 		return Reply{}, false, err
 	}
 	head.Arrived = time.Now()
