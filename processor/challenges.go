@@ -62,6 +62,13 @@ func (cs *challenges) replace(next registrar.Challenge) {
 	}
 }
 
+// backlog counts the challenges that have not started.
+func (cs *challenges) backlog() int {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	return len(cs.waiting)
+}
+
 func (cs *challenges) dispatch(ctx context.Context) {
 	young := make(chan struct{}, youngChallenges)
 	for {

@@ -22,6 +22,8 @@ const (
 	saveAtLeastEach = 30 * time.Second
 	// Each further so many bytes of checkpoint add saveEvery to the time between two.
 	bytesPerInterval = 128 << 10
+	// The client holds commits back while the group is being joined, and checkpoints must not wait for that.
+	commitFor = 2 * time.Second
 )
 
 // committer makes a partition's snapshots durable, one at a time, beside the worker's loop.
@@ -107,15 +109,32 @@ func (c *committer) finish() {
 		return
 	}
 	s := w.machine.Snapshot()
-	var last error
-	if outage.Retry(w.alive, w.log, "saving positions", func() error { last = c.save(w.alive, s); return last }) != nil {
-		w.p.metrics.CommitFailures.Inc()
-		w.log.Warn("could not save the last positions: the next owner may repeat some requests", "error", last)
+	persist := func(ctx context.Context, step func(context.Context, partition.Snapshot) error) (last error) {
+		if outage.Retry(ctx, w.log, "saving positions", func() error { last = step(ctx, s); return last }) != nil {
+			w.p.metrics.CommitFailures.Inc()
+		}
+		return last
+	}
+	if err := persist(w.alive, c.saveCheckpoint); err != nil {
+		w.log.Warn("could not save the last positions: the next owner may repeat some requests", "error", err)
+		return
+	}
+	briefly, cancel := context.WithTimeout(w.alive, commitFor)
+	defer cancel()
+	if err := persist(briefly, c.saveOffset); err != nil {
+		w.log.Info("the last positions are saved, but the next owner will have to commit the offset", "error", err)
 	}
 }
 
 // save keeps the order that the guarantees rest on: dead letters, then checkpoint, then offset.
 func (c *committer) save(ctx context.Context, s partition.Snapshot) error {
+	if err := c.saveCheckpoint(ctx, s); err != nil {
+		return err
+	}
+	return c.saveOffset(ctx, s)
+}
+
+func (c *committer) saveCheckpoint(ctx context.Context, s partition.Snapshot) error {
 	if err := c.w.letters.Wait(ctx); err != nil {
 		return fmt.Errorf("waiting for dead letters to be written: %w", err)
 	}
@@ -132,6 +151,10 @@ func (c *committer) save(ctx context.Context, s partition.Snapshot) error {
 		}
 		c.written = value
 	}
+	return nil
+}
+
+func (c *committer) saveOffset(ctx context.Context, s partition.Snapshot) error {
 	if s.Commit == checkpoint.Unstarted || s.Commit == c.committed {
 		return nil
 	}
@@ -144,6 +167,8 @@ func (c *committer) save(ctx context.Context, s partition.Snapshot) error {
 }
 
 func (c *committer) commit(ctx context.Context, offset int64) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, commitFor)
+	defer cancel()
 	ctx = kgo.PreCommitFnContext(ctx, func(req *kmsg.OffsetCommitRequest) error {
 		// The client leaves out a topic that it knows to have been deleted.
 		for _, t := range req.Topics {

@@ -58,8 +58,10 @@ type Processor struct {
 	client   *kgo.Client
 	found    identity.Found
 	identity *checkpoint.Identity
-	letters  *deadletter.Writer
-	attempts *deliverylog.Writer
+	// statusEndAtStart tells the subscriptions that an operator can have seen from those answered since.
+	statusEndAtStart int64
+	letters          *deadletter.Writer
+	attempts         *deliverylog.Writer
 }
 
 // New checks the settings and registers the metrics. It does not reach Kafka.
@@ -81,7 +83,8 @@ func New(cfg Config) (*Processor, error) {
 	}
 	p.metrics = metrics.New(registry, p.gauges)
 	p.opts = slices.Clip(slices.Concat(
-		[]kgo.Opt{kgo.ClientID("eep-stream")},
+		// Pushing client metrics takes megabytes of buffers, and makes each Close wait for a silent broker.
+		[]kgo.Opt{kgo.ClientID("eep-stream"), kgo.DisableClientMetrics()},
 		cfg.KafkaOptions,
 		// A leader that has moved should be found again soon, as the readers wait for it.
 		[]kgo.Opt{kgo.SeedBrokers(cfg.Brokers...), kgo.MetadataMinAge(250 * time.Millisecond), kgo.WithHooks(metrics.KafkaHook(registry))},

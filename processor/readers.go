@@ -155,9 +155,11 @@ func (w *worker) readHead(now time.Time) (bool, error) {
 		w.log.Error("Kafka truncated the log and lost acknowledged events; going on from the cut",
 			"topic", w.p.names.Events, "first_offset", f.Next.Offset, "last_offset", f.From-1)
 		w.p.metrics.Truncations.Inc()
+		w.recent = recent{}
 		w.machine.Truncated(f.Next.Offset, now)
 	default:
-		r.begin(f)
+		w.recent.add(f, w.share.Load()/8)
+		r.begin(f.Again(f.From))
 	}
 	return true, nil
 }
@@ -171,13 +173,7 @@ func (w *worker) readBehind(now time.Time) (bool, error) {
 		r.drop()
 	}
 	if len(r.fetched) == 0 {
-		if !r.asked {
-			var offset int64
-			if offset, r.asked = w.machine.NextRead(); r.asked {
-				r.wanted <- offset
-			}
-		}
-		return false, nil
+		return !r.asked && w.askBehind(), nil
 	}
 	f := <-r.fetched
 	r.asked = false
@@ -190,6 +186,21 @@ func (w *worker) readBehind(now time.Time) (bool, error) {
 		r.begin(f)
 	}
 	return true, nil
+}
+
+// askBehind starts the next catch-up read, if any is needed, and reports whether it is there already.
+func (w *worker) askBehind() bool {
+	offset, needed := w.machine.NextRead()
+	if !needed {
+		return false
+	}
+	if f := w.recent.find(offset); f != nil {
+		w.catchUp.begin(f)
+		return true
+	}
+	w.catchUp.asked = true
+	w.catchUp.wanted <- offset
+	return false
 }
 
 func (w *worker) logGap(f *logread.Fetch) {

@@ -141,22 +141,30 @@ func (t *term) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan := t.registrar.Plan(time.Now(), partitions, keysPerRound)
+	// A pending subscription has a lane on every partition, so new ones are let in only as fast as
+	// they can be challenged.
+	plan := t.registrar.Plan(time.Now(), partitions, 4*keysPerRound, keysPerRound-t.challenges.backlog())
 	for _, c := range plan.Challenges {
 		t.challenges.replace(c)
 	}
-	if len(plan.Writes) == 0 {
+	if len(plan.Writes) > 0 {
+		if err := t.publish(ctx, plan.Writes); err != nil {
+			return err
+		}
+	} else if t.challenges.backlog() < keysPerRound {
 		return nil
 	}
-	end, err := t.write(ctx, plan.Writes)
+	return outage.Sleep(ctx, roundEvery-time.Since(began))
+}
+
+// publish returns once the table shows the writes.
+func (t *term) publish(ctx context.Context, writes []registrar.Write) error {
+	end, err := t.write(ctx, writes)
 	if err != nil {
 		return fmt.Errorf("writing to topic %s: %w", t.p.names.Status, err)
 	}
-	t.p.logStatuses(plan.Writes)
-	if err := t.p.table.Await(ctx, 0, end); err != nil {
-		return err
-	}
-	return outage.Sleep(ctx, roundEvery-time.Since(began))
+	t.p.logStatuses(writes)
+	return t.p.table.Await(ctx, 0, end)
 }
 
 // write returns the offset after the last status.

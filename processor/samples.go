@@ -58,20 +58,20 @@ func (p *Processor) sampleEnds(ctx context.Context) error {
 }
 
 func (p *Processor) takeSample(ctx context.Context) error {
-	list := func(topic string, partitions int32) (map[int32]logread.Found, error) {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
+	list := func(topic string, partitions int32, within time.Duration) (map[int32]logread.Found, error) {
+		ctx, cancel := context.WithTimeout(ctx, within)
 		defer cancel()
 		return logread.List(ctx, p.client, topic, logread.Partitions(int(partitions)), logread.LogEnd)
 	}
 	began := time.Now()
-	// A partition without a leader does not spoil the sample for the others.
-	ends, incomplete := list(p.names.Events, p.samples.partitions.Load())
-	subscriptions, err := list(p.names.Subscriptions, 1)
+	// A partition without a leader does not spoil the sample for the others. Its reader reports it.
+	ends, _ := list(p.names.Events, p.samples.partitions.Load(), time.Second)
+	subscriptions, err := list(p.names.Subscriptions, 1, sampleServesFor)
 	if err != nil {
 		return err
 	}
 	p.samples.add(sample{began: began, ends: ends, subscriptionsEnd: subscriptions[0].Offset}, time.Now())
-	return incomplete
+	return nil
 }
 
 func (s *samples) add(next sample, now time.Time) {

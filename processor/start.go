@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/identity"
 	"github.com/eep-stream/eep-stream/internal/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/logread"
@@ -41,11 +44,47 @@ func (p *Processor) start(ctx context.Context, serve func(func(context.Context) 
 		return err
 	}
 
+	if err := p.mendCheckpoints(ctx); err != nil {
+		return err
+	}
+
 	p.samples.partitions.Store(int32(p.found.Partitions))
 	serve(p.sampleEnds)
 	serve(p.watchTopics)
 	serve(func(ctx context.Context) error { return table.Follow(ctx, p.table, p.opts, p.names, p.log) })
 	return p.table.Await(ctx, 0, 0)
+}
+
+// mendCheckpoints takes back what checkpoints say of statuses that Kafka has lost, before a
+// registrar gives those offsets, and so those epochs, to other subscriptions.
+func (p *Processor) mendCheckpoints(ctx context.Context) (err error) {
+	partitions, _ := p.checkpoints.ChangedSince(0)
+	stored := make([]*checkpoint.Checkpoint, len(partitions))
+	for i, partition := range partitions {
+		if stored[i], err = p.checkpoints.Latest(partition); err != nil {
+			return fmt.Errorf("topic %s: %w", p.names.Checkpoints, err)
+		}
+	}
+	// Listed after the checkpoints were read, so a lower end is a loss and not a race.
+	if p.statusEndAtStart, err = p.offset(ctx, p.names.Status, 0, logread.LogEnd); err != nil {
+		return err
+	}
+	for _, c := range stored {
+		if c == nil || c.StatusEnd <= p.statusEndAtStart {
+			continue
+		}
+		p.log.Error("Kafka lost the last statuses; the subscriptions they created start again at their own start",
+			"topic", p.names.Status, "partition", c.Partition, "first_offset", p.statusEndAtStart, "last_offset", c.StatusEnd-1)
+		c.ForgetFrom(p.statusEndAtStart)
+		err := p.ask(ctx, "mending a checkpoint", func(ctx context.Context) error {
+			_, err := checkpoint.Write(ctx, p.client, &kgo.Record{Topic: p.names.Checkpoints, Key: c.Key(), Value: c.Encode()})
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ask tries a question to Kafka until it is answered.

@@ -45,6 +45,7 @@ type worker struct {
 
 	machine       *partition.Machine
 	head, catchUp reading
+	recent        recent
 	committer     committer
 	lookups       lookups
 	letters       *deadletter.Queue

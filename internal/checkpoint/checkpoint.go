@@ -85,6 +85,12 @@ func (c *Checkpoint) Sort() {
 	slices.SortFunc(c.Entries, func(a, b Entry) int { return cmp.Compare(a.Epoch, b.Epoch) })
 }
 
+// ForgetFrom takes back all that is said of the statuses from that offset on.
+func (c *Checkpoint) ForgetFrom(statusEnd int64) {
+	c.StatusEnd = min(c.StatusEnd, statusEnd)
+	c.Entries = slices.DeleteFunc(c.Entries, func(e Entry) bool { return e.Epoch >= statusEnd })
+}
+
 // Reset returns the checkpoint after an operator has moved the group's offset. Every subscription
 // goes on from there, but for those that c, or the list of epochs, knows to be dormant.
 // Doing it twice moves nothing more, so a crash before the offset is marked as ours is harmless.

@@ -75,7 +75,8 @@ func (c *connection) settings() (brokers []string, opts []kgo.Opt, err error) {
 			return nil, nil, usageError{err}
 		}
 	}
-	opts = []kgo.Opt{kgo.ClientID("eep-stream")}
+	// A last push of client metrics would make each Close wait for a silent broker.
+	opts = []kgo.Opt{kgo.ClientID("eep-stream"), kgo.DisableClientMetrics()}
 	tlsConfig, err := c.tls.Config()
 	if err != nil {
 		return nil, nil, err

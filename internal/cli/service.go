@@ -72,6 +72,7 @@ func (s *service) run(ctx context.Context, brokers []string, opts []kgo.Opt, whe
 	defer admin.Wait()
 	adminCtx, stopAdmin := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopAdmin()
+	admin.Go(func() { paceCollector(adminCtx, config.MaxBufferBytes) })
 	admin.Go(func() {
 		if err := serveHTTP(adminCtx, adminListener, adminRoutes(engine.Ready, metrics, s.flags.pprof)); err != nil {
 			config.Logger.Error("the admin listener failed", "error", err)

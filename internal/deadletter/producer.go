@@ -40,8 +40,8 @@ func newProducer(client *kgo.Client, topic string, log *slog.Logger) *producer {
 	return &producer{client: client, topic: topic, log: log, groupBytes: firstGroupBytes}
 }
 
-// writeAll returns true when all records are durable, and false only if ctx ends first.
-func (p *producer) writeAll(ctx context.Context, records []*kgo.Record) bool {
+// writeAll returns nil when all records are durable, and an error only if waiting cannot help.
+func (p *producer) writeAll(ctx context.Context, records []*kgo.Record) error {
 	for wait := firstRetryWait; len(records) > 0; {
 		count := p.groupLength(records)
 		failed, err := p.write(ctx, records[:count])
@@ -49,9 +49,11 @@ func (p *producer) writeAll(ctx context.Context, records []*kgo.Record) bool {
 		copy(records, failed)
 		switch {
 		case ctx.Err() != nil:
-			return false
+			return ErrClosed
 		case err == nil:
 			wait = firstRetryWait
+		case kafkaconn.Permanent(err):
+			return kafkaconn.Explain(err, "writing to topic "+p.topic)
 		case tooLarge(err) && count > 1:
 			p.groupBytes /= 2
 		case tooLarge(err) && originalSize(records[0]) > 0:
@@ -60,13 +62,13 @@ func (p *producer) writeAll(ctx context.Context, records []*kgo.Record) bool {
 			p.complain(err)
 			select {
 			case <-ctx.Done():
-				return false
+				return ErrClosed
 			case <-time.After(wait):
 			}
 			wait = min(2*wait, maxRetryWait)
 		}
 	}
-	return true
+	return nil
 }
 
 func (p *producer) groupLength(records []*kgo.Record) int {

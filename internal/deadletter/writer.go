@@ -1,6 +1,7 @@
 package deadletter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,11 +25,14 @@ const (
 // ErrClosed is returned for letters that a closed Writer will never write.
 var ErrClosed = errors.New("the dead-letter writer is closed")
 
-// Writer writes letters until each is durable, however long that takes. It is safe for concurrent use.
+// Writer writes letters until each is durable, however long that takes, unless it lacks the right.
+// It is safe for concurrent use.
 type Writer struct {
 	client  *kgo.Client
 	stop    context.CancelFunc
 	stopped chan struct{}
+	// failure may be read once stopped is closed.
+	failure error
 	arrived chan struct{}
 
 	mu           sync.Mutex
@@ -77,7 +81,8 @@ func (w *Writer) run(ctx context.Context, p *producer) {
 		w.waiting = nil
 		w.mu.Unlock()
 
-		if !p.writeAll(ctx, records) {
+		if err := p.writeAll(ctx, records); err != nil {
+			w.failure = err
 			return
 		}
 
@@ -102,7 +107,7 @@ func (w *Writer) when(ctx context.Context, try func() bool) error {
 		select {
 		case <-progress:
 		case <-w.stopped:
-			return ErrClosed
+			return cmp.Or(w.failure, ErrClosed)
 		case <-ctx.Done():
 			return ctx.Err()
 		}

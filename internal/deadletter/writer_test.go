@@ -84,7 +84,7 @@ func (f *fixture) read(count int) (letters []Stored) {
 }
 
 // denyWrites makes the broker refuse every write until the returned flag is cleared.
-func (f *fixture) denyWrites() *atomic.Bool {
+func (f *fixture) denyWrites(with *kerr.Error) *atomic.Bool {
 	var denied atomic.Bool
 	denied.Store(true)
 	f.cluster.ControlKey(kmsg.Produce.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
@@ -96,7 +96,7 @@ func (f *fixture) denyWrites() *atomic.Bool {
 		response := request.ResponseKind().(*kmsg.ProduceResponse)
 		response.Topics = []kmsg.ProduceResponseTopic{{
 			Topic: topic, TopicID: request.Topics[0].TopicID,
-			Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.TopicAuthorizationFailed.Code}},
+			Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: with.Code}},
 		}}
 		return response, nil, true
 	})
@@ -186,10 +186,10 @@ func TestOnlyWhatTheTopicRefusesIsCut(t *testing.T) {
 
 func TestRefusedWritesAreExplainedAndTriedUntilTheySucceed(t *testing.T) {
 	f := start(t, "10000000")
-	denied, queue := f.denyWrites(), f.NewQueue()
+	denied, queue := f.denyWrites(kerr.InvalidRecord), f.NewQueue()
 	large := Letter{Record: event.Record{Value: make([]byte, maxWaitingBytes)}}
 	f.must(queue.Add(f.ctx, large))
-	if line := <-f.logged; !strings.Contains(line, "TOPIC_AUTHORIZATION_FAILED") || !strings.Contains(line, topic) {
+	if line := <-f.logged; !strings.Contains(line, "INVALID_RECORD") || !strings.Contains(line, topic) {
 		t.Errorf("logged %s", line)
 	}
 	ended, cancel := context.WithCancel(f.ctx)
@@ -207,9 +207,19 @@ func TestRefusedWritesAreExplainedAndTriedUntilTheySucceed(t *testing.T) {
 	}
 }
 
+func TestAMissingRightEndsTheWriter(t *testing.T) {
+	f := start(t, "1048588")
+	f.denyWrites(kerr.TopicAuthorizationFailed)
+	queue := f.NewQueue()
+	f.must(queue.Add(f.ctx, sampleLetter()))
+	if err := queue.Wait(f.ctx); !errors.Is(err, kerr.TopicAuthorizationFailed) || !strings.Contains(err.Error(), topic) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestCloseNeverReportsAnUnwrittenLetterAsDurable(t *testing.T) {
 	f := start(t, "1048588")
-	f.denyWrites()
+	f.denyWrites(kerr.InvalidRecord)
 	queue := f.NewQueue()
 	f.must(queue.Add(f.ctx, sampleLetter()))
 	f.Close()

@@ -59,9 +59,15 @@ func (d *Decoder) Start(f *Fetch) { d.fetch, d.at = f, f.From }
 // Stop lets go of the fetch.
 func (d *Decoder) Stop() {
 	d.fetch = nil
-	clear(d.records[:cap(d.records)])
-	clear(d.headers[:cap(d.headers)])
-	clear(d.scratch.records[:cap(d.scratch.records)])
+	d.forget()
+	clear(d.scratch.records)
+}
+
+// forget clears the last chunk, which would otherwise keep its fetch alive.
+func (d *Decoder) forget() {
+	clear(d.records)
+	clear(d.headers)
+	d.records, d.headers = d.records[:0], d.headers[:0]
 }
 
 // More reports whether Next has anything to return.
@@ -71,7 +77,7 @@ func (d *Decoder) More() bool { return d.fetch != nil && len(d.fetch.batches) > 
 func (d *Decoder) Next() (Chunk, error) {
 	f := d.fetch
 	chunk := Chunk{From: d.at}
-	d.records, d.headers = d.records[:0], d.headers[:0]
+	d.forget()
 	for first := true; len(f.batches) > 0 && len(d.records) < chunkRecords; first = false {
 		h, _ := readHeader(f.batches)
 		if !first && h.leaderEpoch != chunk.LeaderEpoch {

@@ -2,6 +2,7 @@ package logread
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -45,6 +46,23 @@ func (f *Fetch) fill(answer *kmsg.FetchResponseTopicPartition) {
 	}
 	f.batches = answer.RecordBatches[:whole]
 	f.AtEnd = f.Next.Offset >= answer.LastStableOffset
+}
+
+// Again returns a copy that can be decoded apart from f, which must not have been decoded itself.
+// It may begin before the offset.
+func (f *Fetch) Again(offset int64) *Fetch {
+	again := *f
+	again.aborted = slices.Clone(f.aborted)
+	// A batch that is skipped unread could hold the marker that ends an aborted transaction.
+	for len(f.aborted) == 0 {
+		h, ok := readHeader(again.batches)
+		if !ok || h.next > offset {
+			again.From = offset
+			break
+		}
+		again.batches = again.batches[h.size:]
+	}
+	return &again
 }
 
 // header is the front of a record batch, or of a message in the formats before it.

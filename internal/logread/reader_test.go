@@ -96,6 +96,33 @@ func TestOnlyCommittedRecordsAreReadFromAnyOffset(t *testing.T) {
 	}
 }
 
+func TestAFetchCanBeDecodedAgainFromAnyOffset(t *testing.T) {
+	for _, abort := range []bool{false, true} {
+		b := newBroker(t)
+		producer := b.client(kgo.TransactionalID("writer"))
+		for i := range 3 {
+			b.check(producer.BeginTransaction())
+			b.produce(producer, "a", "b")
+			b.check(producer.EndTransaction(context.Background(), kgo.TransactionEndTry(!abort || i > 0)))
+		}
+		f, decoder := must(NewReader(b.client(), Topic{Name: "log"}, 0, 1<<20).Fetch(context.Background(), At(0), 0)), NewDecoder()
+		for from := range f.Next.Offset {
+			var got []int64
+			for decoder.Start(f.Again(from)); decoder.More(); {
+				chunk := must(decoder.Next())
+				chunk.SkipTo(from)
+				for _, r := range chunk.Records {
+					got = append(got, r.Offset)
+				}
+			}
+			want := slices.DeleteFunc([]int64{0, 1, 3, 4, 6, 7}, func(offset int64) bool { return offset < from || (abort && offset < 2) })
+			if !slices.Equal(got, want) {
+				t.Errorf("from %d with abort %t: got %v", from, abort, got)
+			}
+		}
+	}
+}
+
 func TestOneCompressedBatchIsHeldAtATime(t *testing.T) {
 	b := newBroker(t)
 	var want []string

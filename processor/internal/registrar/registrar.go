@@ -49,9 +49,10 @@ type Registrar struct {
 	table    *table.Table
 	feed     *table.Feed
 
-	// due lists in order the keys to look at again.
-	due   []string
-	isDue map[string]bool
+	// due lists in order the keys to look at again, and fresh those that have no status yet. They
+	// come second, so that a bulk import holds up no update or pause.
+	due, fresh []string
+	isDue      map[string]bool
 
 	reports    reports
 	challenges map[string]*challenge
@@ -75,10 +76,18 @@ func New(settings Settings, t *table.Table) *Registrar {
 	t.Read(func(v table.View) {
 		r.feed = v.NewFeed()
 		for _, id := range slices.Sorted(v.IDs()) {
-			r.revisit(id)
+			r.notice(v, id)
 		}
 	})
 	return r
+}
+
+func (r *Registrar) notice(v table.View, id string) {
+	if e := v.Entry(id); e != nil && e.Status == nil && !r.isDue[id] {
+		r.isDue[id] = true
+		r.fresh = append(r.fresh, id)
+	}
+	r.revisit(id)
 }
 
 func (r *Registrar) revisit(id string) {
@@ -100,33 +109,38 @@ func (r *Registrar) Verified(c Challenge, refusal error) {
 func (r *Registrar) Pending(now time.Time) bool {
 	r.table.Read(r.follow)
 	r.endLeases(now)
-	return len(r.due) > 0
+	return len(r.due)+len(r.fresh) > 0
 }
 
 // NextExpiry is when a lease may next end, or the zero time.
 func (r *Registrar) NextExpiry() time.Time { return r.nextExpiry }
 
-// Plan looks at up to most keys. partitions is how many the events topic has now.
-func (r *Registrar) Plan(now time.Time, partitions int32, most int) Plan {
+// Plan looks at up to most keys that have a status, and mostFresh that have none.
+// partitions is how many the events topic has now.
+func (r *Registrar) Plan(now time.Time, partitions int32, most, mostFresh int) Plan {
 	var plan Plan
 	r.endLeases(now)
 	r.table.Read(func(v table.View) {
 		r.follow(v)
-		n := min(most, len(r.due))
-		for _, id := range r.due[:n] {
+		for _, id := range slices.Concat(take(&r.due, most), take(&r.fresh, mostFresh)) {
 			delete(r.isDue, id)
 			r.planFor(&plan, id, v.Entry(id), now, partitions)
-		}
-		if r.due = r.due[n:]; len(r.due) == 0 {
-			r.due = nil
 		}
 	})
 	return plan
 }
 
+func take(queue *[]string, most int) []string {
+	taken := (*queue)[:min(max(most, 0), len(*queue))]
+	if *queue = (*queue)[len(taken):]; len(*queue) == 0 {
+		*queue = nil
+	}
+	return taken
+}
+
 func (r *Registrar) follow(v table.View) {
 	for change := range v.Changes(r.feed) {
-		r.revisit(change.ID)
+		r.notice(v, change.ID)
 	}
 }
 

@@ -59,7 +59,7 @@ func (o *office) expect(phase state.Phase) *statusrecord.Record {
 		if round > 3 {
 			o.t.Fatal("the registrar keeps writing")
 		}
-		plan := o.registrar.Plan(o.now, 8, 100)
+		plan := o.registrar.Plan(o.now, 8, 100, 100)
 		o.challenges = append(o.challenges, plan.Challenges...)
 		for _, w := range plan.Writes {
 			answer := table.Answer{ID: w.ID}

@@ -112,7 +112,7 @@ func (o *office) step() bool {
 		o.observe()
 		o.challenges = keep(o.challenges, o.verify)
 		if o.registrar.Pending(w.now) {
-			plan := o.registrar.Plan(w.now, partitions, 1+w.rand.IntN(6))
+			plan := o.registrar.Plan(w.now, partitions, 1+w.rand.IntN(6), w.rand.IntN(4))
 			o.writing, o.challenges = plan.Writes, append(o.challenges, plan.Challenges...)
 		}
 	}

@@ -1,0 +1,55 @@
+package integration
+
+import (
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/testbed"
+)
+
+func TestAMissingRightToDeadLettersStopsTheProcessorAndLosesNothing(t *testing.T) {
+	// Only the embedded broker can take a right away for a few requests.
+	t.Parallel()
+	broker, err := testbed.StartFake()
+	must(t, err)
+	t.Cleanup(broker.Close)
+	d := deployOn(t, broker)
+	d.createEvents(1)
+	p := d.start()
+	s := d.subscribe("a", nil)
+	fault := broker.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: d.topic("dead-letters"), Err: kerr.TopicAuthorizationFailed, Count: -1})
+
+	d.produce(&kgo.Record{Value: []byte("no event")})
+	d.requireFailure(p, d.topic("dead-letters"), "TOPIC_AUTHORIZATION_FAILED")
+
+	fault.Remove()
+	events := d.produce(series("e", 3)...)
+	d.start()
+	s.awaitAtLeastOnce(events)
+	d.awaitRecords(d.topic("dead-letters"), 1)
+}
+
+func TestACheckpointThatIsAheadOfTheStatusTopicIsTakenBack(t *testing.T) {
+	d := deploy(t, 1)
+	p := d.start()
+	old := d.subscribe("old", nil)
+	before := d.produce(series("before", 3)...)
+	old.awaitOnce(before)
+	d.stop(p)
+	// This is what is left when Kafka loses statuses that a checkpoint had seen.
+	ahead := &checkpoint.Checkpoint{StatusEnd: 1000, Served: 3, LeaderEpoch: -1}
+	d.produceWith(d.client, &kgo.Record{Topic: d.topic("checkpoints"), Key: ahead.Key(), Value: ahead.Encode()})
+	late := d.newSubscriber("late", fields{"start_from": "earliest"})
+	late.write(nil)
+
+	d.awaitLog(d.start(), "lost the last statuses")
+
+	after := d.produce(series("after", 3)...)
+	old.awaitOnce(before, after)
+	late.awaitOnce(before, after)
+}
