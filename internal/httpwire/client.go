@@ -85,10 +85,15 @@ func (c *Client) takeQuiet(to Origin) *conn {
 func (c *Client) use(ctx context.Context, conn *conn, x *exchange) (Reply, error) {
 	stop := context.AfterFunc(ctx, conn.abort)
 	reply, reusable, err := x.run(conn)
-	if stop() && reusable {
+	cut := !stop()
+	if reusable && !cut {
 		c.idle.put(conn, reply.Arrived, c.MaxIdle)
 	} else {
 		conn.abort()
+	}
+	if cut && x.unfinished {
+		// An early 2xx must not stand for a body that we ourselves cut short.
+		return Reply{}, ctx.Err()
 	}
 	return reply, err
 }

@@ -29,6 +29,8 @@ func TestConnectionIsKeptOnlyAfterAReplyWithAClearEnd(t *testing.T) {
 			{"HTTP/1.0 200 OK\r\nConnection: keep-alive\r\nContent-Length: 0\r\n\r\n", 200, true},
 			{"HTTP/1.0 200 OK\r\nContent-Length: 0\r\n\r\n", 200, false},
 			{"HTTP/1.1 204 OK\r\nconnection: Close\r\n\r\n", 204, false},
+			{"HTTP/1.1 204 OK\r\nContent-Length: 2\r\n\r\n", 204, false},
+			{"HTTP/1.1 204 OK\r\nTransfer-Encoding: chunked\r\n\r\n", 204, false},
 			{"HTTP/1.1 200 OK\r\n\r\nto the end", 200, false},
 			{"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nstalls", 200, false},
 			{"HTTP/1.1 200 OK\r\nContent-Length: 70000\r\n\r\n" + strings.Repeat("x", 70000), 200, false},
@@ -76,12 +78,46 @@ func TestReplyWhileWeStillWriteCounts(t *testing.T) {
 				_, _ = io.WriteString(p, reply)
 				<-t.Context().Done()
 			})
+			if status == 204 {
+				s.timeout = 2 * time.Second // only the deadline ends the writing of an acknowledged request
+			}
 			s.want(t, moreThanSocketsHold, status)
 			if s.idle.count != 0 {
 				t.Error("a connection with half a request in it was kept")
 			}
 		}
 	})
+}
+
+func TestServerThatAcknowledgesFirstGetsTheWholeBody(t *testing.T) {
+	forBothSchemes(t, func(t *testing.T, scheme string) {
+		read := make(chan error, 1)
+		s := startSite(t, scheme, func(p peer) {
+			r := p.head()
+			_, _ = io.WriteString(p, noContent)
+			time.Sleep(2 * afterVerdict) // a slow reader
+			_, err := io.Copy(io.Discard, r.Body)
+			read <- err
+		})
+		s.want(t, moreThanSocketsHold, 204)
+		if err := <-read; err != nil {
+			t.Errorf("reading the acknowledged body: %v", err)
+		}
+	})
+}
+
+func TestCutBeforeTheWholeBodyIsOutIsNoAcknowledgement(t *testing.T) {
+	ctx, cut := context.WithCancel(t.Context())
+	s := startSite(t, "http", func(p peer) {
+		r := p.head()
+		_, _ = io.WriteString(p, noContent)
+		_, _ = io.CopyN(io.Discard, r.Body, moreThanSocketsHold)
+		cut()
+		<-t.Context().Done()
+	})
+	if reply, err := s.post(ctx, 2*moreThanSocketsHold); err == nil || reply.StatusCode != 0 {
+		t.Errorf("got %d, %v", reply.StatusCode, err)
+	}
 }
 
 func TestConnectionIsKeptAfterAWriteThatWaited(t *testing.T) {

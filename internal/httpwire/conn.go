@@ -61,17 +61,16 @@ func (c *conn) write(r Request) error {
 }
 
 // listen reads the reply's head on another goroutine, and then ends a write that is still going on.
+// After a 2xx the write goes on: the server may acknowledge first and read later, and gets no second chance.
 func (c *conn) listen() {
 	heard := make(chan struct{})
 	c.heard = heard
 	go func() {
 		defer close(heard)
 		c.head, c.err = c.replies.readHead()
-		end := time.Now()
-		if c.head.StatusCode/100 == 2 {
-			end = end.Add(afterVerdict)
+		if c.head.StatusCode/100 != 2 {
+			_ = c.socket.SetWriteDeadline(time.Now())
 		}
-		_ = c.socket.SetWriteDeadline(end)
 	}()
 }
 

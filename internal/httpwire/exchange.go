@@ -13,8 +13,8 @@ const (
 	closeRaceWindow = 500 * time.Millisecond
 	// minKeepAlive is less than any server waits before it closes an idle connection.
 	minKeepAlive = 500 * time.Millisecond
-	// afterVerdict bounds the wait for what cannot change the outcome: a reply's body, which is read only
-	// to keep the connection, and the rest of a request that has already been acknowledged.
+	// afterVerdict bounds two waits: for a reply's body, which is read only
+	// to keep the connection, and for a reply after a write that failed.
 	afterVerdict = 250 * time.Millisecond
 )
 
@@ -29,6 +29,8 @@ type exchange struct {
 	// Afterwards it looks just like a handler that hangs up, so it is believed only of a connection that had
 	// been idle for long enough to time out. A wrong guess repeats a request, as the retry would have.
 	metClosedConnection bool
+	// unfinished says that the last run did not write the whole request.
+	unfinished bool
 }
 
 func (x *exchange) run(c *conn) (_ Reply, reusable bool, _ error) {
@@ -40,6 +42,7 @@ func (x *exchange) run(c *conn) (_ Reply, reusable bool, _ error) {
 	c.replies.needsBody = x.body != nil
 
 	writeErr := c.write(x.request)
+	x.unfinished = writeErr != nil
 	if writeErr == nil {
 		if mayRepeat = reused && started.Sub(c.idleSince) >= minKeepAlive; mayRepeat {
 			mayRepeat = c.hearsWithin(closeRaceWindow)

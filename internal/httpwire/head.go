@@ -2,6 +2,7 @@ package httpwire
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/url"
 	"slices"
@@ -62,7 +63,7 @@ func (c *Client) AppendStart(head []byte, method string, to Origin, u *url.URL) 
 	if u.Port() != "" {
 		host += ":" + u.Port()
 	}
-	target := strings.ReplaceAll(u.RequestURI(), " ", "%20")
+	target := escapeRaw(u.RequestURI())
 	if strings.ContainsFunc(target, func(r rune) bool { return r < ' ' || r == 0x7f }) {
 		return nil, ErrUnusableURL
 	}
@@ -75,6 +76,19 @@ func (c *Client) AppendStart(head []byte, method string, to Origin, u *url.URL) 
 		head = c.appendProxyCredentials(head)
 	}
 	return head, nil
+}
+
+// escapeRaw encodes the spaces and non-ASCII bytes that net/url leaves in a query, and servers refuse.
+func escapeRaw(target string) string {
+	escaped := make([]byte, 0, len(target))
+	for _, c := range []byte(target) {
+		if c == ' ' || c > unicode.MaxASCII {
+			escaped = fmt.Appendf(escaped, "%%%02X", c)
+		} else {
+			escaped = append(escaped, c)
+		}
+	}
+	return string(escaped)
 }
 
 // AppendField appends a header, unless it could be read as more than that one header.

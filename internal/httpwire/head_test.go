@@ -27,6 +27,7 @@ func TestStartOfARequest(t *testing.T) {
 		"https://a.invalid":                 {"a.invalid:443", "/", "a.invalid"},
 		"http://a.invalid:81/%7e x?q= 1#no": {"a.invalid:81", "/~%20x?q=%201", "a.invalid:81"},
 		"http://bücher.invalid/?z=%7e&a":    {"xn--bcher-kva.invalid:80", "/?z=%7e&a", "xn--bcher-kva.invalid"},
+		"https://a.invalid/é?q=é":           {"a.invalid:443", "/%C3%A9?q=%C3%A9", "a.invalid"},
 		"https://[2001:db8::1%25eth0]:8/":   {"[2001:db8::1%eth0]:8", "/", "[2001:db8::1]:8"},
 	} {
 		to, head, err := startFor(rawURL)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 )
 
 const (
@@ -94,7 +95,7 @@ func (r *replyReader) readAnyHead() (replyHead, error) {
 		case reply.StatusCode < http.StatusOK:
 			continue
 		}
-		head := replyHead{Reply: Reply{StatusCode: reply.StatusCode}, keepAlive: !reply.Close}
+		head := replyHead{Reply: Reply{StatusCode: reply.StatusCode}, keepAlive: !reply.Close && !hasUnclearEnd(reply)}
 		if reply.StatusCode >= http.StatusMultipleChoices {
 			head.RetryAfter = reply.Header.Get("Retry-After")
 		}
@@ -103,6 +104,12 @@ func (r *replyReader) readAnyHead() (replyHead, error) {
 		}
 		return head, nil
 	}
+}
+
+// hasUnclearEnd finds a 204 that announces a body. If one follows late, it would spoil the next reply.
+func hasUnclearEnd(reply *http.Response) bool {
+	return reply.StatusCode == http.StatusNoContent &&
+		(len(reply.TransferEncoding) > 0 || strings.Trim(reply.Header.Get("Content-Length"), "0") != "")
 }
 
 // explain prefers the connection's error, since net/http calls a line malformed that was only cut short.

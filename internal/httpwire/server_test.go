@@ -52,6 +52,7 @@ func (p peer) answerAll(reply string) {
 type site struct {
 	*Client
 	url         *url.URL
+	timeout     time.Duration
 	connections atomic.Int32
 }
 
@@ -67,7 +68,7 @@ func startSite(t *testing.T, scheme string, serve func(peer)) *site {
 		t.Fatal(err)
 	}
 	serverTLS, clientTLS := certificates()
-	s := &site{url: &url.URL{Scheme: scheme, Host: listener.Addr().String(), Path: "/hook"}}
+	s := &site{url: &url.URL{Scheme: scheme, Host: listener.Addr().String(), Path: "/hook"}, timeout: time.Hour}
 	s.Client = &Client{TLS: clientTLS, MaxIdle: 4, Dial: func(ctx context.Context, address string, _ bool) (net.Conn, error) {
 		if address != listener.Addr().String() {
 			return nil, fmt.Errorf("%s is not the test's server", address)
@@ -122,7 +123,7 @@ func (s *site) post(ctx context.Context, size int) (Reply, error) {
 		return Reply{}, err
 	}
 	request := append(fmt.Appendf(head, "Content-Length: %d\r\n\r\n", size), make([]byte, size)...)
-	return s.Do(ctx, to, time.Now().Add(time.Hour), fixedRequest(request), nil)
+	return s.Do(ctx, to, time.Now().Add(s.timeout), fixedRequest(request), nil)
 }
 
 func (s *site) want(t *testing.T, size, status int) {
