@@ -223,6 +223,20 @@ func TestRedriveGoesPastARefusalButNotPastADeadEndpoint(t *testing.T) {
 	must(t, s.hasHadRequests(before+3)())
 }
 
+func TestRedrivePassesOverTheLettersOfAnEarlierSubscription(t *testing.T) {
+	d := deploy(t, 1, "--retry-schedule=10ms")
+	d.start()
+	d.exhaust(series("e", 2), d.subscribe("reused", deadLettering))
+	d.cli("subscriptions", "delete", "reused")
+	successor := d.subscribe("reused", nil)
+
+	d.cli("dead-letters", "redrive")
+	must(t, successor.hasHadRequests(0)())
+
+	d.cli("dead-letters", "redrive", "--offset=1")
+	successor.awaitAcknowledgedSince(0, "e-1")
+}
+
 func TestRedriveSurvivesAHandover(t *testing.T) {
 	d := deploy(t, 1, "--retry-schedule=10ms")
 	first := d.start()

@@ -106,7 +106,7 @@ func (s *server) resume(ctx context.Context, c call) error {
 			return registry.Draft{}, err
 		}
 		draft, err := setPaused(stored, false)
-		if err == nil && !stored.Resumable() {
+		if err == nil && !s.registry.Resumable(ctx, stored) {
 			err = refuse(http.StatusConflict, "the subscription is %s: neither paused nor retrying", stored.Current().Status)
 		}
 		return draft, err

@@ -71,7 +71,7 @@ func (s *server) deliveryLog(ctx context.Context, c call) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	log, err := s.registry.Attempts(ctx, stored.ID, limit, logSearchTime)
+	log, err := s.registry.OwnAttempts(ctx, stored, limit, logSearchTime)
 	<-s.logSearches
 	if err != nil {
 		return err

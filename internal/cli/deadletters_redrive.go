@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -111,20 +112,44 @@ func (r loadedRegistry) gatherLetters(ctx context.Context, filter registry.Lette
 		offset, unixMilli   int64 // the time tells apart the lives of a topic that was made again
 	}
 	owed, seen := make(map[string][]errand.Place), make(map[delivery]bool)
+	created, earlier := make(creationTimes), 0
 	reading := startProgress(r.cmd, "reading dead letters", 0)
-	defer reading.stop()
 	err = registry.EachLetter(ctx, r.Client(), r.cluster.names.DeadLetters, filter, r.log, func(l registry.Letter) error {
 		reading.add(1)
 		d := delivery{l.Subscription, l.Record.Topic, l.Record.Partition, l.Record.Offset, l.Record.Time.UnixMilli()}
-		if l.Subscription == "" {
+		since, err := created.of(ctx, r, l.Subscription)
+		switch {
+		case err != nil:
+			return err
+		case l.Subscription == "":
 			badRecords++
-		} else if !seen[d] {
+		case l.Time.Before(since) && len(filter.Offsets) == 0:
+			earlier++
+		case !seen[d]:
 			seen[d] = true
 			owed[l.Subscription] = append(owed[l.Subscription], errand.Place{Partition: l.Partition, Offset: l.Offset})
 		}
 		return nil
 	})
+	reading.stop()
+	if earlier > 0 {
+		r.cmd.PrintErrf("passing over %s older than the present subscription of that id, which may be somebody else's: --offset sends them anyway\n",
+			counted(earlier, "dead letter"))
+	}
 	return owed, len(seen), badRecords, err
+}
+
+// creationTimes remembers when subscriptions were created. The time of one that does not exist is zero.
+type creationTimes map[string]time.Time
+
+func (c creationTimes) of(ctx context.Context, r loadedRegistry, id string) (time.Time, error) {
+	var err error
+	if _, known := c[id]; !known {
+		if s, exists := r.Get(id); exists {
+			c[id], err = r.CreatedAt(ctx, s)
+		}
+	}
+	return c[id], err
 }
 
 // redriveOne asks for one errand at a time, so that an interrupted command leaves no work behind.

@@ -53,6 +53,12 @@ func (d *devCommand) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	// A bad value is refused before the data folder is made. The broker's port is not known yet.
+	trial := service.config
+	trial.Brokers = []string{devBrokerAddress}
+	if _, err := processor.New(trial); err != nil {
+		return usageError{err}
+	}
 	// A developer's own server often has port 8080.
 	service.anyAdminPort = !cmd.Flags().Changed("admin-listen")
 

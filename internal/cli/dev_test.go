@@ -2,6 +2,8 @@ package cli
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -48,6 +50,16 @@ func TestTheDemoPlaysTwiceOnOneFolderAndItsInstructionsWork(t *testing.T) {
 
 		launchDev(t, dataDir).exits(exitFailure, "another `eep-stream dev` is using")
 		in.stopsCleanly()
+	}
+}
+
+func TestDevRefusesABadValueBeforeItMakesItsFolder(t *testing.T) {
+	for _, flag := range []string{"--max-requests=0", "--pause-after-failures=0", "--delivery-timeout=0s"} {
+		dataDir := filepath.Join(t.TempDir(), "data")
+		launchDev(t, dataDir, flag).exits(2)
+		if _, err := os.Stat(dataDir); !os.IsNotExist(err) {
+			t.Errorf("%s left the folder behind: %v", flag, err)
+		}
 	}
 }
 

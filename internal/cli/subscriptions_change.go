@@ -22,7 +22,9 @@ func newSubscriptionsPauseCommand() *cobra.Command {
 	}
 	flags := addRegistryFlags(cmd).addWait(cmd, waitUsage)
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		return flags.patchEach(cmd, ids, "paused", registry.PausePatch(true), func(s registry.Stored) bool { return !s.PauseRequested() })
+		return flags.patchEach(cmd, ids, "paused", registry.PausePatch(true), func(_ context.Context, _ loadedRegistry, s registry.Stored) bool {
+			return !s.PauseRequested()
+		})
 	}
 	return cmd
 }
@@ -36,9 +38,9 @@ func newSubscriptionsResumeCommand() *cobra.Command {
 	}
 	flags := addRegistryFlags(cmd).addWait(cmd, waitUsage)
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		return flags.patchEach(cmd, ids, "resumed", registry.PausePatch(false), func(s registry.Stored) bool {
+		return flags.patchEach(cmd, ids, "resumed", registry.PausePatch(false), func(ctx context.Context, r loadedRegistry, s registry.Stored) bool {
 			// A rejected one is judged anew, and an expired one must get its refusal.
-			return s.Resumable() || s.Current().Status == state.Rejected || s.Current().Status == state.Expired
+			return r.Resumable(ctx, s) || s.Current().Status == state.Rejected || s.Current().Status == state.Expired
 		})
 	}
 	return cmd
@@ -68,7 +70,7 @@ Going back delivers the events since then again. Going forward skips those that 
 		if err != nil {
 			return err
 		}
-		return flags.patchEach(cmd, args[:1], "moved to "+position, registry.SeekPatch(position), func(registry.Stored) bool { return true })
+		return flags.patchEach(cmd, args[:1], "moved to "+position, registry.SeekPatch(position), nil)
 	}
 	return cmd
 }
@@ -84,8 +86,11 @@ func seekPosition(text string, now time.Time) (string, error) {
 	return moment.UTC().Truncate(time.Millisecond).Format(time.RFC3339Nano), nil
 }
 
+// needsPatch reports whether a patch would do anything. Nil stands for always.
+type needsPatch func(context.Context, loadedRegistry, registry.Stored) bool
+
 // patchEach patches those of the subscriptions that need it, or none if any cannot be patched.
-func (f *registryFlags) patchEach(cmd *cobra.Command, ids []string, action string, patch registry.Fields, needs func(registry.Stored) bool) error {
+func (f *registryFlags) patchEach(cmd *cobra.Command, ids []string, action string, patch registry.Fields, needs needsPatch) error {
 	return f.withRegistry(cmd, func(ctx context.Context, r loadedRegistry) error {
 		var changes []subscriptionChange
 		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
@@ -93,7 +98,7 @@ func (f *registryFlags) patchEach(cmd *cobra.Command, ids []string, action strin
 			if err != nil {
 				return err
 			}
-			if !needs(s) {
+			if needs != nil && !needs(ctx, r, s) {
 				changes = append(changes, subscriptionChange{id: id, action: actionUnchanged})
 				continue
 			}

@@ -88,6 +88,7 @@ func newSubscriptionsLogCommand() *cobra.Command {
 		}
 		return flags.withRegistry(cmd, func(ctx context.Context, r loadedRegistry) error {
 			searching := startProgress(cmd, "searching the delivery log", 0)
+			registry.AwaitLog(ctx)
 			log, err := r.Attempts(ctx, args[0], *limit, r.wait)
 			searching.stop()
 			if err != nil {

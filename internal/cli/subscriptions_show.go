@@ -96,7 +96,8 @@ func (r loadedRegistry) picture(ctx context.Context, s registry.Stored) (subscri
 		return p, kafkaconn.Explain(err, "reading the positions")
 	}
 	p.Lag = registry.LagOf(positions)
-	if log, err := r.Attempts(ctx, s.ID, 1, sideLookTimeout); err != nil {
+	registry.AwaitLog(ctx)
+	if log, err := r.OwnAttempts(ctx, s, 1, sideLookTimeout); err != nil {
 		r.cmd.PrintErrln("the last attempt is left out:", printable(err.Error()))
 	} else if len(log.Attempts) > 0 {
 		p.LastAttempt = &log.Attempts[0]

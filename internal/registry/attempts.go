@@ -13,7 +13,6 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/logread"
 	"github.com/eep-stream/eep-stream/internal/logscan"
-	"github.com/eep-stream/eep-stream/internal/statusrecord"
 )
 
 const (
@@ -21,6 +20,8 @@ const (
 	largestWindow = 64 << 10
 	// Attempts are stamped by processors and subscriptions by the broker, whose clocks may differ.
 	clockAllowance = 5 * time.Minute
+	// Processors gather attempts for a moment before they write them.
+	logDelay = 250 * time.Millisecond
 )
 
 // Log is the latest attempts of one subscription, oldest first.
@@ -31,26 +32,50 @@ type Log struct {
 	SearchedBackTo time.Time `json:"searched_back_to,omitzero"`
 }
 
-// Attempts finds up to limit attempts. It reads only the id's partition of the delivery log,
-// backwards in growing windows, and starts no further window once it has searched for patience.
+// AwaitLog gives an attempt that has just ended the time to reach the delivery log.
+func AwaitLog(ctx context.Context) {
+	select {
+	case <-time.After(logDelay):
+	case <-ctx.Done():
+	}
+}
+
+// Attempts finds up to limit attempts under the id, also those of subscriptions that were deleted.
 func (r *Registry) Attempts(ctx context.Context, id string, limit int, patience time.Duration) (Log, error) {
+	return r.attemptsSince(ctx, id, time.Time{}, limit, patience)
+}
+
+// OwnAttempts is Attempts without those of an earlier subscription of the same id, which may have been another owner's.
+func (r *Registry) OwnAttempts(ctx context.Context, s Stored, limit int, patience time.Duration) (Log, error) {
+	created, err := r.CreatedAt(ctx, s)
+	if err != nil {
+		return Log{}, err
+	}
+	return r.attemptsSince(ctx, s.ID, created, limit, patience)
+}
+
+// attemptsSince reads only the id's partition of the delivery log, backwards in growing windows,
+// and starts no further window once it has searched for patience.
+func (r *Registry) attemptsSince(ctx context.Context, id string, since time.Time, limit int, patience time.Duration) (Log, error) {
 	found, giveUpAt := Log{SubscriptionID: id, Attempts: []deliverylog.Attempt{}}, time.Now().Add(patience)
 	partition, start, end, err := r.locateAttempts(ctx, id)
 	if err != nil {
 		return Log{}, kafkaconn.Explain(err, "reading the delivery log")
 	}
-	scanner, created := logscan.New(r.client, r.names.Deliveries, partition, r.log), r.createdAt(id)
+	scanner := logscan.New(r.client, r.names.Deliveries, partition, r.log)
 	for window := int64(firstWindow); end > start; window = min(4*window, largestWindow) {
 		from := max(start, end-window)
 		attempts, reached, err := scanAttempts(ctx, scanner, id, from, end, limit-len(found.Attempts))
 		if err != nil {
 			return Log{}, err
 		}
+		full := len(found.Attempts)+len(attempts) == limit
+		attempts = slices.DeleteFunc(attempts, func(a deliverylog.Attempt) bool { return a.Timestamp.Before(since) })
 		found.Attempts, end = slices.Insert(found.Attempts, 0, attempts...), from
-		if len(found.Attempts) == limit || end == start {
+		if full || end == start {
 			break
 		}
-		if !reached.IsZero() && reached.Before(created.Add(-clockAllowance)) {
+		if !reached.IsZero() && reached.Before(since.Add(-clockAllowance)) {
 			break
 		}
 		if !reached.IsZero() && time.Now().After(giveUpAt) {
@@ -73,18 +98,6 @@ func (r *Registry) locateAttempts(ctx context.Context, id string) (partition int
 		end, err = logread.Offset(ctx, r.client, topic, partition, logread.CommittedEnd)
 	}
 	return partition, start, end, err
-}
-
-// createdAt is zero unless the status still tells when the subscription was created.
-func (r *Registry) createdAt(id string) time.Time {
-	s, _ := r.Get(id)
-	if s.Status == nil {
-		return time.Time{}
-	}
-	if t := s.Status.Tracking; t.Start != nil && t.Start.Kind == statusrecord.StartNow && len(t.Seeks) == 0 {
-		return t.Start.At
-	}
-	return time.Time{}
 }
 
 // scanAttempts returns the id's last attempts in the range, and the time of the range's first record.

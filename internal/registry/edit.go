@@ -66,9 +66,3 @@ func (f Fields) NameSeek() {
 func (s Stored) PauseRequested() bool {
 	return s.Record.Subscription != nil && s.Record.Subscription.Paused
 }
-
-// Resumable reports whether a resume would do anything: end a pause, or bring a retry forward.
-func (s Stored) Resumable() bool {
-	current := s.Current()
-	return s.PauseRequested() || current.Status == state.Paused || current.Status == state.Active && !current.FailingSince.IsZero()
-}

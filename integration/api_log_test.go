@@ -1,0 +1,45 @@
+package integration
+
+import (
+	"testing"
+
+	"github.com/eep-stream/eep-stream/internal/testbed"
+)
+
+func TestAPILogLeavesOutAnEarlierSubscriptionOfTheSameID(t *testing.T) {
+	const path = "/eep/subscriptions/reused"
+	d := deploy(t, 1)
+	acme := d.startAPI()
+	globex := acme.as(globexKey)
+	d.subscribe("reused", fields{"owner": "acme", "source_did": "did:web:example.com"})
+	d.produce(series("e", 1)...)
+	acme.awaitAnswer(path+"/delivery-log", "an attempt", func(a apiAnswer) bool { return len(a.Attempts) == 1 })
+	acme.send(204, "DELETE", path, nil)
+
+	d.subscribe("reused", fields{"owner": "globex"})
+	if log := globex.get(200, path+"/delivery-log"); len(log.Attempts) != 0 {
+		t.Fatalf("the new owner sees %s", log.raw)
+	}
+	test := globex.post(202, path+"/test")
+	globex.awaitAnswer(path+"/delivery-log", "an attempt", func(a apiAnswer) bool { return len(a.Attempts) > 0 })
+
+	// After a seek the status no longer tells when the subscription was created.
+	globex.patch(200, path, fields{"seek": fields{"to": "now"}})
+	if log := globex.get(200, path+"/delivery-log"); len(log.Attempts) != 1 || log.Attempts[0].EventIDs[0] != test.EventID {
+		t.Errorf("want the test event alone, but the new owner sees %s", log.raw)
+	}
+}
+
+func TestAPIResumesBeforeTheStatusShowsTheFailure(t *testing.T) {
+	d := deploy(t, 1, "--retry-schedule=1h")
+	api := d.startAPI()
+	s, created := d.subscribeOver(api, nil)
+	s.Answer(inTurn(testbed.Reply{Status: 500}, testbed.Reply{}))
+	d.produce(series("e", 1)...)
+	api.awaitAnswer(created.path()+"/delivery-log", "an attempt", func(a apiAnswer) bool { return len(a.Attempts) == 1 })
+
+	api.post(200, created.path()+"/resume")
+
+	api.awaitAnswer(created.path()+"/delivery-log", "the retry", func(a apiAnswer) bool { return len(a.Attempts) == 2 })
+	api.post(409, created.path()+"/resume")
+}

@@ -1,0 +1,47 @@
+package registry
+
+import (
+	"context"
+	"time"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/logscan"
+	"github.com/eep-stream/eep-stream/internal/statusrecord"
+)
+
+// CreatedAt returns when the subscription was created or, if compaction has removed that record, a later time.
+func (r *Registry) CreatedAt(ctx context.Context, s Stored) (time.Time, error) {
+	// Until the newest record is answered, the status may be that of an earlier subscription.
+	if s.Answered() {
+		switch t := s.Status.Tracking; {
+		case t.Start == nil || len(t.Seeks) > 0:
+		case t.Start.Kind == statusrecord.StartNow:
+			return t.Start.At, nil
+		case t.Start.Revision == s.Record.Offset:
+			return s.Record.Time, nil
+		}
+	}
+	return r.firstWrittenAt(ctx, s)
+}
+
+// firstWrittenAt reads the subscriptions topic for the id's first record after its last deletion.
+func (r *Registry) firstWrittenAt(ctx context.Context, s Stored) (time.Time, error) {
+	start, err := logread.Offset(ctx, r.client, r.names.Subscriptions, 0, logread.LogStart)
+	if err != nil {
+		return time.Time{}, kafkaconn.Explain(err, "reading topic "+r.names.Subscriptions)
+	}
+	first, found := s.Record.Time, false
+	err = logscan.New(r.client, r.names.Subscriptions, 0, r.log).Scan(ctx, start, s.Record.Offset, func(record *event.Record) error {
+		switch {
+		case string(record.Key) != s.ID:
+		case len(record.Value) == 0:
+			first, found = s.Record.Time, false
+		case !found:
+			first, found = record.Time, true
+		}
+		return nil
+	})
+	return first, err
+}
