@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -52,4 +53,23 @@ func TestACheckpointThatIsAheadOfTheStatusTopicIsTakenBack(t *testing.T) {
 	after := d.produce(series("after", 3)...)
 	old.awaitOnce(before, after)
 	late.awaitOnce(before, after)
+}
+
+func TestAnIdleOwnerWritesOverAStaleCheckpoint(t *testing.T) {
+	d := deploy(t, 1)
+	d.start()
+	d.subscribe("a", nil).awaitOnce(d.produce(series("e", 3)...))
+	d.awaitNoLag()
+	stale := &checkpoint.Checkpoint{StatusEnd: 1, LeaderEpoch: -1}
+	record := &kgo.Record{Topic: d.topic("checkpoints"), Key: stale.Key(), Value: stale.Encode()}
+
+	d.produceWith(d.client, record)
+
+	await(t, func() error {
+		last := d.follow(record.Topic).last(string(record.Key))
+		if last == nil || last.Offset <= record.Offset {
+			return errors.New("the stale checkpoint is still the last")
+		}
+		return nil
+	})
 }

@@ -34,6 +34,9 @@ type committer struct {
 	snapshots chan partition.Snapshot
 	stopped   chan struct{}
 	offeredAt time.Time
+	// writtenAt is the offset of our last checkpoint, and overwritten says that another came after it.
+	writtenAt   atomic.Int64
+	overwritten atomic.Bool
 	// While saving is set, the fields below it belong to the committer's goroutine.
 	saving    atomic.Bool
 	failed    bool
@@ -64,7 +67,7 @@ func (c *committer) start() {
 // offer takes a snapshot if one is due. Otherwise it returns when one will be, or the zero time.
 func (c *committer) offer(now time.Time) time.Time {
 	m := c.w.machine
-	if c.saving.Load() || (!m.Changed() && !c.failed) {
+	if c.saving.Load() || (!m.Changed() && !c.failed && !c.overwritten.Load()) {
 		return time.Time{}
 	}
 	interval := min(saveEvery*time.Duration(1+len(c.written)/bytesPerInterval), saveAtLeastEach)
@@ -78,6 +81,16 @@ func (c *committer) offer(now time.Time) time.Time {
 	c.saving.Store(true)
 	c.snapshots <- m.Snapshot()
 	return time.Time{}
+}
+
+// noticeStaleWriter has the checkpoint written again if a former owner has written over it. An idle
+// partition would otherwise keep that one, with its old positions and failures, for good.
+// Any goroutine may call it.
+func (c *committer) noticeStaleWriter() {
+	if ours := c.writtenAt.Load(); ours > 0 && c.w.p.checkpoints.OffsetOf(c.w.partition) > ours {
+		c.overwritten.Store(true)
+		c.w.inbox.wake()
+	}
 }
 
 // trySave leaves an error that may pass to the next snapshot, which will be newer.
@@ -109,6 +122,8 @@ func (c *committer) finish() {
 		return
 	}
 	s := w.machine.Snapshot()
+	// Another's checkpoint may have come too lately to be noticed.
+	c.overwritten.Store(true)
 	persist := func(ctx context.Context, step func(context.Context, partition.Snapshot) error) (last error) {
 		if outage.Retry(ctx, w.log, "saving positions", func() error { last = step(ctx, s); return last }) != nil {
 			w.p.metrics.CommitFailures.Inc()
@@ -142,14 +157,16 @@ func (c *committer) saveCheckpoint(ctx context.Context, s partition.Snapshot) er
 		return err
 	}
 	s.Checkpoint.Sort()
-	if value := s.Checkpoint.Encode(); !bytes.Equal(value, c.written) {
+	if value := s.Checkpoint.Encode(); c.overwritten.Swap(false) || !bytes.Equal(value, c.written) {
 		// A write that is given up may still land, so what was written before no longer counts.
 		c.written = nil
 		record := &kgo.Record{Topic: c.w.p.names.Checkpoints, Key: s.Checkpoint.Key(), Value: value}
-		if _, err := checkpoint.Write(ctx, c.w.p.client, record); err != nil {
+		offset, err := checkpoint.Write(ctx, c.w.p.client, record)
+		if err != nil {
 			return err
 		}
 		c.written = value
+		c.writtenAt.Store(offset)
 	}
 	return nil
 }

@@ -127,7 +127,7 @@ func (p *Processor) awaitTable(ctx context.Context, statusEnd logread.Query) err
 	return p.table.Await(ctx, subscriptions, statuses)
 }
 
-// watchTopics notices new partitions, and stops the processor when its positions lose their meaning.
+// watchTopics notices new partitions and stale writers, and stops the processor when its positions lose their meaning.
 func (p *Processor) watchTopics(ctx context.Context) error {
 	const watchEvery = 2 * time.Second
 	for {
@@ -136,6 +136,9 @@ func (p *Processor) watchTopics(ctx context.Context) error {
 		}
 		if _, err := p.countPartitions(ctx); err != nil {
 			return err
+		}
+		for _, w := range p.group.owned() {
+			w.committer.noticeStaleWriter()
 		}
 		if now := p.checkpoints.Identity(); now.Serial != p.identity.Serial {
 			return fmt.Errorf("`eep-stream topics adopt` was run on topic %s while this processor ran: start it again", p.names.Checkpoints)

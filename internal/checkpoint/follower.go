@@ -99,6 +99,13 @@ func (f *Follower) Latest(partition int32) (*Checkpoint, error) {
 	return f.store.Latest(partition)
 }
 
+// OffsetOf returns the offset of the partition's checkpoint, or 0 if it has none.
+func (f *Follower) OffsetOf(partition int32) int64 {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.store.latest[place{f.store.generation(), partition}].offset
+}
+
 // ChangedSince lists the partitions whose checkpoint is at or after the offset, and returns the
 // offset to ask with next time.
 func (f *Follower) ChangedSince(offset int64) ([]int32, int64) {

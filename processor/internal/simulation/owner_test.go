@@ -37,9 +37,10 @@ type owner struct {
 	letters      []deadletter.Letter
 
 	// saving goes through its stages one at a time, so that a crash can come between any two.
-	saving  *partition.Snapshot
-	stage   int
-	savedAt time.Time
+	saving      *partition.Snapshot
+	stage       int
+	savedAt     time.Time
+	overwritten bool
 
 	// cutAt is set once the partition is revoked, and diesAt once it is lost without knowing.
 	cutAt, frozenUntil, diesAt time.Time
@@ -106,8 +107,8 @@ func (o *owner) step() bool {
 	o.readBehind()
 	if o.saving != nil && w.chance(0.5) {
 		o.saveStage()
-	} else if o.saving == nil && m.Changed() && (m.Urgent() || w.now.Sub(o.savedAt) > 500*time.Millisecond) {
-		o.saving, o.savedAt = new(m.Snapshot()), w.now
+	} else if o.saving == nil && (m.Changed() || o.overwritten) && (m.Urgent() || w.now.Sub(o.savedAt) > 500*time.Millisecond) {
+		o.saving, o.savedAt, o.overwritten = new(m.Snapshot()), w.now, false
 	}
 	w.account.checkOwner(o)
 	return true
@@ -201,6 +202,9 @@ func (o *owner) writeCheckpoint(c *checkpoint.Checkpoint) {
 	if o.zombie() {
 		o.w.note("stale checkpoint", "partition %d", o.partition)
 		o.w.account.breakHistory(o.partition)
+		if rightful := o.w.owners[o.partition]; rightful != nil {
+			rightful.overwritten = true
+		}
 	}
 	value := c.Encode()
 	stored, err := checkpoint.Decode(value)
