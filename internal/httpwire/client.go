@@ -1,6 +1,6 @@
 // Package httpwire is a small synchronous HTTP/1.1 client. A request is written and its reply read on the
 // caller's goroutine, and an idle connection has no goroutine at all. With thousands of connections,
-// net/http's Transport costs more than everything else in a delivery (see docs/performance.md).
+// net/http's Transport costs more than everything else in a delivery (see docs/architecture.md).
 //
 // It never speaks HTTP/2, over which the subscribers of one host would share a connection, and one that
 // stops reading would use up the others' flow-control window.
