@@ -41,8 +41,10 @@ type Decoder struct {
 	at      int64
 	records []event.Record
 	headers []event.Header
-	scratch scratch
-	pools   []kgo.Pool
+	// So many of each may still point into the fetch.
+	usedRecords, usedHeaders int
+	scratch                  scratch
+	pools                    []kgo.Pool
 }
 
 // NewDecoder returns a decoder with nothing to decode.
@@ -59,14 +61,15 @@ func (d *Decoder) Start(f *Fetch) { d.fetch, d.at = f, f.From }
 // Stop lets go of the fetch.
 func (d *Decoder) Stop() {
 	d.fetch = nil
-	d.forget()
+	d.rewind()
+	clear(d.records[:d.usedRecords])
+	clear(d.headers[:d.usedHeaders])
 	clear(d.scratch.records)
+	d.usedRecords, d.usedHeaders = 0, 0
 }
 
-// forget clears the last chunk, which would otherwise keep its fetch alive.
-func (d *Decoder) forget() {
-	clear(d.records)
-	clear(d.headers)
+func (d *Decoder) rewind() {
+	d.usedRecords, d.usedHeaders = max(d.usedRecords, len(d.records)), max(d.usedHeaders, len(d.headers))
 	d.records, d.headers = d.records[:0], d.headers[:0]
 }
 
@@ -77,7 +80,7 @@ func (d *Decoder) More() bool { return d.fetch != nil && len(d.fetch.batches) > 
 func (d *Decoder) Next() (Chunk, error) {
 	f := d.fetch
 	chunk := Chunk{From: d.at}
-	d.forget()
+	d.rewind()
 	for first := true; len(f.batches) > 0 && len(d.records) < chunkRecords; first = false {
 		h, _ := readHeader(f.batches)
 		if !first && h.leaderEpoch != chunk.LeaderEpoch {

@@ -58,8 +58,14 @@ func NewEvent(offset int64, id, envelope []byte, produced, read Time, pool *Pool
 		e = &Event{Event: webhook.Event{ID: make([]byte, 0, size)}}
 	}
 	// The id comes first, so its capacity is that of the whole copy.
-	e.ID = append(e.ID[:0], id...)
-	e.Envelope = append(e.ID[len(id):], envelope...)
+	// Reslicing in place writes no pointer, which is dear while the collector runs.
+	if len(e.ID) != len(id) || e.Envelope == nil {
+		e.ID = e.ID[:len(id)]
+		e.Envelope = e.ID[len(id):]
+	}
+	e.Envelope = e.Envelope[:len(envelope)]
+	copy(e.ID, id)
+	copy(e.Envelope, envelope)
 	e.Offset, e.Read, e.Produced, e.pool = offset, read, produced, pool
 	return e
 }
@@ -84,7 +90,6 @@ func (e *Event) release() {
 	e.pool.Used -= e.weight()
 	if !e.lent && cap(e.ID) <= largestSpare {
 		class, _ := sizeClass(cap(e.ID))
-		e.pool = nil
 		spare[class].Put(e)
 	}
 }
