@@ -106,7 +106,7 @@ func (m *Matcher) follow(id slab.ID) {
 		case byPresence:
 			m.lookUp(id, byPresence, value{})
 		case byPrefix:
-			if v.kind == kindString && length <= len(v.bytes) {
+			if v.kind == kindString && length <= len(v.bytes) && p.ends&endOf(v.bytes[:length]) != 0 {
 				m.lookUp(id, byPrefix, value{kindString, v.bytes[:length]})
 			}
 		case byFamily:

@@ -17,6 +17,8 @@ type term struct {
 	// candidate is checked in full.
 	hash   uint64
 	bounds interval
+	// end is the endOf a prefix.
+	end uint64
 }
 
 type clause struct {
@@ -136,7 +138,16 @@ func (h hasher) operandTerm(path jsonscan.PathID, op operator, v value) term {
 	if v.kind == kindFamily && length == len(v.bytes) {
 		m = byFamily
 	}
-	return term{path: path, probe: probe{m, uint16(length)}, hash: h.hash(m, value{kindString, v.bytes[:length]})}
+	prefix := v.bytes[:length]
+	return term{path: path, probe: probe{m, uint16(length)}, hash: h.hash(m, value{kindString, prefix}), end: endOf(prefix)}
+}
+
+// endOf is one bit that stands for a prefix's last byte.
+func endOf(prefix []byte) uint64 {
+	if len(prefix) == 0 {
+		return 1
+	}
+	return 1 << (prefix[len(prefix)-1] % 64)
 }
 
 func (h hasher) intervalTerm(path jsonscan.PathID, bounds interval) term {

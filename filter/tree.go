@@ -54,6 +54,9 @@ type field struct {
 type probeUse struct {
 	probe
 	buckets int32
+	// ends has the endOf every prefix that this probe has had. Prefixes tend to end in a separator,
+	// so it spares a value the look-ups at most lengths.
+	ends uint64
 }
 
 // A posting puts one rule in one bucket.
@@ -85,7 +88,7 @@ func (t *tree) child(parent slab.ID, tm *term) slab.ID {
 	t.bucketByKey[key] = link{bucket: id}
 
 	f := t.fields.At(fieldID)
-	f.countProbe(tm.probe, +1)
+	f.addProbe(tm)
 	if tm.probe.method == byInterval {
 		node := t.ranges.nodes.Add(intervalNode{interval: tm.bounds, bucket: id, priority: uint32(tm.hash)})
 		t.buckets.At(id).interval = node
@@ -110,11 +113,22 @@ func (t *tree) field(key fieldKey) slab.ID {
 	return id
 }
 
-func (f *field) countProbe(p probe, change int32) {
-	i := slices.IndexFunc(f.probes, func(use probeUse) bool { return use.probe == p })
+func (f *field) probeAt(p probe) int {
+	return slices.IndexFunc(f.probes, func(use probeUse) bool { return use.probe == p })
+}
+
+func (f *field) addProbe(tm *term) {
+	i := f.probeAt(tm.probe)
 	if i < 0 {
-		f.probes = append(f.probes, probeUse{p, change})
-	} else if f.probes[i].buckets += change; f.probes[i].buckets == 0 {
+		i, f.probes = len(f.probes), append(f.probes, probeUse{probe: tm.probe})
+	}
+	f.probes[i].buckets++
+	f.probes[i].ends |= tm.end
+}
+
+func (f *field) removeProbe(p probe) {
+	i := f.probeAt(p)
+	if f.probes[i].buckets--; f.probes[i].buckets == 0 {
 		f.probes = slices.Delete(f.probes, i, i+1)
 	}
 }
@@ -177,7 +191,7 @@ func (t *tree) removeBucket(id slab.ID) slab.ID {
 	if b.probe.method == byInterval {
 		f.intervals = t.ranges.remove(f.intervals, b.interval)
 	}
-	if f.countProbe(b.probe, -1); len(f.probes) == 0 {
+	if f.removeProbe(b.probe); len(f.probes) == 0 {
 		t.removeField(b.field)
 	}
 	return parent
