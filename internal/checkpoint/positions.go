@@ -2,8 +2,6 @@ package checkpoint
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -19,20 +17,6 @@ type Position struct {
 	Offset int64
 	// End is the partition's end now.
 	End int64
-}
-
-// Positions reads the checkpoints once, and returns the subscription's position on each partition.
-func Positions(ctx context.Context, opts []kgo.Opt, names topics.Names, status *statusrecord.Record) ([]Position, error) {
-	store, err := Load(ctx, opts, names.Checkpoints, slog.New(slog.DiscardHandler))
-	if err != nil {
-		return nil, err
-	}
-	cl, err := kgo.NewClient(opts...)
-	if err != nil {
-		return nil, fmt.Errorf("making a Kafka client: %w", err)
-	}
-	defer cl.Close()
-	return store.Positions(ctx, cl, names, status)
 }
 
 // Positions returns the subscription's position on each partition.

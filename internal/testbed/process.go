@@ -74,12 +74,6 @@ func (p *Process) ExitCode() int {
 	return p.cmd.ProcessState.ExitCode()
 }
 
-// Usage waits for the end and returns what the process used.
-func (p *Process) Usage() *syscall.Rusage {
-	<-p.exited
-	return p.cmd.ProcessState.SysUsage().(*syscall.Rusage)
-}
-
 // Await polls like the function Await, but gives up when the process ends. Its error shows the latest output.
 func (p *Process) Await(ctx context.Context, timeout time.Duration, check func() error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
