@@ -36,7 +36,9 @@ func (v *version) build(ctx context.Context, dir string) error {
 func (v *version) try(t *testing.T, args ...string) testbed.Result {
 	t.Helper()
 	result, err := v.binary.Run(bounded(t), "", args...)
-	must(t, err)
+	if err != nil {
+		t.Fatalf("running the %s `eep-stream %s`: %v", v, strings.Join(args, " "), err)
+	}
 	return result
 }
 
