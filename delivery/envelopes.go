@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/eep-stream/eep-stream/internal/rawjson"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // Envelopes returns the events of a request as JSON envelopes, in order, whichever delivery_format and
@@ -35,7 +35,7 @@ func Envelopes(header http.Header, body []byte) ([]json.RawMessage, error) {
 		return []json.RawMessage{body}, nil
 	case '[':
 		var envelopes []json.RawMessage
-		for i, element := range rawjson.Elements(body) {
+		for i, element := range jsonscan.Elements(body) {
 			if element[0] != '{' {
 				return nil, fmt.Errorf("element %d of the batch is not an object", i)
 			}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/signature"
+	"github.com/eep-stream/eep-stream/internal/delivery/signature"
 )
 
 // DefaultTolerance is how far a request's timestamp may lie from the receiver's clock, either way.

@@ -5,7 +5,7 @@ import (
 	"encoding/base64"
 	"unicode/utf8"
 
-	"github.com/eep-stream/eep-stream/internal/jsonscan"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // binary builds an envelope of the collected attributes and the record's value.

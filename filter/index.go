@@ -5,8 +5,8 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/eep-stream/eep-stream/internal/jsonscan"
 	"github.com/eep-stream/eep-stream/internal/slab"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // Index holds selectors under ids of the caller's choosing, for a [Matcher] to search.

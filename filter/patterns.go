@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/eep-stream/eep-stream/internal/jsonscan"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // appendTypes adds the check for a list of patterns, or none if they let every type through.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/jsonscan"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // newPaths registers the required attributes first, which gives them these ids in every set of paths.

@@ -4,8 +4,8 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/eep-stream/eep-stream/internal/jsonscan"
 	"github.com/eep-stream/eep-stream/internal/slab"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // A term is something that can be looked up from an event's value at one path: that it equals this, starts

@@ -3,8 +3,8 @@ package filter
 import (
 	"slices"
 
-	"github.com/eep-stream/eep-stream/internal/jsonscan"
 	"github.com/eep-stream/eep-stream/internal/slab"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // tree is where the index files its rules. From a bucket, a field for each path leads on to one bucket for

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
 )
 

@@ -11,9 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/outage"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
@@ -125,7 +124,7 @@ func (c *committer) finish() {
 	// Another's checkpoint may have come too lately to be noticed.
 	c.overwritten.Store(true)
 	persist := func(ctx context.Context, step func(context.Context, partition.Snapshot) error) (last error) {
-		if outage.Retry(ctx, w.log, "saving positions", func() error { last = step(ctx, s); return last }) != nil {
+		if kafkaconn.Retry(ctx, w.log, "saving positions", func() error { last = step(ctx, s); return last }) != nil {
 			w.p.metrics.CommitFailures.Inc()
 		}
 		return last

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/topics"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 )
 
 // DeliveryLog says which attempts are written to the deliveries topic.

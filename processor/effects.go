@@ -4,8 +4,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/deadletter"
-	"github.com/eep-stream/eep-stream/internal/sender"
+	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
@@ -58,19 +58,19 @@ func (w *worker) lookUpStarts(ctx context.Context) error {
 
 // lookUp answers the sorted look-ups, and returns those that an error left open.
 func (w *worker) lookUp(ctx context.Context, waiting []partition.Lookup) ([]partition.Lookup, error) {
-	list := func(q logread.Query) (logread.Found, error) {
-		found, err := logread.List(ctx, w.p.client, w.p.names.Events, []int32{w.partition}, q)
+	list := func(q logio.Query) (logio.Found, error) {
+		found, err := logio.List(ctx, w.p.client, w.p.names.Events, []int32{w.partition}, q)
 		return found[w.partition], err
 	}
 	// An end listed after a search that found nothing could lie past an event produced in between.
-	end, err := list(logread.LogEnd)
+	end, err := list(logio.LogEnd)
 	if err != nil {
 		return waiting, err
 	}
 	for len(waiting) > 0 {
-		q, byTime := logread.LogStart, waiting[0] != partition.Earliest
+		q, byTime := logio.LogStart, waiting[0] != partition.Earliest
 		if byTime {
-			q = logread.FirstAt(int64(waiting[0]))
+			q = logio.FirstAt(int64(waiting[0]))
 		}
 		found, err := list(q)
 		if err != nil {

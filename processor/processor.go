@@ -16,16 +16,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/deadletter"
-	"github.com/eep-stream/eep-stream/internal/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/delivery/guard"
+	"github.com/eep-stream/eep-stream/internal/delivery/sender"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
 	"github.com/eep-stream/eep-stream/internal/identity"
-	"github.com/eep-stream/eep-stream/internal/metrics"
-	"github.com/eep-stream/eep-stream/internal/sender"
-	"github.com/eep-stream/eep-stream/internal/table"
-	"github.com/eep-stream/eep-stream/internal/target"
-	"github.com/eep-stream/eep-stream/internal/topics"
-	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/table"
+	"github.com/eep-stream/eep-stream/processor/internal/metrics"
 )
 
 // A stop must fit in 15 s: the open requests, the last checkpoints, and twice goodbyeFor.
@@ -41,7 +41,7 @@ type Processor struct {
 	names   topics.Names
 	opts    []kgo.Opt
 	log     *slog.Logger
-	guard   target.Guard
+	guard   guard.Policy
 	metrics *metrics.Metrics
 
 	table       *table.Table
@@ -71,7 +71,7 @@ func New(cfg Config) (*Processor, error) {
 	}
 	p := &Processor{
 		cfg: cfg, names: topics.NamesFor(cfg.TopicPrefix, cfg.EventsTopic), log: cmp.Or(cfg.Logger, slog.Default()),
-		guard: target.Guard{Allow: cfg.AllowNetworks, Proxy: cfg.Proxy}, checkpoints: checkpoint.NewFollower(),
+		guard: guard.Policy{Allow: cfg.AllowNetworks, Proxy: cfg.Proxy}, checkpoints: checkpoint.NewFollower(),
 	}
 	p.table = table.New(&table.Judge{Gates: cfg.Gates, Guard: p.guard})
 	p.webhooks = webhook.NewClient(p.guard, cfg.DeliveryTimeout, cfg.MaxRequests)

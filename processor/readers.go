@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/outage"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
 const (
@@ -16,32 +16,32 @@ const (
 
 // reading is the worker's end of a reader: one fetch being routed, and one fetched ahead.
 type reading struct {
-	fetched chan *logread.Fetch
+	fetched chan *logio.Fetch
 	// taken lets the head reader fetch the next, and wanted tells the catch-up reader where.
 	taken  chan struct{}
 	wanted chan int64
 	asked  bool
 
-	decoder *logread.Decoder
-	chunk   logread.Chunk
+	decoder *logio.Decoder
+	chunk   logio.Chunk
 	// end is that of the fetch being routed.
 	end int64
 }
 
 func (r *reading) pending() bool { return !r.chunk.Done() || r.decoder.More() }
 
-func (r *reading) begin(f *logread.Fetch) {
+func (r *reading) begin(f *logio.Fetch) {
 	r.decoder.Start(f)
-	r.chunk, r.end = logread.Chunk{From: f.From, Next: f.From}, f.Next.Offset
+	r.chunk, r.end = logio.Chunk{From: f.From, Next: f.From}, f.Next.Offset
 }
 
 func (r *reading) drop() {
 	r.decoder.Stop()
-	r.chunk = logread.Chunk{}
+	r.chunk = logio.Chunk{}
 }
 
 // feed gives the fetch's next chunks to read, and reports whether that took any.
-func (r *reading) feed(read func(*logread.Chunk, time.Time) bool, now time.Time) (moved bool, err error) {
+func (r *reading) feed(read func(*logio.Chunk, time.Time) bool, now time.Time) (moved bool, err error) {
 	for r.chunk.Done() && r.decoder.More() {
 		if r.chunk, err = r.decoder.Next(); err != nil {
 			return false, err
@@ -54,11 +54,11 @@ func (r *reading) feed(read func(*logread.Chunk, time.Time) bool, now time.Time)
 	return moved, nil
 }
 
-func (w *worker) startReaders(from logread.Position) {
+func (w *worker) startReaders(from logio.Position) {
 	for _, r := range []*reading{&w.head, &w.catchUp} {
 		*r = reading{
-			fetched: make(chan *logread.Fetch, 1), taken: make(chan struct{}, 1), wanted: make(chan int64, 1),
-			decoder: logread.NewDecoder(),
+			fetched: make(chan *logio.Fetch, 1), taken: make(chan struct{}, 1), wanted: make(chan int64, 1),
+			decoder: logio.NewDecoder(),
 		}
 	}
 	w.spawn(w.serving, func(ctx context.Context) error { return w.fetchHead(ctx, from) })
@@ -68,21 +68,21 @@ func (w *worker) startReaders(from logread.Position) {
 // fetchBytes keeps what the readers hold in proportion to the buffer.
 func (w *worker) fetchBytes() int32 { return int32(min(max(w.share.Load()/4, 128<<10), 1<<20)) }
 
-func (w *worker) fetch(ctx context.Context, r *logread.Reader, from logread.Position, wait time.Duration) (f *logread.Fetch, err error) {
-	err = outage.Retry(ctx, w.log, "reading events", func() error {
+func (w *worker) fetch(ctx context.Context, r *logio.Reader, from logio.Position, wait time.Duration) (f *logio.Fetch, err error) {
+	err = kafkaconn.Retry(ctx, w.log, "reading events", func() error {
 		f, err = r.Fetch(ctx, from, wait)
 		return err
 	})
 	return f, err
 }
 
-func (w *worker) fetchHead(ctx context.Context, from logread.Position) error {
+func (w *worker) fetchHead(ctx context.Context, from logio.Position) error {
 	cl, err := w.p.newClient()
 	if err != nil {
 		return err
 	}
 	defer cl.Close()
-	reader := logread.NewReader(cl, w.p.found.Events, w.partition, w.fetchBytes())
+	reader := logio.NewReader(cl, w.p.found.Events, w.partition, w.fetchBytes())
 	for {
 		f, err := w.fetch(ctx, reader, from, headWait)
 		if err != nil {
@@ -104,7 +104,7 @@ func (w *worker) fetchHead(ctx context.Context, from logread.Position) error {
 }
 
 func (w *worker) fetchBehind(ctx context.Context) error {
-	reader := logread.NewReader(w.p.client, w.p.found.Events, w.partition, w.fetchBytes())
+	reader := logio.NewReader(w.p.client, w.p.found.Events, w.partition, w.fetchBytes())
 	for {
 		var offset int64
 		select {
@@ -112,13 +112,13 @@ func (w *worker) fetchBehind(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		}
-		f, err := w.fetch(ctx, reader, logread.At(offset), 0)
+		f, err := w.fetch(ctx, reader, logio.At(offset), 0)
 		if err != nil {
 			return err
 		}
 		w.p.metrics.CatchUpFetched.Add(float64(f.Bytes))
 		if f.Next.Offset <= offset {
-			if err := outage.Sleep(ctx, emptyReadPause); err != nil {
+			if err := kafkaconn.Sleep(ctx, emptyReadPause); err != nil {
 				return err
 			}
 		}
@@ -203,7 +203,7 @@ func (w *worker) askBehind() bool {
 	return false
 }
 
-func (w *worker) logGap(f *logread.Fetch) {
+func (w *worker) logGap(f *logio.Fetch) {
 	w.log.Warn("retention removed events before they were delivered; going on from the oldest one left",
 		"topic", w.p.names.Events, "first_offset", f.From, "last_offset", f.Next.Offset-1)
 }

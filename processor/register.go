@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/errand"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/outage"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
 )
 
@@ -25,18 +25,18 @@ const (
 
 // register answers subscriptions for as long as this processor owns events partition 0.
 func (p *Processor) register(ctx context.Context) error {
-	return outage.Retry(ctx, p.log, "writing statuses", func() error {
+	return kafkaconn.Retry(ctx, p.log, "writing statuses", func() error {
 		err := p.registrarTerm(ctx)
 		if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) {
 			// If the partition has moved, the group says so in the meantime and the successor is left alone.
-			_ = outage.Sleep(ctx, 2*time.Second)
+			_ = kafkaconn.Sleep(ctx, 2*time.Second)
 		}
 		return err
 	})
 }
 
 func (p *Processor) runErrands(ctx context.Context) error {
-	return outage.Retry(ctx, p.log, "sending test events and redrives", func() error {
+	return kafkaconn.Retry(ctx, p.log, "sending test events and redrives", func() error {
 		return errand.Courier{
 			KafkaOptions: p.opts, Names: p.names, Table: p.table, Client: p.webhooks, Attempts: p.attempts,
 			Logger: p.log, WrapEvents: p.cfg.WrapEvents,
@@ -76,7 +76,7 @@ func (p *Processor) registrarTerm(ctx context.Context) error {
 	if _, _, err := t.producer.ProducerID(ctx); err != nil {
 		return fmt.Errorf("taking over transactional id %q: %w", p.cfg.TopicPrefix+"registrar", err)
 	}
-	if err := p.awaitTable(ctx, logread.LogEnd); err != nil {
+	if err := p.awaitTable(ctx, logio.LogEnd); err != nil {
 		return err
 	}
 	if err := p.awaitCheckpoints(ctx); err != nil {
@@ -95,7 +95,7 @@ func (p *Processor) registrarTerm(ctx context.Context) error {
 func (t *term) turn(ctx context.Context) error {
 	tableChanged, checkpointsChanged := t.p.table.Changed(), t.p.checkpoints.Changed()
 	if err := t.observe(); err != nil {
-		return outage.Final(err)
+		return kafkaconn.Final(err)
 	}
 	for len(t.challenges.verdicts) > 0 {
 		v := <-t.challenges.verdicts
@@ -154,7 +154,7 @@ func (t *term) round(ctx context.Context) error {
 	} else if t.challenges.backlog() < keysPerRound {
 		return nil
 	}
-	return outage.Sleep(ctx, roundEvery-time.Since(began))
+	return kafkaconn.Sleep(ctx, roundEvery-time.Since(began))
 }
 
 // publish returns once the table shows the writes.

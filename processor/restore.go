@@ -8,9 +8,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
@@ -29,7 +29,7 @@ func (w *worker) restore(ctx context.Context) (*checkpoint.Checkpoint, error) {
 			return nil, err
 		}
 	}
-	if err := p.awaitTable(ctx, logread.CommittedEnd); err != nil {
+	if err := p.awaitTable(ctx, logio.CommittedEnd); err != nil {
 		return nil, err
 	}
 	if err := p.table.Await(ctx, 0, from.StatusEnd); err != nil {
@@ -49,16 +49,16 @@ func (w *worker) restore(ctx context.Context) (*checkpoint.Checkpoint, error) {
 // firstCheckpoint puts the head at the log's end and every subscription at its own start. For an
 // adopted topic, it puts the head and the subscriptions from before at the log's start.
 func (w *worker) firstCheckpoint(ctx context.Context) (*checkpoint.Checkpoint, error) {
-	id, place := w.p.identity, logread.CommittedEnd
+	id, place := w.p.identity, logio.CommittedEnd
 	if id.AdoptedAt > 0 {
-		place = logread.LogStart
+		place = logio.LogStart
 	}
 	head, err := w.p.offset(ctx, w.p.names.Events, w.partition, place)
 	if err != nil {
 		return nil, err
 	}
 	return &checkpoint.Checkpoint{
-		Generation: id.Generation, Partition: w.partition, StatusEnd: id.AdoptedAt, Served: head, LeaderEpoch: logread.NoLeaderEpoch,
+		Generation: id.Generation, Partition: w.partition, StatusEnd: id.AdoptedAt, Served: head, LeaderEpoch: logio.NoLeaderEpoch,
 	}, nil
 }
 
@@ -81,11 +81,11 @@ func (w *worker) committedOffset(ctx context.Context) (kadm.Offset, error) {
 // obeyReset makes the reset durable and marks the offset as ours before anything is delivered.
 func (w *worker) obeyReset(ctx context.Context, from *checkpoint.Checkpoint, asked int64) (*checkpoint.Checkpoint, error) {
 	p := w.p
-	start, err := p.offset(ctx, p.names.Events, w.partition, logread.LogStart)
+	start, err := p.offset(ctx, p.names.Events, w.partition, logio.LogStart)
 	if err != nil {
 		return nil, err
 	}
-	end, err := p.offset(ctx, p.names.Events, w.partition, logread.LogEnd)
+	end, err := p.offset(ctx, p.names.Events, w.partition, logio.LogEnd)
 	if err != nil {
 		return nil, err
 	}

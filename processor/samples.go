@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/outage"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 // subscriptionsEnd on was acknowledged.
 type sample struct {
 	began            time.Time
-	ends             map[int32]logread.Found
+	ends             map[int32]logio.Found
 	subscriptionsEnd int64
 	// outdated is when a later record was first seen, or zero.
 	outdated time.Time
@@ -47,21 +47,21 @@ type samples struct {
 
 func (p *Processor) sampleEnds(ctx context.Context) error {
 	for {
-		err := outage.Retry(ctx, p.log, "listing the ends of the topics", func() error { return p.takeSample(ctx) })
+		err := kafkaconn.Retry(ctx, p.log, "listing the ends of the topics", func() error { return p.takeSample(ctx) })
 		if err != nil {
 			return err
 		}
-		if err := outage.Sleep(ctx, p.samples.pause()); err != nil {
+		if err := kafkaconn.Sleep(ctx, p.samples.pause()); err != nil {
 			return err
 		}
 	}
 }
 
 func (p *Processor) takeSample(ctx context.Context) error {
-	list := func(topic string, partitions int32, within time.Duration) (map[int32]logread.Found, error) {
+	list := func(topic string, partitions int32, within time.Duration) (map[int32]logio.Found, error) {
 		ctx, cancel := context.WithTimeout(ctx, within)
 		defer cancel()
-		return logread.List(ctx, p.client, topic, logread.Partitions(int(partitions)), logread.LogEnd)
+		return logio.List(ctx, p.client, topic, logio.Partitions(int(partitions)), logio.LogEnd)
 	}
 	began := time.Now()
 	// A partition without a leader does not spoil the sample for the others. Its reader reports it.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
 func TestNowIsTheLastSampleBeforeTheRecord(t *testing.T) {
@@ -12,7 +12,7 @@ func TestNowIsTheLastSampleBeforeTheRecord(t *testing.T) {
 	at := func(seconds float64) time.Time { return began.Add(time.Duration(seconds * float64(time.Second))) }
 	var s samples
 	take := func(seconds float64, eventsEnd, subscriptionsEnd int64) {
-		s.add(sample{began: at(seconds), ends: map[int32]logread.Found{0: {Offset: eventsEnd}}, subscriptionsEnd: subscriptionsEnd}, at(seconds))
+		s.add(sample{began: at(seconds), ends: map[int32]logio.Found{0: {Offset: eventsEnd}}, subscriptionsEnd: subscriptionsEnd}, at(seconds))
 	}
 	take(0, 100, 5)
 	take(0.25, 110, 5)

@@ -7,13 +7,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/identity"
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/outage"
-	"github.com/eep-stream/eep-stream/internal/table"
-	"github.com/eep-stream/eep-stream/internal/topics"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 // askFor bounds one try at a question to Kafka, so that a silent broker is reported.
@@ -21,7 +20,7 @@ const askFor = 10 * time.Second
 
 // start checks the topics and loads the state. It hands to serve what must go on running.
 func (p *Processor) start(ctx context.Context, serve func(func(context.Context) error)) error {
-	err := outage.Retry(ctx, p.log, "checking the topics", func() (err error) {
+	err := kafkaconn.Retry(ctx, p.log, "checking the topics", func() (err error) {
 		if err := kafkaconn.Diagnose(ctx, p.opts); err != nil {
 			return err
 		}
@@ -36,7 +35,7 @@ func (p *Processor) start(ctx context.Context, serve func(func(context.Context) 
 	}
 
 	serve(func(ctx context.Context) error { return p.checkpoints.Run(ctx, p.opts, p.names.Checkpoints, p.log) })
-	err = outage.Retry(ctx, p.log, "reading the stored positions", func() (err error) {
+	err = kafkaconn.Retry(ctx, p.log, "reading the stored positions", func() (err error) {
 		p.identity, err = p.found.Claim(ctx, p.client, p.checkpoints, p.log)
 		return err
 	})
@@ -66,7 +65,7 @@ func (p *Processor) mendCheckpoints(ctx context.Context) (err error) {
 		}
 	}
 	// Listed after the checkpoints were read, so a lower end is a loss and not a race.
-	if p.statusEndAtStart, err = p.offset(ctx, p.names.Status, 0, logread.LogEnd); err != nil {
+	if p.statusEndAtStart, err = p.offset(ctx, p.names.Status, 0, logio.LogEnd); err != nil {
 		return err
 	}
 	for _, c := range stored {
@@ -89,16 +88,16 @@ func (p *Processor) mendCheckpoints(ctx context.Context) (err error) {
 
 // ask tries a question to Kafka until it is answered.
 func (p *Processor) ask(ctx context.Context, doing string, try func(context.Context) error) error {
-	return outage.Retry(ctx, p.log, doing, func() error {
+	return kafkaconn.Retry(ctx, p.log, doing, func() error {
 		ctx, cancel := context.WithTimeout(ctx, askFor)
 		defer cancel()
 		return try(ctx)
 	})
 }
 
-func (p *Processor) offset(ctx context.Context, topic string, partition int32, q logread.Query) (offset int64, err error) {
+func (p *Processor) offset(ctx context.Context, topic string, partition int32, q logio.Query) (offset int64, err error) {
 	err = p.ask(ctx, "listing offsets", func(ctx context.Context) error {
-		offset, err = logread.Offset(ctx, p.client, topic, partition, q)
+		offset, err = logio.Offset(ctx, p.client, topic, partition, q)
 		return err
 	})
 	return offset, err
@@ -106,7 +105,7 @@ func (p *Processor) offset(ctx context.Context, topic string, partition int32, q
 
 // awaitCheckpoints returns once every checkpoint written so far has been read.
 func (p *Processor) awaitCheckpoints(ctx context.Context) error {
-	end, err := p.offset(ctx, p.names.Checkpoints, 0, logread.LogEnd)
+	end, err := p.offset(ctx, p.names.Checkpoints, 0, logio.LogEnd)
 	if err != nil {
 		return err
 	}
@@ -115,12 +114,12 @@ func (p *Processor) awaitCheckpoints(ctx context.Context) error {
 
 // awaitTable returns once the table has the statuses up to that end of their topic, and after
 // them every subscription record.
-func (p *Processor) awaitTable(ctx context.Context, statusEnd logread.Query) error {
+func (p *Processor) awaitTable(ctx context.Context, statusEnd logio.Query) error {
 	statuses, err := p.offset(ctx, p.names.Status, 0, statusEnd)
 	if err != nil {
 		return err
 	}
-	subscriptions, err := p.offset(ctx, p.names.Subscriptions, 0, logread.CommittedEnd)
+	subscriptions, err := p.offset(ctx, p.names.Subscriptions, 0, logio.CommittedEnd)
 	if err != nil {
 		return err
 	}
@@ -131,7 +130,7 @@ func (p *Processor) awaitTable(ctx context.Context, statusEnd logread.Query) err
 func (p *Processor) watchTopics(ctx context.Context) error {
 	const watchEvery = 2 * time.Second
 	for {
-		if err := outage.Sleep(ctx, watchEvery); err != nil {
+		if err := kafkaconn.Sleep(ctx, watchEvery); err != nil {
 			return err
 		}
 		if _, err := p.countPartitions(ctx); err != nil {
@@ -149,7 +148,7 @@ func (p *Processor) watchTopics(ctx context.Context) error {
 // countPartitions asks how many partitions the events topic has now.
 func (p *Processor) countPartitions(ctx context.Context) (count int32, err error) {
 	err = p.ask(ctx, "looking up the events topic", func(ctx context.Context) error {
-		described, err := logread.Describe(ctx, p.client, p.found.Events)
+		described, err := logio.Describe(ctx, p.client, p.found.Events)
 		count = int32(len(described.Partitions))
 		return err
 	})

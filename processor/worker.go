@@ -11,9 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/deadletter"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/sender"
+	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/delivery/sender"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
@@ -115,7 +115,7 @@ func (w *worker) run() error {
 		Decoder:     event.Decoder{MaxBytes: cfg.MaxEventBytes, Wrap: cfg.WrapEvents},
 		BufferBytes: w.share.Load(),
 	}, w.p.table, from, w, time.Now())
-	w.startReaders(logread.Position{Offset: from.Served, LeaderEpoch: from.LeaderEpoch})
+	w.startReaders(logio.Position{Offset: from.Served, LeaderEpoch: from.LeaderEpoch})
 	w.spawn(w.serving, w.lookUpStarts)
 	w.committer.start()
 

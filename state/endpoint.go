@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/eep-stream/eep-stream/internal/signature"
+	"github.com/eep-stream/eep-stream/internal/delivery/signature"
 )
 
 // The fields in this file hold credentials, so no problem repeats their values.

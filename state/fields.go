@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/rawjson"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 const maxMetadata = 10
@@ -109,7 +109,7 @@ func parseCondition(v jsonValue) (filter.Condition, *Problem) {
 		return problem
 	})
 	// null is an operand of the other operators, but only here is the value optional.
-	if c.Op == "exists" && rawjson.IsNull(c.Value) {
+	if c.Op == "exists" && jsonscan.IsNull(c.Value) {
 		c.Value = nil
 	}
 	return c, problem
@@ -120,7 +120,7 @@ func list[T any](v jsonValue, parse func(jsonValue) (T, *Problem)) ([]T, *Proble
 		return nil, v.wrongType("an array")
 	}
 	items := []T{}
-	for i, element := range rawjson.Elements(v) {
+	for i, element := range jsonscan.Elements(v) {
 		item, problem := parse(element)
 		if problem != nil {
 			return nil, problem.under(strconv.Itoa(i))
@@ -131,7 +131,7 @@ func list[T any](v jsonValue, parse func(jsonValue) (T, *Problem)) ([]T, *Proble
 }
 
 func parseMethod(v jsonValue) (string, *Problem) {
-	if string(rawjson.Text(v)) == "sse" {
+	if string(jsonscan.Text(v)) == "sse" {
 		return "", invalid("", `"sse" is not offered: use %q`, methodWebhook)
 	}
 	return v.oneOf(methodWebhook)

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/jsonscan"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 const (

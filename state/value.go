@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/eep-stream/eep-stream/internal/rawjson"
-	"github.com/eep-stream/eep-stream/internal/suggest"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
+	"github.com/eep-stream/eep-stream/internal/text/suggest"
 )
 
 const maxExcerptRunes = 64
@@ -17,13 +17,13 @@ const maxExcerptRunes = 64
 // their problems at the value itself; each enclosing value then puts its own step in front.
 type jsonValue []byte
 
-func (v jsonValue) isNull() bool { return rawjson.IsNull(v) }
+func (v jsonValue) isNull() bool { return jsonscan.IsNull(v) }
 
 func (v jsonValue) text() (string, *Problem) {
-	if !rawjson.IsString(v) {
+	if !jsonscan.IsString(v) {
 		return "", v.wrongType("a string")
 	}
-	return string(rawjson.Text(v)), nil
+	return string(jsonscan.Text(v)), nil
 }
 
 // nonEmptyText is for fields whose empty value would be taken for an absent one.
@@ -79,7 +79,7 @@ func (v jsonValue) fields(known []string, set func(name string, v jsonValue) *Pr
 		return v.wrongType("an object")
 	}
 	var seen uint64
-	for member := range rawjson.Members(v) {
+	for member := range jsonscan.Members(v) {
 		i := slices.Index(known, string(member.Name))
 		if i < 0 {
 			return unknownField(string(member.Name), known)
@@ -108,7 +108,7 @@ func (v jsonValue) textsByName(limit int, check func(name string, v jsonValue) *
 		return nil, v.wrongType("an object of strings")
 	}
 	var texts map[string]string
-	for member := range rawjson.Members(v) {
+	for member := range jsonscan.Members(v) {
 		if len(texts) == limit {
 			return nil, invalid("", "must have at most %d entries", limit)
 		}

@@ -11,7 +11,7 @@ import (
 	"unicode"
 
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/userfile"
+	"github.com/eep-stream/eep-stream/internal/text/userfile"
 )
 
 // A shorter key is accepted with a warning: nothing limits the rate of guesses.

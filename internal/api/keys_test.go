@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/target"
-	"github.com/eep-stream/eep-stream/internal/userfile"
+	"github.com/eep-stream/eep-stream/internal/delivery/guard"
+	"github.com/eep-stream/eep-stream/internal/text/userfile"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -94,7 +94,7 @@ func TestAdmit(t *testing.T) {
 		t.Fatal(err)
 	}
 	gated, open := &server{Config: Config{Gates: gates}}, &server{}
-	allowing := &server{Config: Config{Guard: target.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}}}}
+	allowing := &server{Config: Config{Guard: guard.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}}}}
 	const public = "https://example.com/"
 	for _, c := range []struct {
 		server            *server

@@ -16,11 +16,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/delivery/guard"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/lock"
 	"github.com/eep-stream/eep-stream/internal/registry"
-	"github.com/eep-stream/eep-stream/internal/target"
-	"github.com/eep-stream/eep-stream/internal/topics"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 )
 
 const (
@@ -41,7 +41,7 @@ type Config struct {
 	KafkaOptions []kgo.Opt
 	Names        topics.Names
 	Gates        *filter.Gates
-	Guard        target.Guard
+	Guard        guard.Policy
 	Logger       *slog.Logger
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/eep-stream/eep-stream/internal/registry"
-	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eep-stream/eep-stream/internal/demo"
-	"github.com/eep-stream/eep-stream/internal/devbroker"
+	"github.com/eep-stream/eep-stream/internal/dev/demo"
+	"github.com/eep-stream/eep-stream/internal/dev/devbroker"
 	"github.com/eep-stream/eep-stream/processor"
 )
 

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/eep-stream/eep-stream/internal/api"
-	"github.com/eep-stream/eep-stream/internal/target"
+	"github.com/eep-stream/eep-stream/internal/delivery/guard"
 	"github.com/eep-stream/eep-stream/processor"
 )
 
@@ -126,7 +126,7 @@ func (s *service) apiConfig(config processor.Config) api.Config {
 		KafkaOptions: slices.Concat(config.KafkaOptions, []kgo.Opt{kgo.SeedBrokers(config.Brokers...)}),
 		Names:        s.flags.connection.names(),
 		Gates:        config.Gates,
-		Guard:        target.Guard{Allow: config.AllowNetworks, Proxy: config.Proxy},
+		Guard:        guard.Policy{Allow: config.AllowNetworks, Proxy: config.Proxy},
 		Logger:       config.Logger,
 	}
 }

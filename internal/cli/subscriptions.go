@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/registry"
-	"github.com/eep-stream/eep-stream/internal/suggest"
+	"github.com/eep-stream/eep-stream/internal/text/suggest"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -74,7 +74,7 @@ func (f *registryFlags) withRegistry(cmd *cobra.Command, work func(context.Conte
 	defer kafka.client.Close()
 	for _, topic := range []string{kafka.names.Subscriptions, kafka.names.Status} {
 		// A follower would wait for a missing topic to appear.
-		if _, err := logread.Describe(cmd.Context(), kafka.client, logread.Topic{Name: topic}); err != nil {
+		if _, err := logio.Describe(cmd.Context(), kafka.client, logio.Topic{Name: topic}); err != nil {
 			return kafkaconn.Explain(err, "reading the subscriptions")
 		}
 	}

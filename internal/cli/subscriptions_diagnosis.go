@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/eep-stream/eep-stream/internal/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
 	"github.com/eep-stream/eep-stream/internal/registry"
 	"github.com/eep-stream/eep-stream/state"
 )

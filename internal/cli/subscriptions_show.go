@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/deliverylog"
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/logread"
+	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/registry"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -79,7 +79,7 @@ func (r loadedRegistry) picture(ctx context.Context, s registry.Stored) (subscri
 	reading := startProgress(r.cmd, "reading the checkpoints", 0)
 	defer reading.stop()
 	p, names := subscriptionPicture{View: s.View()}, r.cluster.names
-	if _, err := logread.Describe(ctx, r.Client(), logread.Topic{Name: names.Checkpoints}); err != nil {
+	if _, err := logio.Describe(ctx, r.Client(), logio.Topic{Name: names.Checkpoints}); err != nil {
 		return p, kafkaconn.Explain(err, "reading the positions")
 	}
 	checkpoints, err := checkpoint.Load(ctx, r.cluster.opts, names.Checkpoints, r.log)

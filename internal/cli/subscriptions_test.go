@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
 	"github.com/eep-stream/eep-stream/internal/registry"
-	"github.com/eep-stream/eep-stream/internal/userfile"
+	"github.com/eep-stream/eep-stream/internal/text/userfile"
 	"github.com/eep-stream/eep-stream/state"
 )
 

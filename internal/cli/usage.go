@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/eep-stream/eep-stream/internal/suggest"
+	"github.com/eep-stream/eep-stream/internal/text/suggest"
 )
 
 // usageError is a mistake in the command line, as opposed to a failure of the work.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/logscan"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/registry"
-	"github.com/eep-stream/eep-stream/internal/table"
-	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 // A refusal may be about one event, so the others are still tried. This many requests in a row
@@ -65,7 +65,7 @@ func (r *redriver) readStretch(ctx context.Context, places []Place) error {
 		return nil
 	}
 	end := places[len(places)-1].Offset + 1
-	scanner := logscan.New(r.kafka, r.Names.DeadLetters, places[0].Partition, r.Logger)
+	scanner := logio.NewScanner(r.kafka, r.Names.DeadLetters, places[0].Partition, r.Logger)
 	err := scanner.Scan(ctx, places[0].Offset, end, func(record *event.Record) error {
 		if err := passTo(record.Offset); err != nil || places[0].Offset != record.Offset {
 			return err

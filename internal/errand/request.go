@@ -11,10 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/logscan"
-	"github.com/eep-stream/eep-stream/internal/logwrite"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
 const (
@@ -32,7 +30,7 @@ func Request(ctx context.Context, cl *kgo.Client, topic string, e Errand) error 
 	if err != nil {
 		return err
 	}
-	return kafkaconn.Explain(logwrite.Produce(ctx, cl, r), "writing a request to topic "+topic)
+	return kafkaconn.Explain(logio.Produce(ctx, cl, r), "writing a request to topic "+topic)
 }
 
 // Desk asks for errands and waits for their results. It is safe for concurrent use.
@@ -55,13 +53,13 @@ type report struct {
 
 // OpenDesk starts to read the checkpoints topic from its end. The caller closes the desk.
 func OpenDesk(ctx context.Context, cl *kgo.Client, topic string, log *slog.Logger) (*Desk, error) {
-	end, err := logread.Offset(ctx, cl, topic, 0, logread.CommittedEnd)
+	end, err := logio.Offset(ctx, cl, topic, 0, logio.CommittedEnd)
 	if err != nil {
 		return nil, kafkaconn.Explain(err, "reading topic "+topic)
 	}
 	d := &Desk{client: cl, topic: topic, waiting: make(map[string]chan report)}
 	d.reading, d.stop = context.WithCancelCause(ctx)
-	d.reader.Go(func() { d.stop(d.read(logscan.New(cl, topic, 0, log), end)) })
+	d.reader.Go(func() { d.stop(d.read(logio.NewScanner(cl, topic, 0, log), end)) })
 	return d, nil
 }
 
@@ -72,7 +70,7 @@ func (d *Desk) Close() {
 }
 
 // read polls, since a fetch that waits would hold up the others on the shared client.
-func (d *Desk) read(scanner *logscan.Scanner, next int64) error {
+func (d *Desk) read(scanner *logio.Scanner, next int64) error {
 	const noEnd = 1<<63 - 1
 	for poll := time.Tick(pollInterval); ; <-poll {
 		err := scanner.Scan(d.reading, next, noEnd, func(r *event.Record) error {
@@ -155,6 +153,6 @@ func (d *Desk) withdraw(ctx context.Context, e Errand) {
 	defer cancel()
 	// The caller has an error to report already, and an errand that stays is only carried out.
 	if r, err := e.tombstone(d.topic); err == nil {
-		_ = logwrite.Produce(ctx, d.client, r)
+		_ = logio.Produce(ctx, d.client, r)
 	}
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/deliverylog"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/table"
-	"github.com/eep-stream/eep-stream/internal/topics"
-	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 const followWait = 5 * time.Second
@@ -44,7 +44,7 @@ func (c Courier) Serve(ctx context.Context) error {
 		return fmt.Errorf("making the Kafka client for tests and redrives: %w", err)
 	}
 	defer kafka.Close()
-	tail, err := logread.NewTail(c.KafkaOptions, c.Names.Checkpoints, c.Logger)
+	tail, err := logio.NewTail(c.KafkaOptions, c.Names.Checkpoints, c.Logger)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ type board struct {
 // A queue's errands go one at a time, so that requests cannot flood a subscriber. Queues do not wait for each other.
 type queue struct{ kind, subscription string }
 
-func (b *board) load(ctx context.Context, tail *logread.Tail) error {
+func (b *board) load(ctx context.Context, tail *logio.Tail) error {
 	open := make(map[string]Errand)
 	_, err := tail.ReadToEnd(ctx, 0, func(records []event.Record) error {
 		for i := range records {

@@ -14,12 +14,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/statusrecord"
-	"github.com/eep-stream/eep-stream/internal/table"
-	"github.com/eep-stream/eep-stream/internal/target"
+	"github.com/eep-stream/eep-stream/internal/delivery/guard"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/internal/testbed"
-	"github.com/eep-stream/eep-stream/internal/topics"
-	"github.com/eep-stream/eep-stream/internal/webhook"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -51,7 +51,7 @@ func openOffice(t *testing.T) office {
 	must(t, err)
 	t.Cleanup(o.kafka.Close)
 
-	guard := target.Guard{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}
+	guard := guard.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}
 	c := Courier{KafkaOptions: opts, Names: o.names, Table: table.New(&table.Judge{Guard: guard}), Client: webhook.NewClient(guard, time.Minute, 8), Logger: log}
 	t.Cleanup(c.Client.Close)
 	var running sync.WaitGroup

@@ -8,11 +8,11 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/logwrite"
-	"github.com/eep-stream/eep-stream/internal/outage"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/registry"
-	"github.com/eep-stream/eep-stream/internal/table"
-	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 const (
@@ -84,12 +84,12 @@ func (t *trip) report(ctx context.Context) error {
 }
 
 func (t *trip) write(ctx context.Context, encode func(topic string) (*kgo.Record, error)) error {
-	err := outage.Retry(ctx, t.Logger, "reporting on a "+t.errand.Kind, func() error {
+	err := kafkaconn.Retry(ctx, t.Logger, "reporting on a "+t.errand.Kind, func() error {
 		r, err := encode(t.Names.Checkpoints)
 		if err != nil {
-			return outage.Final(err)
+			return kafkaconn.Final(err)
 		}
-		return logwrite.Produce(ctx, t.kafka, r)
+		return logio.Produce(ctx, t.kafka, r)
 	})
 	if err != nil && ctx.Err() == nil {
 		t.Logger.Error("could not report on a request", "subscription", t.errand.Subscription, "error", err)

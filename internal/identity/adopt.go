@@ -11,10 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/topics"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 )
 
 // Adopt makes the prefix accept the group and the topics as they are now, and says in words what
@@ -38,7 +38,7 @@ func adopt(ctx context.Context, cl *kgo.Client, opts []kgo.Opt, names topics.Nam
 	if err != nil {
 		return nil, err
 	}
-	statusEnd, err := logread.Offset(ctx, cl, names.Status, 0, logread.LogEnd)
+	statusEnd, err := logio.Offset(ctx, cl, names.Status, 0, logio.LogEnd)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func requireStopped(ctx context.Context, cl *kgo.Client, group string) error {
 }
 
 func clearStatuses(ctx context.Context, cl *kgo.Client, opts []kgo.Opt, topic string) error {
-	tail, err := logread.NewTail(opts, topic, slog.New(slog.DiscardHandler))
+	tail, err := logio.NewTail(opts, topic, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}

@@ -11,16 +11,16 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/topics"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 )
 
 // Found is what the cluster has now.
 type Found struct {
 	Group                                      string
-	Events, Subscriptions, Status, Checkpoints logread.Topic
+	Events, Subscriptions, Status, Checkpoints logio.Topic
 	Partitions                                 int
 }
 
@@ -29,7 +29,7 @@ func Find(ctx context.Context, cl *kgo.Client, names topics.Names, group string)
 	f := Found{Group: group}
 	f.Events.Name, f.Subscriptions.Name, f.Status.Name, f.Checkpoints.Name = names.Events, names.Subscriptions, names.Status, names.Checkpoints
 	for _, topic := range f.Topics() {
-		described, err := logread.Describe(ctx, cl, *topic)
+		described, err := logio.Describe(ctx, cl, *topic)
 		if err != nil {
 			return Found{}, err
 		}
@@ -42,13 +42,13 @@ func Find(ctx context.Context, cl *kgo.Client, names topics.Names, group string)
 }
 
 // Topics returns the topics that positions depend on.
-func (f *Found) Topics() []*logread.Topic {
-	return []*logread.Topic{&f.Events, &f.Subscriptions, &f.Status, &f.Checkpoints}
+func (f *Found) Topics() []*logio.Topic {
+	return []*logio.Topic{&f.Events, &f.Subscriptions, &f.Status, &f.Checkpoints}
 }
 
 func (f *Found) identity() checkpoint.Identity {
 	// This is how Kafka's own tools print an id.
-	id := func(t logread.Topic) string { return base64.RawURLEncoding.EncodeToString(t.ID[:]) }
+	id := func(t logio.Topic) string { return base64.RawURLEncoding.EncodeToString(t.ID[:]) }
 	return checkpoint.Identity{
 		Group: f.Group, EventsTopic: f.Events.Name,
 		EventsID: id(f.Events), SubscriptionsID: id(f.Subscriptions), StatusID: id(f.Status),
@@ -63,7 +63,7 @@ func (f *Found) Check(stored *checkpoint.Identity) error {
 		faults = append(faults, fmt.Sprintf(
 			"these topics belong to group %q, not %q: give that --group, or another --topic-prefix", stored.Group, now.Group))
 	}
-	madeAgain := func(t logread.Topic, was, is string) {
+	madeAgain := func(t logio.Topic, was, is string) {
 		if was != is {
 			faults = append(faults, fmt.Sprintf("topic %s was deleted and made again", t.Name))
 		}
@@ -89,11 +89,11 @@ func refuse(cause string) error {
 // Claim records the identity if the prefix has none, and returns the one that holds unless Check refuses it.
 func (f *Found) Claim(ctx context.Context, cl *kgo.Client, records *checkpoint.Follower, log *slog.Logger) (*checkpoint.Identity, error) {
 	// A status follows its writer's identity, so looking in this order finds the one only with the other.
-	statusEnd, err := logread.Offset(ctx, cl, f.Status.Name, 0, logread.LogEnd)
+	statusEnd, err := logio.Offset(ctx, cl, f.Status.Name, 0, logio.LogEnd)
 	if err != nil {
 		return nil, err
 	}
-	end, err := logread.Offset(ctx, cl, f.Checkpoints.Name, 0, logread.LogEnd)
+	end, err := logio.Offset(ctx, cl, f.Checkpoints.Name, 0, logio.LogEnd)
 	if err != nil {
 		return nil, err
 	}

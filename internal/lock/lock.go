@@ -17,9 +17,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/logwrite"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
 const (
@@ -62,7 +61,7 @@ func NewSet(cl *kgo.Client, topic string) *Set {
 
 // Follow reads the claims until ctx ends or waiting cannot help.
 func (s *Set) Follow(ctx context.Context, opts []kgo.Opt, log *slog.Logger) error {
-	tail, err := logread.NewTail(opts, s.topic, log)
+	tail, err := logio.NewTail(opts, s.topic, log)
 	if err != nil {
 		return err
 	}
@@ -101,7 +100,7 @@ func (s *Set) Acquire(ctx context.Context, name string) (release func(), err err
 	key := keyPrefix + name + "/" + rand.Text()
 	mine := &kgo.Record{Topic: s.topic, Key: []byte(key), Value: []byte(claimValue)}
 	release = func() { s.withdraw(context.WithoutCancel(ctx), key) }
-	if err = logwrite.Produce(ctx, s.client, mine); err == nil {
+	if err = logio.Produce(ctx, s.client, mine); err == nil {
 		err = s.awaitTurn(ctx, name, key, mine.Offset)
 	}
 	if err != nil {
@@ -141,5 +140,5 @@ func (s *Set) withdraw(ctx context.Context, key string) {
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	// A claim that stays is abandoned in time.
-	_ = logwrite.Produce(ctx, s.client, &kgo.Record{Topic: s.topic, Key: []byte(key)})
+	_ = logio.Produce(ctx, s.client, &kgo.Record{Topic: s.topic, Key: []byte(key)})
 }

@@ -9,10 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/deliverylog"
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/logscan"
+	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
 const (
@@ -62,7 +61,7 @@ func (r *Registry) attemptsSince(ctx context.Context, id string, since time.Time
 	if err != nil {
 		return Log{}, kafkaconn.Explain(err, "reading the delivery log")
 	}
-	scanner := logscan.New(r.client, r.names.Deliveries, partition, r.log)
+	scanner := logio.NewScanner(r.client, r.names.Deliveries, partition, r.log)
 	for window := int64(firstWindow); end > start; window = min(4*window, largestWindow) {
 		from := max(start, end-window)
 		attempts, reached, err := scanAttempts(ctx, scanner, id, from, end, limit-len(found.Attempts))
@@ -88,20 +87,20 @@ func (r *Registry) attemptsSince(ctx context.Context, id string, since time.Time
 
 func (r *Registry) locateAttempts(ctx context.Context, id string) (partition int32, start, end int64, err error) {
 	topic := r.names.Deliveries
-	described, err := logread.Describe(ctx, r.client, logread.Topic{Name: topic})
+	described, err := logio.Describe(ctx, r.client, logio.Topic{Name: topic})
 	if err != nil {
 		return 0, 0, 0, err
 	}
 	// This hashes a key as the writer's default partitioner does.
 	partition = int32(kgo.StickyKeyPartitioner(nil).ForTopic(topic).Partition(&kgo.Record{Key: []byte(id)}, len(described.Partitions)))
-	if start, err = logread.Offset(ctx, r.client, topic, partition, logread.LogStart); err == nil {
-		end, err = logread.Offset(ctx, r.client, topic, partition, logread.CommittedEnd)
+	if start, err = logio.Offset(ctx, r.client, topic, partition, logio.LogStart); err == nil {
+		end, err = logio.Offset(ctx, r.client, topic, partition, logio.CommittedEnd)
 	}
 	return partition, start, end, err
 }
 
 // scanAttempts returns the id's last attempts in the range, and the time of the range's first record.
-func scanAttempts(ctx context.Context, s *logscan.Scanner, id string, from, to int64, limit int) ([]deliverylog.Attempt, time.Time, error) {
+func scanAttempts(ctx context.Context, s *logio.Scanner, id string, from, to int64, limit int) ([]deliverylog.Attempt, time.Time, error) {
 	var (
 		values [][]byte
 		oldest time.Time

@@ -5,10 +5,9 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/logscan"
-	"github.com/eep-stream/eep-stream/internal/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 )
 
 // CreatedAt returns when the subscription was created or, if compaction has removed that record, a later time.
@@ -28,12 +27,12 @@ func (r *Registry) CreatedAt(ctx context.Context, s Stored) (time.Time, error) {
 
 // firstWrittenAt reads the subscriptions topic for the id's first record after its last deletion.
 func (r *Registry) firstWrittenAt(ctx context.Context, s Stored) (time.Time, error) {
-	start, err := logread.Offset(ctx, r.client, r.names.Subscriptions, 0, logread.LogStart)
+	start, err := logio.Offset(ctx, r.client, r.names.Subscriptions, 0, logio.LogStart)
 	if err != nil {
 		return time.Time{}, kafkaconn.Explain(err, "reading topic "+r.names.Subscriptions)
 	}
 	first, found := s.Record.Time, false
-	err = logscan.New(r.client, r.names.Subscriptions, 0, r.log).Scan(ctx, start, s.Record.Offset, func(record *event.Record) error {
+	err = logio.NewScanner(r.client, r.names.Subscriptions, 0, r.log).Scan(ctx, start, s.Record.Offset, func(record *event.Record) error {
 		switch {
 		case string(record.Key) != s.ID:
 		case len(record.Value) == 0:

@@ -9,9 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/eep-stream/eep-stream/internal/jsonscan"
-	"github.com/eep-stream/eep-stream/internal/rawjson"
-	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/state/table"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -45,7 +44,7 @@ var escapePointer = strings.NewReplacer("~", "~0", "/", "~1").Replace
 
 func members(object []byte, pointer string) (Fields, error) {
 	f := Fields{}
-	for member := range rawjson.Members(object) {
+	for member := range jsonscan.Members(object) {
 		name := string(member.Name)
 		if _, repeated := f[name]; repeated {
 			return nil, table.Invalid(pointer+"/"+escapePointer(name), "is repeated: keep one")
@@ -56,14 +55,14 @@ func members(object []byte, pointer string) (Fields, error) {
 }
 
 // Has reports whether the field is there and not null.
-func (f Fields) Has(name string) bool { return !rawjson.IsNull(f[name]) }
+func (f Fields) Has(name string) bool { return !jsonscan.IsNull(f[name]) }
 
 // Text returns the field if it is a string, and otherwise "".
 func (f Fields) Text(name string) string {
-	if !rawjson.IsString(f[name]) {
+	if !jsonscan.IsString(f[name]) {
 		return ""
 	}
-	return string(rawjson.Text(f[name]))
+	return string(jsonscan.Text(f[name]))
 }
 
 // SetText sets the field to a string.
@@ -95,7 +94,7 @@ func (f Fields) Check() error {
 func (f Fields) Merge(patch Fields) error {
 	unknown := Fields{}
 	for name, value := range patch {
-		if _, present := f[name]; !present && rawjson.IsNull(value) {
+		if _, present := f[name]; !present && jsonscan.IsNull(value) {
 			unknown[name] = value
 		}
 	}
@@ -108,7 +107,7 @@ func (f Fields) Merge(patch Fields) error {
 func (f Fields) merge(patch Fields, pointer string) error {
 	for name, value := range patch {
 		switch {
-		case rawjson.IsNull(value):
+		case jsonscan.IsNull(value):
 			delete(f, name)
 		case value[0] != '{':
 			f[name] = value
@@ -130,7 +129,7 @@ func mergeObject(target, patch []byte, pointer string) (json.RawMessage, error) 
 	}
 	merged := Fields{}
 	if bytes.HasPrefix(target, []byte("{")) {
-		for member := range rawjson.Members(target) {
+		for member := range jsonscan.Members(target) {
 			merged[string(member.Name)] = member.Value
 		}
 	}

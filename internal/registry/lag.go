@@ -1,6 +1,6 @@
 package registry
 
-import "github.com/eep-stream/eep-stream/internal/checkpoint"
+import "github.com/eep-stream/eep-stream/internal/state/checkpoint"
 
 // Lag says how far a subscription stood from the end of the events topic at its last checkpoints.
 // It counts records, whether or not the subscription selects them.

@@ -9,10 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/deadletter"
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/logscan"
+	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
 // Letter is a dead letter with its own place and time in the dead-letters topic.
@@ -50,17 +49,17 @@ func (f LetterFilter) selects(l Letter) bool {
 // EachLetter visits, partition by partition and oldest first, the selected dead letters that were
 // there when it was called. A letter is valid only during its visit.
 func EachLetter(ctx context.Context, cl *kgo.Client, topic string, f LetterFilter, log *slog.Logger, visit func(Letter) error) error {
-	ends, err := logread.Ends(ctx, cl, topic, true)
+	ends, err := logio.Ends(ctx, cl, topic, true)
 	if err != nil {
 		return kafkaconn.Explain(err, "reading the dead letters")
 	}
-	for _, partition := range logread.Partitions(len(ends)) {
+	for _, partition := range logio.Partitions(len(ends)) {
 		from, to := f.FromOffset, ends[partition]
 		if len(f.Offsets) > 0 {
 			from, to = max(from, slices.Min(f.Offsets)), min(to-1, slices.Max(f.Offsets))+1
 		}
 		if !f.Since.IsZero() {
-			first, err := logread.Offset(ctx, cl, topic, partition, logread.FirstAt(f.Since.UnixMilli()))
+			first, err := logio.Offset(ctx, cl, topic, partition, logio.FirstAt(f.Since.UnixMilli()))
 			if err != nil {
 				return kafkaconn.Explain(err, "reading the dead letters")
 			}
@@ -68,7 +67,7 @@ func EachLetter(ctx context.Context, cl *kgo.Client, topic string, f LetterFilte
 				continue
 			}
 		}
-		err := logscan.New(cl, topic, partition, log).Scan(ctx, from, to, func(r *event.Record) error {
+		err := logio.NewScanner(cl, topic, partition, log).Scan(ctx, from, to, func(r *event.Record) error {
 			l, err := ParseLetter(r)
 			if err != nil {
 				log.Warn("ignoring a foreign record", "error", err)

@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eep-stream/eep-stream/internal/deliverylog"
-	"github.com/eep-stream/eep-stream/internal/topics"
+	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 )
 
 func onEmptyTopics(t *testing.T, partitions int32) (*Registry, *kfake.Cluster) {

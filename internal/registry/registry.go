@@ -12,12 +12,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/logwrite"
-	"github.com/eep-stream/eep-stream/internal/outage"
-	"github.com/eep-stream/eep-stream/internal/table"
-	"github.com/eep-stream/eep-stream/internal/topics"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 // deliveryTimeout keeps a write from waiting for ever on a Kafka that went away.
@@ -61,9 +59,9 @@ func (r *Registry) Sync(ctx context.Context) error {
 // SyncTable is Sync for any table that is being followed.
 func SyncTable(ctx context.Context, cl *kgo.Client, names topics.Names, t *table.Table, log *slog.Logger) error {
 	var subscriptionsEnd, statusEnd int64
-	err := outage.Retry(ctx, log, "listing the ends of topics "+names.Subscriptions+" and "+names.Status, func() (err error) {
-		if subscriptionsEnd, err = logread.Offset(ctx, cl, names.Subscriptions, 0, logread.CommittedEnd); err == nil {
-			statusEnd, err = logread.Offset(ctx, cl, names.Status, 0, logread.CommittedEnd)
+	err := kafkaconn.Retry(ctx, log, "listing the ends of topics "+names.Subscriptions+" and "+names.Status, func() (err error) {
+		if subscriptionsEnd, err = logio.Offset(ctx, cl, names.Subscriptions, 0, logio.CommittedEnd); err == nil {
+			statusEnd, err = logio.Offset(ctx, cl, names.Status, 0, logio.CommittedEnd)
 		}
 		return err
 	})
@@ -131,7 +129,7 @@ func (r *Registry) write(ctx context.Context, records []*kgo.Record) error {
 	if len(records) == 0 {
 		return nil
 	}
-	if err := logwrite.Produce(ctx, r.client, records...); err != nil {
+	if err := logio.Produce(ctx, r.client, records...); err != nil {
 		return kafkaconn.Explain(err, "writing to topic "+r.names.Subscriptions)
 	}
 	return r.table.Await(ctx, records[len(records)-1].Offset+1, 0)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
 	"github.com/eep-stream/eep-stream/state"
 )
 

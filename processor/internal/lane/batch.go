@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/table"
-	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 type batchState uint8

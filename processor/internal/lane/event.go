@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"sync"
 
-	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
 )
 
 // Pool counts the memory of one part of a partition's buffer.

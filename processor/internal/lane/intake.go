@@ -3,8 +3,8 @@ package lane
 import (
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 // A lane that needs its next read sooner than this can use a larger quota.

@@ -6,9 +6,9 @@
 package lane
 
 import (
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/retry"
-	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/delivery/retry"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 // Policy is the operator's rule for failures.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 )
 
 // Answered ends the batch's open request with the subscriber's verdict.

@@ -3,7 +3,7 @@ package lane
 import (
 	"slices"
 
-	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 // SmallestQuota is the least that a slow lane may gather.

@@ -3,8 +3,8 @@ package lane
 import (
 	"slices"
 
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
 

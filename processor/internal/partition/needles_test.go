@@ -8,7 +8,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 // spell writes a JSON string, choosing at random among the ways to write each character.

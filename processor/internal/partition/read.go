@@ -5,10 +5,10 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/deadletter"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 )
 
@@ -17,7 +17,7 @@ const stepRecords = 256
 
 // ReadHead takes what it can from a chunk that begins at Head, and reports whether it took anything.
 // It takes nothing while the buffer is full or the table is not fresh.
-func (m *Machine) ReadHead(chunk *logread.Chunk, now time.Time) bool {
+func (m *Machine) ReadHead(chunk *logio.Chunk, now time.Time) bool {
 	from := chunk.From
 	m.step(now, func(v table.View) {
 		m.head.Next = m.scan(v, &m.head, chunk, chunk.Next, lane.At(now))
@@ -29,7 +29,7 @@ func (m *Machine) ReadHead(chunk *logread.Chunk, now time.Time) bool {
 }
 
 // ReadBehind is ReadHead for the catch-up reader. It skips what no lane waits for.
-func (m *Machine) ReadBehind(chunk *logread.Chunk, now time.Time) bool {
+func (m *Machine) ReadBehind(chunk *logio.Chunk, now time.Time) bool {
 	from := chunk.From
 	m.step(now, func(v table.View) {
 		at, _ := m.catchUp.search(chunk.From)
@@ -72,7 +72,7 @@ func (m *Machine) touchLoading() {
 }
 
 // scan routes the chunk's records below end to c's lanes, and returns how far it got.
-func (m *Machine) scan(v table.View, c *cursor, chunk *logread.Chunk, end int64, now lane.Time) int64 {
+func (m *Machine) scan(v table.View, c *cursor, chunk *logio.Chunk, end int64, now lane.Time) int64 {
 	gate, room := m.gateOf(c)
 	if !gate.opens(room) {
 		return chunk.From

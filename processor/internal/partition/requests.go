@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/sender"
-	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/sender"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 )
 

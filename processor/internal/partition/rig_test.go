@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/deadletter"
-	"github.com/eep-stream/eep-stream/internal/logread"
-	"github.com/eep-stream/eep-stream/internal/retry"
-	"github.com/eep-stream/eep-stream/internal/sender"
-	"github.com/eep-stream/eep-stream/internal/statusrecord"
-	"github.com/eep-stream/eep-stream/internal/table"
-	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/delivery/retry"
+	"github.com/eep-stream/eep-stream/internal/delivery/sender"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -31,7 +31,7 @@ type rig struct {
 	padding int
 
 	log          []event.Record
-	head, behind logread.Chunk
+	head, behind logio.Chunk
 	reread       int
 
 	revision, statusEnd int64
@@ -54,7 +54,7 @@ func newRig(t *testing.T, buffer int64) *rig {
 
 func (r *rig) restartFrom(c *checkpoint.Checkpoint) {
 	c.Sort()
-	r.open, r.head, r.behind = nil, logread.Chunk{}, logread.Chunk{}
+	r.open, r.head, r.behind = nil, logio.Chunk{}, logio.Chunk{}
 	policy := lane.Policy{Schedule: retry.Schedule{5 * time.Second, 30 * time.Second}, PauseAfter: 2, Jitter: func() float64 { return 0 }}
 	r.m = New(Config{Policy: policy, Decoder: event.Decoder{MaxBytes: 1 << 20}, BufferBytes: r.buffer}, r.table, c, r, r.now)
 	r.run()
@@ -106,9 +106,9 @@ func (r *rig) pass(d time.Duration) {
 	}
 }
 
-func (r *rig) chunk(from int64) logread.Chunk {
+func (r *rig) chunk(from int64) logio.Chunk {
 	next := min(from+100, int64(len(r.log)))
-	return logread.Chunk{From: from, Next: next, Records: r.log[from:next]}
+	return logio.Chunk{From: from, Next: next, Records: r.log[from:next]}
 }
 
 // run lets both readers go as far as they can.

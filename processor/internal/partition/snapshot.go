@@ -1,6 +1,6 @@
 package partition
 
-import "github.com/eep-stream/eep-stream/internal/checkpoint"
+import "github.com/eep-stream/eep-stream/internal/state/checkpoint"
 
 // Snapshot is what to make durable, in this order: the dead letters so far, Checkpoint, then Commit.
 type Snapshot struct {

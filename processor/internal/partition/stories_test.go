@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/state"
 )
 

@@ -3,8 +3,8 @@ package simulation
 import (
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/deadletter"
-	"github.com/eep-stream/eep-stream/internal/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 	"github.com/eep-stream/eep-stream/state"
 )

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 	"github.com/eep-stream/eep-stream/state"
 )

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/statusrecord"
-	"github.com/eep-stream/eep-stream/internal/table"
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
 	"github.com/eep-stream/eep-stream/state"
 )
 

@@ -1,0 +1,79 @@
+package deliverylog
+
+import (
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
+)
+
+const (
+	// maxEventID keeps the record of a full batch within the megabyte that a topic takes by default.
+	maxEventID = 512
+	// fixedBytes is room for the field names, the numbers and a usual webhook id.
+	fixedBytes = 320
+)
+
+// Entry is the first half of an attempt's record: all that needs the events. Building the JSON by hand
+// costs a fraction of encoding/json, on a path that every request takes.
+type Entry struct {
+	key, value []byte
+}
+
+func newEntry(b webhook.Batch) Entry {
+	id := b.Endpoint.SubscriptionID
+	size := fixedBytes + 2*len(id) + len(b.Topic)
+	for _, e := range b.Events {
+		size += min(len(e.ID), maxEventID) + len(`"",`)
+	}
+	buffer := append(make([]byte, 0, size), id...)
+	key, v := buffer[:len(id):len(id)], buffer[len(id):]
+
+	v = jsonscan.AppendQuoted(append(v, `{"subscription_id":`...), key)
+	v = append(v, `,"event_ids":[`...)
+	for i, e := range b.Events {
+		if i > 0 {
+			v = append(v, ',')
+		}
+		v = jsonscan.AppendQuoted(v, shortened(e.ID))
+	}
+	v = jsonscan.AppendQuoted(append(v, `],"topic":`...), []byte(b.Topic))
+	v = strconv.AppendInt(append(v, `,"partition":`...), int64(b.Partition), 10)
+	v = strconv.AppendInt(append(v, `,"first_offset":`...), b.Events[0].Offset, 10)
+	v = strconv.AppendInt(append(v, `,"last_offset":`...), b.Events[len(b.Events)-1].Offset, 10)
+	return Entry{key: key, value: v}
+}
+
+func shortened(id []byte) []byte {
+	if len(id) <= maxEventID {
+		return id
+	}
+	end := maxEventID
+	for end > 0 && !utf8.RuneStart(id[end]) {
+		end--
+	}
+	return append(id[:end:end], "…"...)
+}
+
+func (e Entry) complete(attempt int, last bool, r webhook.Result) []byte {
+	v := jsonscan.AppendQuoted(append(e.value, `,"webhook_id":`...), []byte(r.WebhookID))
+	v = strconv.AppendInt(append(v, `,"attempt":`...), int64(attempt), 10)
+	v = r.Started.UTC().AppendFormat(append(v, `,"timestamp":"`...), "2006-01-02T15:04:05.000Z")
+	if r.StatusCode != 0 {
+		v = strconv.AppendInt(append(v, `","status_code":`...), int64(r.StatusCode), 10)
+	} else {
+		v = jsonscan.AppendQuoted(append(v, `","error":`...), []byte(r.Err))
+	}
+	v = strconv.AppendInt(append(v, `,"duration_ms":`...), r.Duration.Milliseconds(), 10)
+	v = append(v, `,"outcome":"`...)
+	switch {
+	case r.Delivered():
+		v = append(v, Delivered...)
+	case last:
+		v = append(v, Undeliverable...)
+	default:
+		v = append(v, Failed...)
+	}
+	return append(v, `"}`...)
+}

@@ -1,0 +1,186 @@
+package topics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+)
+
+// ErrUnfit is in every error about topics that only an operator can put right. Trying again will not help.
+var ErrUnfit = errors.New("the topics are not fit for use")
+
+// Report says how one topic compares with its declaration.
+type Report struct {
+	Topic       string       `json:"topic"`
+	Exists      bool         `json:"exists"`
+	Created     bool         `json:"created,omitempty"`
+	Partitions  int          `json:"partitions"`
+	Differences []Difference `json:"differences,omitempty"`
+
+	declaration declaration
+	leaderless  bool
+}
+
+// Difference is one way in which a topic departs from topics.yaml.
+type Difference struct {
+	Setting string `json:"setting"`
+	Have    string `json:"have"`
+	Want    string `json:"want"`
+	// Fatal differences would lose or reorder state, so a processor refuses to start.
+	Fatal bool   `json:"fatal"`
+	Fix   string `json:"fix"`
+}
+
+func (d Difference) String() string {
+	return fmt.Sprintf("%s is %s, not %s: %s", d.Setting, d.Have, d.Want, d.Fix)
+}
+
+// Check compares every topic with its declaration and changes nothing.
+func Check(ctx context.Context, cl *kgo.Client, names Names) ([]Report, error) {
+	declarations, err := declared(names)
+	if err != nil {
+		return nil, kafkaconn.Refusal(err)
+	}
+	reports, err := lookUp(ctx, cl, declarations)
+	if err != nil {
+		return nil, err
+	}
+	return reports, compareSettings(ctx, cl, reports)
+}
+
+// Verdict returns an error that names every missing topic and fatal difference, or nil if there is none.
+func Verdict(reports []Report) error {
+	var faults []error
+	for _, report := range reports {
+		switch {
+		case report.Exists:
+		case report.declaration.usersOwn:
+			faults = append(faults, fmt.Errorf("topic %s does not exist: check --events-topic, or create the topic", report.Topic))
+		default:
+			faults = append(faults, fmt.Errorf("topic %s does not exist: create it with `eep-stream topics apply`", report.Topic))
+		}
+		for _, difference := range report.Differences {
+			if difference.Fatal {
+				faults = append(faults, fmt.Errorf("topic %s: %s", report.Topic, difference))
+			}
+		}
+	}
+	if faults == nil {
+		return nil
+	}
+	return kafkaconn.Refusal(fmt.Errorf("%w:\n%w", ErrUnfit, errors.Join(faults...)))
+}
+
+// lookUp asks a broker directly: the client's cached metadata would go on calling a new topic missing.
+func lookUp(ctx context.Context, cl *kgo.Client, declarations []declaration) ([]Report, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	reports := make([]Report, len(declarations))
+	for i, topic := range declarations {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic.Name})
+		reports[i] = Report{Topic: topic.Name, declaration: topic}
+	}
+	response, err := request.RequestWith(ctx, cl)
+	if err != nil {
+		return nil, kafkaconn.Explain(err, "looking up the topics")
+	}
+	for _, topic := range response.Topics {
+		if topic.Topic == nil {
+			continue
+		}
+		report := reportFor(reports, *topic.Topic)
+		err := kerr.ErrorForCode(topic.ErrorCode)
+		switch {
+		case report == nil, errors.Is(err, kerr.UnknownTopicOrPartition):
+		case err == nil, errors.Is(err, kerr.LeaderNotAvailable):
+			report.Exists, report.Partitions = true, len(topic.Partitions)
+			report.leaderless = err != nil || slices.ContainsFunc(topic.Partitions,
+				func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader < 0 })
+		default:
+			return nil, kafkaconn.Explain(err, "looking up topic "+report.Topic+" (which needs the Describe right)")
+		}
+	}
+	return reports, nil
+}
+
+func reportFor(reports []Report, topic string) *Report {
+	i := slices.IndexFunc(reports, func(r Report) bool { return r.Topic == topic })
+	if i < 0 {
+		return nil
+	}
+	return &reports[i]
+}
+
+// compareSettings fills in the differences of the topics that exist.
+func compareSettings(ctx context.Context, cl *kgo.Client, reports []Report) error {
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	for _, report := range reports {
+		if report.Exists {
+			request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{
+				ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: report.Topic,
+			})
+		}
+	}
+	if request.Resources == nil {
+		return nil
+	}
+	response, err := request.RequestWith(ctx, cl)
+	if err != nil {
+		return kafkaconn.Explain(err, "reading the topics' settings")
+	}
+	for _, resource := range response.Resources {
+		report := reportFor(reports, resource.ResourceName)
+		if report == nil {
+			continue
+		}
+		err := kerr.ErrorForCode(resource.ErrorCode)
+		if errors.Is(err, kerr.TopicAuthorizationFailed) && !report.declaration.State {
+			report.Differences = []Difference{{
+				Setting: "config", Have: "hidden", Want: "readable", Fix: "grant DescribeConfigs on the topic to have it checked",
+			}}
+			continue
+		}
+		if err != nil {
+			return kafkaconn.Explain(err, "reading the settings of topic "+report.Topic+" (which needs the DescribeConfigs right)")
+		}
+		settings := make(map[string]string, len(resource.Configs))
+		for _, config := range resource.Configs {
+			if config.Value != nil {
+				settings[config.Name] = *config.Value
+			}
+		}
+		report.Differences = report.declaration.compare(report.Partitions, settings)
+	}
+	return nil
+}
+
+// compare passes over settings that the broker does not report: not every Kafka-compatible broker has them all.
+func (d declaration) compare(partitions int, settings map[string]string) []Difference {
+	var differences []Difference
+	if d.State && partitions > 0 && partitions != int(d.Partitions) {
+		differences = append(differences, Difference{
+			Setting: "the partition count", Have: strconv.Itoa(partitions), Want: strconv.Itoa(int(d.Partitions)), Fatal: true,
+			Fix: "its records need one order and Kafka cannot remove partitions, so delete the topic and run " +
+				"`eep-stream topics apply`, or use another --topic-prefix",
+		})
+	}
+	for _, setting := range slices.Sorted(maps.Keys(d.Config)) {
+		want := d.Config[setting]
+		if have, reported := settings[setting]; reported && have != want {
+			differences = append(differences, Difference{
+				Setting: setting, Have: have, Want: want, Fatal: d.State && setting == "cleanup.policy",
+				Fix: fmt.Sprintf("set it with kafka-configs.sh --bootstrap-server BROKER --alter --topic %s --add-config %s=%s",
+					d.Name, setting, want),
+			})
+		}
+	}
+	return differences
+}

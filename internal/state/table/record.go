@@ -1,0 +1,107 @@
+package table
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/delivery/guard"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// Judge holds the operator's settings that a well-formed subscription must also satisfy.
+type Judge struct {
+	Gates *filter.Gates
+	Guard guard.Policy
+}
+
+// Record is one record of the subscriptions topic. It never changes.
+type Record struct {
+	Offset int64
+	Time   time.Time
+	// Value is kept only by a table without a judge.
+	Value []byte
+	// Deleted marks a tombstone.
+	Deleted bool
+	// Subscription is nil if the record is malformed. A table with a judge keeps only what
+	// delivery needs of it: the filter, once compiled, is most of its size.
+	Subscription *state.Subscription
+	// Problem is nil if the record is acceptable.
+	Problem *state.Problem
+
+	selector *filter.Selector
+	// selection is a digest of the selecting fields.
+	selection [16]byte
+	needle    []byte
+}
+
+// Valid reports whether r is a subscription that may be served.
+func (r *Record) Valid() bool { return r != nil && !r.Deleted && r.Problem == nil }
+
+func readRecord(id string, raw *event.Record, judge *Judge) *Record {
+	r := &Record{Offset: raw.Offset, Time: raw.Time, Deleted: len(raw.Value) == 0}
+	if r.Deleted {
+		return r
+	}
+	if judge == nil {
+		r.Value = bytes.Clone(raw.Value)
+	}
+	var err error
+	if r.Subscription, err = state.ParseSubscription(id, raw.Value); err != nil {
+		if !errors.As(err, &r.Problem) {
+			r.Problem = Invalid("", err.Error())
+		}
+		return r
+	}
+	if judge != nil {
+		s := r.Subscription
+		r.selector, r.Problem = judge.check(s)
+		r.selection, r.needle = digestOf(s.Selection), needleOf(s.Selection)
+		s.EventTypes, s.Filter, s.Metadata, s.GateProofs = nil, nil, nil, nil
+	}
+	return r
+}
+
+func (j *Judge) check(s *state.Subscription) (*filter.Selector, *state.Problem) {
+	selector, err := filter.Compile(s.Selection, j.Gates)
+	if err != nil {
+		if fault := (*filter.Error)(nil); errors.As(err, &fault) {
+			return nil, Invalid(fault.Pointer, fault.Detail)
+		}
+		return nil, Invalid("", err.Error())
+	}
+	if err := j.Guard.CheckURL(s.DeliveryURL); err != nil {
+		return nil, Invalid("/delivery_url", err.Error())
+	}
+	return selector, nil
+}
+
+func digestOf(s filter.Selection) [16]byte {
+	text := make([]byte, 0, 512)
+	add := func(parts ...string) {
+		for _, part := range parts {
+			text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
+		}
+	}
+	add(s.SourceDID, s.Tier, strconv.Itoa(len(s.EventTypes)))
+	add(s.EventTypes...)
+	if s.Filter != nil {
+		add(s.Filter.Match)
+		for _, c := range s.Filter.Conditions {
+			add(c.Path, c.Op, string(c.Value))
+		}
+	}
+	sum := sha256.Sum256(text)
+	return [16]byte(sum[:16])
+}
+
+// Invalid returns the problem that rejects a record for the field at the pointer.
+func Invalid(pointer, detail string) *state.Problem {
+	return &state.Problem{Status: http.StatusBadRequest, Title: "invalid subscription", Pointer: pointer, Detail: detail}
+}

@@ -1,0 +1,115 @@
+package table
+
+import (
+	"math"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// Mode says what a subscription's lanes may do.
+type Mode uint8
+
+const (
+	// Frozen lanes only keep their position. The subscription is out of the index.
+	Frozen Mode = iota
+	// Collecting lanes gather events for a record that is not accepted yet, but send none and keep
+	// their position. A record that is accepted then costs no second reading of the log.
+	Collecting
+	// Sending lanes deliver.
+	Sending
+)
+
+// Route is what the partitions need to know of a subscription. It never changes.
+type Route struct {
+	ID    string
+	Epoch int64
+	Start *statusrecord.Start
+	// Revision is the offset of the newest record.
+	Revision int64
+	Mode     Mode
+	// Dormant means paused, rejected or expired: it does not hold the committed offset.
+	Dormant bool
+	// Gaps are those that the status shows.
+	Gaps []state.Gap
+
+	// The rest is set unless the route is Frozen.
+	Endpoint   webhook.Endpoint
+	BatchSize  int
+	BatchBytes int
+	BatchWait  time.Duration
+	// EventOverhead is the most that an event adds to a body besides its envelope.
+	EventOverhead int
+	Window        int
+	DeadLetters   bool
+
+	record *Record
+}
+
+// Provisional reports whether the subscription's creation is not answered yet. Its epoch is then
+// negative, and is this processor's own: it must not be stored.
+func (r *Route) Provisional() bool { return r.Epoch < 0 }
+
+// provisionalRoute lets the lanes of a subscription that starts now collect from the moment that
+// its record is read. Otherwise every creation would have the log read again from that moment.
+func provisionalRoute(e *Entry) *Route {
+	if e.Status != nil || !e.Record.Valid() {
+		return nil
+	}
+	s := e.Record.Subscription
+	if s.Paused || s.Seek != nil || s.StartFrom != state.Now {
+		return nil
+	}
+	r := &Route{
+		ID: e.ID, Epoch: -1 - e.Record.Offset, Revision: e.Record.Offset,
+		Start: &statusrecord.Start{Kind: statusrecord.StartNow, At: e.Record.Time, Revision: e.Record.Offset, Partitions: math.MaxInt32},
+	}
+	return r.serving(e.Record, Collecting)
+}
+
+// routeOf returns nil for a subscription without an epoch.
+func routeOf(e *Entry) *Route {
+	epoch, ok := e.Status.Epoch()
+	if !ok {
+		return nil
+	}
+	phase := e.Status.Status.Status
+	r := &Route{
+		ID: e.ID, Epoch: epoch, Start: e.Status.Tracking.Start, Revision: e.Status.Revision, Gaps: e.Status.Gaps,
+		Dormant: phase != state.Active && phase != state.PendingVerification,
+	}
+	if e.Record != nil {
+		r.Revision = max(r.Revision, e.Record.Offset)
+	}
+	switch {
+	case r.Dormant || !e.Record.Valid() || e.Record.Offset < e.Status.Revision || e.Record.Subscription.Paused:
+		return r
+	case phase == state.Active && e.Record.Offset == e.Status.Revision:
+		return r.serving(e.Record, Sending)
+	}
+	return r.serving(e.Record, Collecting)
+}
+
+func (r *Route) serving(record *Record, mode Mode) *Route {
+	s := record.Subscription
+	r.record, r.Mode = record, mode
+	r.Endpoint = webhook.Endpoint{
+		SubscriptionID: r.ID, URL: s.DeliveryURL, Secret: s.DeliverySecret, PreviousSecret: s.PreviousDeliverySecret,
+		Format: s.DeliveryFormat, Batched: s.MaxBatchSize > 1, Headers: s.Headers,
+	}
+	r.BatchSize, r.BatchBytes, r.Window = s.MaxBatchSize, s.MaxBatchBytes, s.MaxInFlightPerPartition
+	r.BatchWait = time.Duration(*s.MaxBatchWaitMS) * time.Millisecond
+	r.DeadLetters = s.OnExhausted == state.DeadLetter
+	r.EventOverhead = len(",")
+	if s.DeliveryFormat == state.FormatStrict {
+		r.EventOverhead += webhook.StrictGrowth
+	}
+	return r
+}
+
+// SelectsLike reports whether both routes are in the index and are sure to select the same events.
+func (r *Route) SelectsLike(other *Route) bool {
+	return r.record != nil && other.record != nil && r.record.selection == other.record.selection
+}

@@ -1,0 +1,124 @@
+// Package table joins the subscriptions topic with the status topic, and keeps the index of all
+// filters in step with them.
+package table
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// Entry is what the table knows of one key. What it points to never changes.
+type Entry struct {
+	ID string
+	// Record is the newest record, or nil if that is a tombstone or there is none.
+	Record *Record
+	// Status is nil until the key has been answered.
+	Status *statusrecord.Record
+	// Unanswered lists in order the records after the one that Status answers, from the last tombstone on.
+	Unanswered []*Record
+
+	route *Route
+	// cleared means that the status topic has a tombstone for the latest deletion.
+	cleared bool
+}
+
+// TombstoneOwed reports whether the subscription is gone and the status topic does not say so yet.
+func (e *Entry) TombstoneOwed() bool { return e.Record == nil && (e.Status != nil || !e.cleared) }
+
+// Table is safe for concurrent use.
+type Table struct {
+	judge *Judge
+
+	mu          sync.RWMutex
+	entries     map[string]*Entry
+	routes      map[int64]*Route
+	index       *filter.Index
+	phases      map[state.Phase]int
+	last        *Change
+	changed     chan struct{}
+	deleted     []deletion
+	provisional int
+
+	subscriptions, statuses progress
+}
+
+// progress is how far one topic has been applied.
+type progress struct {
+	end int64
+	// seenAtEnd is zero until the topic has been loaded.
+	seenAtEnd time.Time
+}
+
+// New returns an empty table. Without a judge it has no routes and no index, and keeps each record's value.
+func New(judge *Judge) *Table {
+	return &Table{
+		judge:   judge,
+		entries: make(map[string]*Entry),
+		routes:  make(map[int64]*Route),
+		index:   filter.NewIndex(),
+		phases:  make(map[state.Phase]int),
+		last:    new(Change),
+		changed: make(chan struct{}),
+	}
+}
+
+// Get returns the entry of a key that has a record or a status.
+func (t *Table) Get(id string) (Entry, bool) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if e := t.entries[id]; e != nil && (e.Record != nil || e.Status != nil) {
+		return *e, true
+	}
+	return Entry{}, false
+}
+
+// Each visits, in no order, every key that has a record or a status. visit must not call the table.
+func (t *Table) Each(visit func(Entry)) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, e := range t.entries {
+		if e.Record != nil || e.Status != nil {
+			visit(*e)
+		}
+	}
+}
+
+// Phases counts the subscriptions by their status.
+func (t *Table) Phases() map[state.Phase]int {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return maps.Clone(t.phases)
+}
+
+// Changed returns a channel that is closed at the next change.
+func (t *Table) Changed() <-chan struct{} {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.changed
+}
+
+// Await returns once the table is loaded and has applied every offset below the two ends.
+func (t *Table) Await(ctx context.Context, subscriptionsEnd, statusEnd int64) error {
+	for {
+		t.mu.RLock()
+		reached := t.subscriptions.reached(subscriptionsEnd) && t.statuses.reached(statusEnd)
+		changed := t.changed
+		t.mu.RUnlock()
+		if reached {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (p progress) reached(end int64) bool { return !p.seenAtEnd.IsZero() && p.end >= end }
