@@ -5,7 +5,11 @@
 // on how many selectors there are.
 package filter
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+)
 
 // Selection is the part of a subscription that says which events it wants. An event must pass every part.
 type Selection struct {
@@ -25,6 +29,18 @@ type Filter struct {
 	Match string `json:"match"`
 	// Conditions has 1 to 20 entries.
 	Conditions []Condition `json:"conditions"`
+}
+
+// Describe puts the filter in words for people, as in: data.total gt 100 and data.paid eq true.
+func (f *Filter) Describe() string {
+	conditions := make([]string, len(f.Conditions))
+	for i, c := range f.Conditions {
+		conditions[i] = strings.TrimSpace(fmt.Sprintf("%s %s %s", c.Path, c.Op, c.Value))
+	}
+	if f.Match == "any" {
+		return strings.Join(conditions, " or ")
+	}
+	return strings.Join(conditions, " and ")
 }
 
 // Condition tests the value at one path.

@@ -170,11 +170,7 @@ func describeSubscription(s *state.Subscription, fact func(name, value string)) 
 	fact("Source", s.SourceDID)
 	fact("Tier", s.Tier)
 	if s.Filter != nil {
-		conditions := make([]string, len(s.Filter.Conditions))
-		for i, c := range s.Filter.Conditions {
-			conditions[i] = strings.TrimSpace(fmt.Sprintf("%s %s %s", c.Path, c.Op, c.Value))
-		}
-		fact("Filter", strings.Join(conditions, map[string]string{"all": " and ", "any": " or "}[s.Filter.Match]))
+		fact("Filter", s.Filter.Describe())
 	}
 	fact("Format", s.DeliveryFormat)
 	if s.MaxBatchSize > 1 {

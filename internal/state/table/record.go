@@ -2,11 +2,8 @@ package table
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
@@ -36,9 +33,8 @@ type Record struct {
 	Problem *state.Problem
 
 	selector *filter.Selector
-	// selection is a digest of the selecting fields.
-	selection [16]byte
-	needle    []byte
+	// digest is the selector's.
+	digest [16]byte
 }
 
 // Valid reports whether r is a subscription that may be served.
@@ -61,8 +57,9 @@ func readRecord(id string, raw *event.Record, judge *Judge) *Record {
 	}
 	if judge != nil {
 		s := r.Subscription
-		r.selector, r.Problem = judge.check(s)
-		r.selection, r.needle = digestOf(s.Selection), needleOf(s.Selection)
+		if r.selector, r.Problem = judge.check(s); r.Problem == nil {
+			r.digest = r.selector.Digest()
+		}
 		s.EventTypes, s.Filter, s.Metadata, s.GateProofs = nil, nil, nil, nil
 	}
 	return r
@@ -80,25 +77,6 @@ func (j *Judge) check(s *state.Subscription) (*filter.Selector, *state.Problem) 
 		return nil, Invalid("/delivery_url", err.Error())
 	}
 	return selector, nil
-}
-
-func digestOf(s filter.Selection) [16]byte {
-	text := make([]byte, 0, 512)
-	add := func(parts ...string) {
-		for _, part := range parts {
-			text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
-		}
-	}
-	add(s.SourceDID, s.Tier, strconv.Itoa(len(s.EventTypes)))
-	add(s.EventTypes...)
-	if s.Filter != nil {
-		add(s.Filter.Match)
-		for _, c := range s.Filter.Conditions {
-			add(c.Path, c.Op, string(c.Value))
-		}
-	}
-	sum := sha256.Sum256(text)
-	return [16]byte(sum[:16])
 }
 
 // Invalid returns the problem that rejects a record for the field at the pointer.

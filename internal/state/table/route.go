@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/state"
@@ -111,5 +112,8 @@ func (r *Route) serving(record *Record, mode Mode) *Route {
 
 // SelectsLike reports whether both routes are in the index and are sure to select the same events.
 func (r *Route) SelectsLike(other *Route) bool {
-	return r.record != nil && other.record != nil && r.record.selection == other.record.selection
+	return r.record != nil && other.record != nil && r.record.digest == other.record.digest
 }
+
+// Selector returns the compiled selection of a route that is in the index.
+func (r *Route) Selector() *filter.Selector { return r.record.selector }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 )
 
@@ -14,6 +15,16 @@ type cursor struct {
 	members slotSet
 	// movedAt is when it was made or last read for.
 	movedAt lane.Time
+}
+
+// selectors yields those of the members that can take events.
+func (c *cursor) selectors(yield func(*filter.Selector) bool) {
+	for _, s := range c.members.slots {
+		// A lane that has just left the index stays a member until it is settled.
+		if s.Cursor() != nil && !yield(s.Route().Selector()) {
+			return
+		}
+	}
 }
 
 // catchUp is the cursors behind the head, in order. One that reaches the next takes over its lanes,

@@ -75,7 +75,7 @@ type Machine struct {
 	flights   map[uint64]flight
 	lastToken uint64
 	letters   []deadletter.Letter
-	needles   []needle
+	prefilter filter.Prefilter
 
 	counts   Counts
 	draining bool

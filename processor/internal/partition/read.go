@@ -77,7 +77,10 @@ func (m *Machine) scan(v table.View, c *cursor, chunk *logio.Chunk, end int64, n
 	if !gate.opens(room) {
 		return chunk.From
 	}
-	m.gatherNeedles(c, chunk.Records)
+	if len(chunk.Records) > 0 {
+		// The head lists no members, so it matches every event.
+		m.prefilter.Reset(c.selectors, chunk.Records[0].Value)
+	}
 	n := 0
 	for ; n < len(chunk.Records) && chunk.Records[n].Offset < end; n++ {
 		if n == stepRecords || gate.Used >= room {
@@ -99,7 +102,7 @@ func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *lane.Poo
 	var epochs []int64
 	envelope, err := m.cfg.Decoder.Envelope(r)
 	seen := m.base.Seen.Contains(r.Offset)
-	if envelope != nil && (!seen || m.mayBeWanted(envelope)) {
+	if envelope != nil && (!seen || m.prefilter.MayMatch(envelope)) {
 		epochs, err = m.matcher.Match(envelope)
 	}
 	if !seen {

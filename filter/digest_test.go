@@ -1,0 +1,53 @@
+package filter
+
+import (
+	"encoding/json"
+	"testing"
+)
+
+func compileJSON(t *testing.T, gates *Gates, text string) *Selector {
+	t.Helper()
+	var s Selection
+	if err := json.Unmarshal([]byte(text), &s); err != nil {
+		t.Fatal(err)
+	}
+	selector, err := Compile(s, gates)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return selector
+}
+
+func TestDigestsAreEqualOnlyForTheSameSelection(t *testing.T) {
+	gates, err := NewGates("public", map[string][]string{"public": {"a"}, "premium": {"*"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	filtered := func(match, op, value string) string {
+		return `{"event_types":["a"],"filter":{"match":"` + match + `","conditions":[{"path":"x","op":"` + op + `","value":` + value + `},{"path":"y","op":"exists"}]}}`
+	}
+	groups := map[[16]byte]int{}
+	for i, spellings := range [][]string{
+		{`{"event_types":["a"]}`, `{"event_types":["a","a"],"tier":"public"}`},
+		{`{"event_types":["a.*"]}`},
+		{`{"event_types":["a","b"]}`, `{"event_types":["b","a"]}`},
+		{`{"event_types":["a"],"tier":"premium"}`},
+		{`{"event_types":["*"]}`},
+		{`{"event_types":["a"],"source_did":"s"}`},
+		{filtered("all", "eq", "1"), filtered("all", "in", "[1.0]")},
+		{filtered("any", "eq", "1")},
+		{filtered("all", "ne", "1")},
+		{filtered("all", "eq", `"1"`)},
+	} {
+		digest := compileJSON(t, gates, spellings[0]).Digest()
+		if other, taken := groups[digest]; taken {
+			t.Errorf("%s has the digest of group %d", spellings[0], other)
+		}
+		groups[digest] = i
+		for _, text := range spellings[1:] {
+			if compileJSON(t, gates, text).Digest() != digest {
+				t.Errorf("%s differs from %s", text, spellings[0])
+			}
+		}
+	}
+}

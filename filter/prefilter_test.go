@@ -1,0 +1,80 @@
+package filter
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf16"
+)
+
+// spell writes a JSON string, choosing at random among the ways to write each character.
+func spell(random *rand.Rand, text string) string {
+	short := map[rune]string{'"': `\"`, '\\': `\\`, '\n': `\n`}
+	var b strings.Builder
+	for _, r := range text {
+		switch {
+		case random.IntN(12) == 0:
+			for _, unit := range utf16.Encode([]rune{r}) {
+				fmt.Fprintf(&b, `\u%04x`, unit)
+			}
+		case short[r] != "":
+			b.WriteString(short[r])
+		case r == '/' && random.IntN(2) == 0:
+			b.WriteString(`\/`)
+		default:
+			b.WriteRune(r)
+		}
+	}
+	return `"` + b.String() + `"`
+}
+
+func TestAPrefilterNeverHidesAnEventThatMatchingSelects(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	one := func(of ...string) string { return of[random.IntN(len(of))] }
+	word := func() string { return spell(random, one("a", "ab", "a/b", "é😀", "a\nb", `a\u`, `a"`, "")) }
+	condition := func() string {
+		return fmt.Sprintf(`{"path":%q,"op":%q,"value":%s}`, one("x", "y"), one("eq", "eq", "prefix", "ne"), word())
+	}
+	selected, spared := 0, 0
+	for round := range 400 {
+		index := NewIndex()
+		var selectors []*Selector
+		for id := range 1 + round/300 {
+			selectors = append(selectors, compileJSON(t, nil, fmt.Sprintf(`{"event_types":[%q]%s,"filter":{"match":%q,"conditions":[%s]}}`,
+				one("*", "t.u", "t.*", "t/v"), one("", `,"source_did":"did:a/b"`), one("all", "any"), one(condition(), condition()+","+condition()))))
+			index.Put(int64(id), selectors[id])
+		}
+		var prefilter Prefilter
+		prefilter.Reset(slices.Values(selectors), []byte(word()))
+		matcher := NewMatcher(index)
+		for range 60 {
+			envelope := fmt.Appendf(nil, `{"id":"1","source":%s,"type":%s,"x":%s,"y":%s}`,
+				spell(random, one("s", "did:a/b")), spell(random, one("t", "t.u", "t/v", "z")), word(), word())
+			ids, err := matcher.Match(envelope)
+			wanted := prefilter.MayMatch(envelope)
+			if err != nil || (len(ids) > 0 && !wanted) {
+				t.Fatalf("the texts %v hide %s (%v)", prefilter.texts, envelope, err)
+			}
+			selected += len(ids)
+			if !wanted {
+				spared++
+			}
+		}
+	}
+	if selected < 1000 || spared < 1000 {
+		t.Errorf("%d events were selected and %d spared: too few to show anything", selected, spared)
+	}
+}
+
+func TestAPrefilterOfTooManySelectorsRulesOutNothing(t *testing.T) {
+	selector := compileJSON(t, nil, `{"event_types":["wanted"]}`)
+	var prefilter Prefilter
+	for count, want := range map[int]bool{0: true, maxPrefilterTexts: false, maxPrefilterTexts + 1: true} {
+		prefilter.Reset(slices.Values(slices.Repeat([]*Selector{selector}, count)), nil)
+		if got := prefilter.MayMatch([]byte(`{"type":"other"}`)); got != want {
+			t.Errorf("with %d selectors MayMatch is %t", count, got)
+		}
+	}
+}
