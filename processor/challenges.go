@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
 )
@@ -106,7 +107,7 @@ func (cs *challenges) verify(ctx context.Context, c registrar.Challenge, makeWay
 	defer makeWay()
 	aged := time.AfterFunc(youngFor, makeWay)
 	s := c.Record.Subscription
-	endpoint := &webhook.Endpoint{SubscriptionID: c.ID, URL: s.DeliveryURL, Headers: s.Headers}
+	endpoint := &outbound.Endpoint{SubscriptionID: c.ID, URL: s.DeliveryURL, Headers: s.Headers}
 	refusal := cs.client.VerifyEndpoint(ctx, endpoint, c.Topic, s.LeaseSeconds)
 	aged.Stop()
 	if ctx.Err() != nil {

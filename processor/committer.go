@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
@@ -160,7 +161,7 @@ func (c *committer) saveCheckpoint(ctx context.Context, s partition.Snapshot) er
 		// A write that is given up may still land, so what was written before no longer counts.
 		c.written = nil
 		record := &kgo.Record{Topic: c.w.p.names.Checkpoints, Key: s.Checkpoint.Key(), Value: value}
-		offset, err := checkpoint.Write(ctx, c.w.p.client, record)
+		offset, err := logio.Write(ctx, c.w.p.client, record)
 		if err != nil {
 			return err
 		}

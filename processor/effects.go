@@ -4,14 +4,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
 // The worker is its machine's partition.Effects.
 
-func (w *worker) Send(r *sender.Request) {
+func (w *worker) Send(request outbound.Request) {
+	r := &sender.Request{Request: request}
 	w.requests[r.Token] = r
 	w.p.sender.Load().Submit(r, w.report)
 }
@@ -33,7 +34,7 @@ func (w *worker) Written(token uint64) bool {
 	return r == nil || r.Written()
 }
 
-func (w *worker) DeadLetter(letter deadletter.Letter) {
+func (w *worker) DeadLetter(letter outbound.DeadLetter) {
 	if err := w.letters.Add(w.alive, letter); err != nil {
 		// The machine has passed the record, so no later checkpoint may be written.
 		w.check(w.alive, err)
@@ -54,7 +55,7 @@ type inbox struct {
 	signal chan struct{}
 
 	mu       sync.Mutex
-	outcomes []sender.Outcome
+	outcomes []outbound.Outcome
 	starts   []start
 }
 
@@ -67,7 +68,7 @@ func notify(signal chan<- struct{}) {
 
 func (in *inbox) wake() { notify(in.signal) }
 
-func (in *inbox) addOutcome(o sender.Outcome) {
+func (in *inbox) addOutcome(o outbound.Outcome) {
 	in.mu.Lock()
 	in.outcomes = append(in.outcomes, o)
 	in.mu.Unlock()
@@ -82,7 +83,7 @@ func (in *inbox) addStart(s start) {
 }
 
 // take empties the inbox, which goes on in the memory of spare.
-func (in *inbox) take(spare []sender.Outcome) ([]sender.Outcome, []start) {
+func (in *inbox) take(spare []outbound.Outcome) ([]outbound.Outcome, []start) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	outcomes, starts := in.outcomes, in.starts

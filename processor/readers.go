@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
@@ -23,7 +24,7 @@ type reading struct {
 	asked  bool
 
 	decoder *logio.Decoder
-	chunk   logio.Chunk
+	chunk   fetched.Chunk
 	// end is that of the fetch being routed.
 	end int64
 }
@@ -32,16 +33,16 @@ func (r *reading) pending() bool { return !r.chunk.Done() || r.decoder.More() }
 
 func (r *reading) begin(f *logio.Fetch) {
 	r.decoder.Start(f)
-	r.chunk, r.end = logio.Chunk{From: f.From, Next: f.From}, f.Next.Offset
+	r.chunk, r.end = fetched.Chunk{From: f.From, Next: f.From}, f.Next.Offset
 }
 
 func (r *reading) drop() {
 	r.decoder.Stop()
-	r.chunk = logio.Chunk{}
+	r.chunk = fetched.Chunk{}
 }
 
 // feed gives the fetch's next chunks to read, and reports whether that took any.
-func (r *reading) feed(read func(*logio.Chunk, time.Time) bool, now time.Time) (moved bool, err error) {
+func (r *reading) feed(read func(*fetched.Chunk, time.Time) bool, now time.Time) (moved bool, err error) {
 	for r.chunk.Done() && r.decoder.More() {
 		if r.chunk, err = r.decoder.Next(); err != nil {
 			return false, err
@@ -54,7 +55,7 @@ func (r *reading) feed(read func(*logio.Chunk, time.Time) bool, now time.Time) (
 	return moved, nil
 }
 
-func (w *worker) startReaders(from logio.Position) {
+func (w *worker) startReaders(from logio.ReadPoint) {
 	for _, r := range []*reading{&w.head, &w.catchUp} {
 		*r = reading{
 			fetched: make(chan *logio.Fetch, 1), taken: make(chan struct{}, 1), wanted: make(chan int64, 1),
@@ -68,7 +69,7 @@ func (w *worker) startReaders(from logio.Position) {
 // fetchBytes keeps what the readers hold in proportion to the buffer.
 func (w *worker) fetchBytes() int32 { return int32(min(max(w.share.Load()/4, 128<<10), 1<<20)) }
 
-func (w *worker) fetch(ctx context.Context, r *logio.Reader, from logio.Position, wait time.Duration) (f *logio.Fetch, err error) {
+func (w *worker) fetch(ctx context.Context, r *logio.Reader, from logio.ReadPoint, wait time.Duration) (f *logio.Fetch, err error) {
 	err = kafkaconn.Retry(ctx, w.log, "reading events", func() error {
 		f, err = r.Fetch(ctx, from, wait)
 		return err
@@ -76,7 +77,7 @@ func (w *worker) fetch(ctx context.Context, r *logio.Reader, from logio.Position
 	return f, err
 }
 
-func (w *worker) fetchHead(ctx context.Context, from logio.Position) error {
+func (w *worker) fetchHead(ctx context.Context, from logio.ReadPoint) error {
 	cl, err := w.p.newClient()
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/state/table"
@@ -58,7 +59,7 @@ func (w *worker) firstCheckpoint(ctx context.Context) (*checkpoint.Checkpoint, e
 		return nil, err
 	}
 	return &checkpoint.Checkpoint{
-		Generation: id.Generation, Partition: w.partition, StatusEnd: id.AdoptedAt, Served: head, LeaderEpoch: logio.NoLeaderEpoch,
+		Generation: id.Generation, Partition: w.partition, StatusEnd: id.AdoptedAt, Served: head, LeaderEpoch: fetched.NoLeaderEpoch,
 	}, nil
 }
 

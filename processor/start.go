@@ -76,7 +76,7 @@ func (p *Processor) mendCheckpoints(ctx context.Context) (err error) {
 			"topic", p.names.Status, "partition", c.Partition, "first_offset", p.statusEndAtStart, "last_offset", c.StatusEnd-1)
 		c.ForgetFrom(p.statusEndAtStart)
 		err := p.ask(ctx, "mending a checkpoint", func(ctx context.Context) error {
-			_, err := checkpoint.Write(ctx, p.client, &kgo.Record{Topic: p.names.Checkpoints, Key: c.Key(), Value: c.Encode()})
+			_, err := logio.Write(ctx, p.client, &kgo.Record{Topic: p.names.Checkpoints, Key: c.Key(), Value: c.Encode()})
 			return err
 		})
 		if err != nil {

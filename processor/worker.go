@@ -12,6 +12,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
@@ -50,8 +51,8 @@ type worker struct {
 	lookups       lookups
 	letters       *deadletter.Queue
 	requests      map[uint64]*sender.Request
-	report        func(sender.Outcome)
-	outcomes      []sender.Outcome
+	report        func(outbound.Outcome)
+	outcomes      []outbound.Outcome
 }
 
 func startWorker(services context.Context, p *Processor, member *kgo.Client, number int32, share int64) *worker {
@@ -115,7 +116,7 @@ func (w *worker) run() error {
 		Decoder:     event.Decoder{MaxBytes: cfg.MaxEventBytes, Wrap: cfg.WrapEvents},
 		BufferBytes: w.share.Load(),
 	}, w.p.table, from, w, time.Now())
-	w.startReaders(logio.Position{Offset: from.Served, LeaderEpoch: from.LeaderEpoch})
+	w.startReaders(logio.ReadPoint{Offset: from.Served, LeaderEpoch: from.LeaderEpoch})
 	w.spawn(w.serving, w.lookUpStarts)
 	w.committer.start()
 

@@ -150,11 +150,9 @@ func (v jsonValue) wrongType(wanted string) *Problem {
 	return invalid("", "must be %s, not %s", wanted, found)
 }
 
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
-
 // under moves the problem's pointer below the member or index called step.
 func (p *Problem) under(step string) *Problem {
-	p.Pointer = "/" + pointerEscapes.Replace(excerpt(step)) + p.Pointer
+	p.Pointer = jsonscan.Pointer(excerpt(step)) + p.Pointer
 	return p
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 	"github.com/eep-stream/eep-stream/internal/text/userfile"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -52,7 +53,7 @@ func checkTiers(document userfile.Document, tiers map[string][]string) error {
 	for _, tier := range slices.Sorted(maps.Keys(tiers)) {
 		for i, pattern := range tiers[tier] {
 			if _, err := filter.NewGates(tier, map[string][]string{tier: {pattern}}); err != nil {
-				line := document.LineOf(userfile.Pointer("tiers", tier, strconv.Itoa(i)))
+				line := document.LineOf(jsonscan.Pointer("tiers", tier, strconv.Itoa(i)))
 				return &userfile.Error{File: document.File, Line: line, Cause: err.Error()}
 			}
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/registry"
 	"github.com/eep-stream/eep-stream/internal/state/table"
@@ -49,7 +49,7 @@ type redriver struct {
 	matcher *filter.Matcher
 	left    []Place
 
-	batch       webhook.Batch
+	batch       outbound.Batch
 	batchBytes  int
 	unavailable int
 }
@@ -84,24 +84,24 @@ func (r *redriver) readStretch(ctx context.Context, places []Place) error {
 }
 
 // open returns the event in a dead letter, or why it must not be sent.
-func (r *redriver) open(record *event.Record) (registry.Letter, webhook.Event, error) {
+func (r *redriver) open(record *event.Record) (registry.Letter, outbound.Event, error) {
 	letter, err := registry.ParseLetter(record)
 	switch {
 	case err != nil:
-		return letter, webhook.Event{}, err
+		return letter, outbound.Event{}, err
 	case letter.Subscription != r.errand.Subscription:
-		return letter, webhook.Event{}, errors.New("it is not this subscription's dead letter")
+		return letter, outbound.Event{}, errors.New("it is not this subscription's dead letter")
 	case letter.Truncated:
-		return letter, webhook.Event{}, errors.New("it was cut to fit the dead-letters topic: seek to deliver the original")
+		return letter, outbound.Event{}, errors.New("it was cut to fit the dead-letters topic: seek to deliver the original")
 	}
 	envelope, err := r.decoder.Envelope(&letter.Record)
 	if err == nil {
 		_, err = r.matcher.Match(envelope)
 	}
 	if err != nil {
-		return letter, webhook.Event{}, fmt.Errorf("it is not an event: %w", err)
+		return letter, outbound.Event{}, fmt.Errorf("it is not an event: %w", err)
 	}
-	return letter, webhook.Event{Offset: letter.Record.Offset, ID: bytes.Clone(r.matcher.EventID()), Envelope: bytes.Clone(envelope)}, nil
+	return letter, outbound.Event{Offset: letter.Record.Offset, ID: bytes.Clone(r.matcher.EventID()), Envelope: bytes.Clone(envelope)}, nil
 }
 
 // skip sends the open batch first, because results go in the order of the letters.
@@ -113,15 +113,15 @@ func (r *redriver) skip(ctx context.Context, why error) error {
 	return nil
 }
 
-func (r *redriver) add(ctx context.Context, topic string, partition int32, e webhook.Event) error {
+func (r *redriver) add(ctx context.Context, topic string, partition int32, e outbound.Event) error {
 	route, err := r.route(ctx)
 	if err != nil {
 		return err
 	}
-	size := len(e.Envelope) + len(",") + webhook.StrictGrowth
+	size := len(e.Envelope) + len(",") + outbound.StrictGrowth
 	if n := len(r.batch.Events); n > 0 {
 		continues := topic == r.batch.Topic && partition == r.batch.Partition && e.Offset > r.batch.Events[n-1].Offset
-		if !continues || n >= route.BatchSize || r.batchBytes+size+len("[]") > route.BatchBytes {
+		if !continues || n >= route.Limits.Events || int64(r.batchBytes+size+len("[]")) > route.Limits.BodyBytes {
 			if err := r.flush(ctx); err != nil {
 				return err
 			}
@@ -141,7 +141,7 @@ func (r *redriver) flush(ctx context.Context) error {
 			return err
 		}
 		// An update since the events were gathered may have lowered the batch size.
-		n := min(len(events), route.BatchSize)
+		n := min(len(events), route.Limits.Events)
 		if err := r.attempt(ctx, route, events[:n]); err != nil {
 			return err
 		}
@@ -150,8 +150,8 @@ func (r *redriver) flush(ctx context.Context) error {
 	return nil
 }
 
-func (r *redriver) attempt(ctx context.Context, route *table.Route, events []webhook.Event) error {
-	result, err := r.send(ctx, webhook.Batch{
+func (r *redriver) attempt(ctx context.Context, route *table.Route, events []outbound.Event) error {
+	result, err := r.send(ctx, outbound.Batch{
 		Endpoint: &route.Endpoint, Topic: r.batch.Topic, Partition: r.batch.Partition, Epoch: route.Epoch, Events: events,
 	})
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 
 	cloudevent "github.com/cloudevents/sdk-go/v2/event"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 const (
@@ -37,9 +37,9 @@ func (t *trip) test(ctx context.Context) error {
 	// With no offsets to tell batches apart, the epoch gives each test a webhook-id of its own.
 	epoch := fnv.New64a()
 	epoch.Write([]byte(t.errand.ID))
-	_, err = t.send(ctx, webhook.Batch{
+	_, err = t.send(ctx, outbound.Batch{
 		Endpoint: &route.Endpoint, Partition: noPlace, Epoch: int64(epoch.Sum64()),
-		Events: []webhook.Event{{Offset: noPlace, ID: []byte(t.errand.EventID()), Envelope: envelope}},
+		Events: []outbound.Event{{Offset: noPlace, ID: []byte(t.errand.EventID()), Envelope: envelope}},
 	})
 	return err
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/registry"
@@ -133,7 +133,7 @@ func (t *trip) route(ctx context.Context) (*table.Route, error) {
 }
 
 // send makes one attempt and records its result for each event. It changes no status and no position.
-func (t *trip) send(ctx context.Context, b webhook.Batch) (webhook.Result, error) {
+func (t *trip) send(ctx context.Context, b outbound.Batch) (outbound.Result, error) {
 	r := t.Client.Send(ctx, b, nil)
 	if ctx.Err() != nil && r.StatusCode == 0 {
 		return r, ctx.Err()

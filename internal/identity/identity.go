@@ -132,5 +132,5 @@ func write(ctx context.Context, cl *kgo.Client, topic string, id checkpoint.Iden
 		return 0, err
 	}
 	record := &kgo.Record{Topic: topic, Key: []byte(checkpoint.IdentityKey), Value: value}
-	return checkpoint.Write(ctx, cl, record)
+	return logio.Write(ctx, cl, record)
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
@@ -40,14 +39,12 @@ func ParseFields(value []byte) (Fields, error) {
 	return members(value, "")
 }
 
-var escapePointer = strings.NewReplacer("~", "~0", "/", "~1").Replace
-
 func members(object []byte, pointer string) (Fields, error) {
 	f := Fields{}
 	for member := range jsonscan.Members(object) {
 		name := string(member.Name)
 		if _, repeated := f[name]; repeated {
-			return nil, table.Invalid(pointer+"/"+escapePointer(name), "is repeated: keep one")
+			return nil, table.Invalid(pointer+jsonscan.Pointer(name), "is repeated: keep one")
 		}
 		f[name] = member.Value
 	}
@@ -112,7 +109,7 @@ func (f Fields) merge(patch Fields, pointer string) error {
 		case value[0] != '{':
 			f[name] = value
 		default:
-			merged, err := mergeObject(f[name], value, pointer+"/"+escapePointer(name))
+			merged, err := mergeObject(f[name], value, pointer+jsonscan.Pointer(name))
 			if err != nil {
 				return err
 			}

@@ -13,10 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
-
-// CodeExhausted is the code of an event whose delivery failed its whole schedule.
-const CodeExhausted = "delivery_exhausted"
 
 // These headers follow the original's. The code comes first, and so marks where they start.
 const (
@@ -32,16 +30,9 @@ const (
 
 const maxReasonBytes = 1024
 
-// Letter is a record that could not be read or delivered.
-type Letter struct {
-	Record event.Record
-	// Code is stable and Reason is in words. Subscription is set for an exhausted delivery.
-	Code, Reason, Subscription string
-}
-
 // Stored is a letter as read back from the topic. Its Record has the original's place and headers.
 type Stored struct {
-	Letter
+	outbound.DeadLetter
 	// Truncated says that the original was too large for the topic and was cut.
 	Truncated bool
 }
@@ -71,8 +62,8 @@ func Parse(r *kgo.Record) (Stored, error) {
 	}
 	_, truncated := added[headerTruncated]
 	return Stored{
-		Letter:    Letter{Record: original, Code: added[headerCode], Reason: added[headerReason], Subscription: added[headerSubscription]},
-		Truncated: truncated,
+		DeadLetter: outbound.DeadLetter{Record: original, Code: added[headerCode], Reason: added[headerReason], Subscription: added[headerSubscription]},
+		Truncated:  truncated,
 	}, nil
 }
 
@@ -86,8 +77,8 @@ func addedHeadersStart(r *kgo.Record) int {
 	return -1
 }
 
-// record copies the letter. It leaves the timestamp to the producer, so that retention counts from now.
-func (l Letter) record() *kgo.Record {
+// recordOf copies the letter. It leaves the timestamp to the producer, so that retention counts from now.
+func recordOf(l outbound.DeadLetter) *kgo.Record {
 	original := l.Record
 	r := &kgo.Record{Key: bytes.Clone(original.Key), Value: bytes.Clone(original.Value)}
 	for _, h := range original.Headers {

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 const (
@@ -124,8 +126,8 @@ type Queue struct {
 func (w *Writer) NewQueue() *Queue { return &Queue{writer: w} }
 
 // Add copies l. It blocks only while too many bytes wait, and after an error l will not be written.
-func (q *Queue) Add(ctx context.Context, l Letter) error {
-	w, record := q.writer, l.record()
+func (q *Queue) Add(ctx context.Context, l outbound.DeadLetter) error {
+	w, record := q.writer, recordOf(l)
 	size := originalSize(record) + letterOverhead
 	return w.when(ctx, func() bool {
 		if w.waitingBytes > 0 && w.waitingBytes+size > maxWaitingBytes {

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 const topic = "dead-letters"
@@ -109,8 +110,8 @@ func noise(size int) []byte {
 	return b
 }
 
-func sampleLetter() Letter {
-	return Letter{Code: CodeExhausted, Reason: "HTTP 500", Subscription: "orders", Record: event.Record{
+func sampleLetter() outbound.DeadLetter {
+	return outbound.DeadLetter{Code: outbound.CodeExhausted, Reason: "HTTP 500", Subscription: "orders", Record: event.Record{
 		Topic: "eep.events", Partition: 3, Offset: 41, Time: time.UnixMilli(1769860800000), Key: []byte("order-1"), Value: []byte(`{"id":"1"}`),
 		Headers: []event.Header{{Key: "eep-code", Value: []byte("of an earlier dead letter")}, {Key: "content-type", Value: []byte("application/json")}},
 	}}
@@ -129,10 +130,10 @@ func TestStoredSample(t *testing.T) {
 	for _, h := range sample.Headers {
 		addHeader(record, h[0], h[1])
 	}
-	if got, err := Parse(record); err != nil || !reflect.DeepEqual(got, Stored{Letter: sampleLetter()}) {
+	if got, err := Parse(record); err != nil || !reflect.DeepEqual(got, Stored{DeadLetter: sampleLetter()}) {
 		t.Errorf("read %+v, %v", got, err)
 	}
-	if got := sampleLetter().record(); !reflect.DeepEqual(got, record) {
+	if got := recordOf(sampleLetter()); !reflect.DeepEqual(got, record) {
 		t.Errorf("wrote %+v", got)
 	}
 	for _, headers := range [][]kgo.RecordHeader{nil, record.Headers[:1]} {
@@ -148,10 +149,10 @@ func TestLetterIsCopiedAndReadBack(t *testing.T) {
 	f.must(queue.Add(f.ctx, letter))
 	clear(letter.Record.Value)
 	clear(letter.Record.Headers[1].Value)
-	f.must(queue.Add(f.ctx, Letter{Reason: "a\r\n\x1bb"}))
+	f.must(queue.Add(f.ctx, outbound.DeadLetter{Reason: "a\r\n\x1bb"}))
 	f.must(queue.Wait(f.ctx))
 	got := f.read(2)
-	if !reflect.DeepEqual(got[0], Stored{Letter: sampleLetter()}) || got[1].Reason != "a   b" || got[1].Record.Value != nil {
+	if !reflect.DeepEqual(got[0], Stored{DeadLetter: sampleLetter()}) || got[1].Reason != "a   b" || got[1].Record.Value != nil {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -168,7 +169,7 @@ func TestOnlyWhatTheTopicRefusesIsCut(t *testing.T) {
 	queue := f.NewQueue()
 	for i, r := range originals {
 		r.Offset = int64(i)
-		f.must(queue.Add(f.ctx, Letter{Record: r, Code: "too_large"}))
+		f.must(queue.Add(f.ctx, outbound.DeadLetter{Record: r, Code: "too_large"}))
 	}
 	f.must(queue.Wait(f.ctx))
 	letters := f.read(len(originals))
@@ -187,7 +188,7 @@ func TestOnlyWhatTheTopicRefusesIsCut(t *testing.T) {
 func TestRefusedWritesAreExplainedAndTriedUntilTheySucceed(t *testing.T) {
 	f := start(t, "10000000")
 	denied, queue := f.denyWrites(kerr.InvalidRecord), f.NewQueue()
-	large := Letter{Record: event.Record{Value: make([]byte, maxWaitingBytes)}}
+	large := outbound.DeadLetter{Record: event.Record{Value: make([]byte, maxWaitingBytes)}}
 	f.must(queue.Add(f.ctx, large))
 	if line := <-f.logged; !strings.Contains(line, "INVALID_RECORD") || !strings.Contains(line, topic) {
 		t.Errorf("logged %s", line)

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
@@ -21,7 +21,7 @@ type Entry struct {
 	key, value []byte
 }
 
-func newEntry(b webhook.Batch) Entry {
+func newEntry(b outbound.Batch) Entry {
 	id := b.Endpoint.SubscriptionID
 	size := fixedBytes + 2*len(id) + len(b.Topic)
 	for _, e := range b.Events {
@@ -56,7 +56,7 @@ func shortened(id []byte) []byte {
 	return append(id[:end:end], "…"...)
 }
 
-func (e Entry) complete(attempt int, last bool, r webhook.Result) []byte {
+func (e Entry) complete(attempt int, last bool, r outbound.Result) []byte {
 	v := jsonscan.AppendQuoted(append(e.value, `,"webhook_id":`...), []byte(r.WebhookID))
 	v = strconv.AppendInt(append(v, `,"attempt":`...), int64(attempt), 10)
 	v = r.Started.UTC().AppendFormat(append(v, `,"timestamp":"`...), "2006-01-02T15:04:05.000Z")

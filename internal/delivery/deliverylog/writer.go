@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 const (
@@ -46,12 +46,12 @@ func NewWriter(opts []kgo.Opt, topic string, failuresOnly bool, dropped func()) 
 }
 
 // Record logs an attempt at b; last marks the one that ends its schedule.
-func (w *Writer) Record(b webhook.Batch, attempt int, last bool, r webhook.Result) {
+func (w *Writer) Record(b outbound.Batch, attempt int, last bool, r outbound.Result) {
 	w.Finish(w.Begin(b), attempt, last, r)
 }
 
 // Begin copies what the log needs of b, so that an open request need not keep its events.
-func (w *Writer) Begin(b webhook.Batch) Entry {
+func (w *Writer) Begin(b outbound.Batch) Entry {
 	if w == nil {
 		return Entry{}
 	}
@@ -59,7 +59,7 @@ func (w *Writer) Begin(b webhook.Batch) Entry {
 }
 
 // Finish logs the attempt that e began, and uses e up.
-func (w *Writer) Finish(e Entry, attempt int, last bool, r webhook.Result) {
+func (w *Writer) Finish(e Entry, attempt int, last bool, r outbound.Result) {
 	if w == nil || w.failuresOnly && r.Delivered() {
 		return
 	}

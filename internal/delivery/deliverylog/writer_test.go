@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 const (
@@ -27,14 +27,14 @@ const (
 
 var (
 	started = time.Date(2026, 1, 31, 13, 0, 0, 250e6, time.FixedZone("", 3600))
-	batch   = webhook.Batch{
-		Endpoint: &webhook.Endpoint{SubscriptionID: "orders"}, Topic: "eep.events", Partition: 3,
-		Events: []webhook.Event{{Offset: 10, ID: []byte("a")}, {Offset: 14, ID: []byte("b\"\n")}},
+	batch   = outbound.Batch{
+		Endpoint: &outbound.Endpoint{SubscriptionID: "orders"}, Topic: "eep.events", Partition: 3,
+		Events: []outbound.Event{{Offset: 10, ID: []byte("a")}, {Offset: 14, ID: []byte("b\"\n")}},
 	}
 )
 
-func result(status int, err string) webhook.Result {
-	return webhook.Result{WebhookID: "batch_1", Started: started, Duration: 12 * time.Millisecond, StatusCode: status, Err: err}
+func result(status int, err string) outbound.Result {
+	return outbound.Result{WebhookID: "batch_1", Started: started, Duration: 12 * time.Millisecond, StatusCode: status, Err: err}
 }
 
 func startBroker(t *testing.T) (*kfake.Cluster, []kgo.Opt) {
@@ -132,7 +132,7 @@ func TestStalledBrokerDropsRecordsInsteadOfBlocking(t *testing.T) {
 
 func TestFullBatchOfLongIDsFitsADefaultTopic(t *testing.T) {
 	id := []byte(strings.Repeat("€", 5000))
-	long := webhook.Batch{Endpoint: batch.Endpoint, Events: slices.Repeat([]webhook.Event{{ID: id}}, 1000)}
+	long := outbound.Batch{Endpoint: batch.Endpoint, Events: slices.Repeat([]outbound.Event{{ID: id}}, 1000)}
 	if value := newEntry(long).complete(1, false, result(200, "")); len(value) > 900_000 || !utf8.Valid(value) || !utf8.Valid(id) {
 		t.Errorf("%d bytes, valid %v", len(value), utf8.Valid(value))
 	}
@@ -144,7 +144,7 @@ func FuzzEntryAgreesWithEncodingJSON(f *testing.F) {
 		if !utf8.ValidString(id) || !utf8.ValidString(failure) || len(id) > maxEventID {
 			return
 		}
-		b := webhook.Batch{Endpoint: batch.Endpoint, Topic: "t", Events: []webhook.Event{{Offset: offset, ID: []byte(id)}}}
+		b := outbound.Batch{Endpoint: batch.Endpoint, Topic: "t", Events: []outbound.Event{{Offset: offset, ID: []byte(id)}}}
 		var got Attempt
 		if err := json.Unmarshal(newEntry(b).complete(2, false, result(0, failure)), &got); err != nil {
 			t.Fatal(err)

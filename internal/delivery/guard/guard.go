@@ -110,3 +110,20 @@ func endsInNumber(host string) bool {
 	}
 	return strings.Trim(label, "0123456789") == ""
 }
+
+// CheckProxied is Check for a request that goes through the operator's proxy. Without one, CheckResolved is enough.
+func (g Policy) CheckProxied(u *url.URL) error {
+	if g.Proxy == nil {
+		return nil
+	}
+	return g.Check(u)
+}
+
+// CheckResolved checks the IP:PORT that a host resolved to, for plain HTTP or for TLS.
+func (g Policy) CheckResolved(address string, plain bool) error {
+	resolved, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return &Refusal{errUnreadableHost.Error()}
+	}
+	return g.checkAddress(resolved.Addr(), plain)
+}

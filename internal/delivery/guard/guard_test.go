@@ -5,10 +5,8 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 )
 
 // Only TestDial opens a connection, and only to its own listener. The other addresses are just text.
@@ -32,7 +30,7 @@ func TestNonPublicAddressesAreRefusedAsLiteralsAndWhenResolved(t *testing.T) {
 	} {
 		for when, err := range map[string]error{
 			"literal":  Policy{}.CheckURL("https://" + host + "/private-path?token=private"),
-			"resolved": Policy{}.checkResolved(host+":443", false),
+			"resolved": Policy{}.CheckResolved(host+":443", false),
 		} {
 			if _, ok := errors.AsType[*Refusal](err); !ok || !strings.Contains(err.Error(), "--allow-network") || strings.Contains(err.Error(), "private-path") {
 				t.Errorf("%s %s: %v", when, host, err)
@@ -87,13 +85,13 @@ func TestCheckURL(t *testing.T) {
 
 func TestPlainHTTPToANameMustResolveIntoAnAllowedRange(t *testing.T) {
 	guard := allowing("10.0.0.0/8")
-	if err := guard.checkResolved("10.1.2.3:80", true); err != nil {
+	if err := guard.CheckResolved("10.1.2.3:80", true); err != nil {
 		t.Error(err)
 	}
-	if guard.checkResolved("100.128.0.1:80", true) == nil {
+	if guard.CheckResolved("100.128.0.1:80", true) == nil {
 		t.Error("plain HTTP to a public address was allowed")
 	}
-	if err := guard.checkResolved("100.128.0.1:443", false); err != nil {
+	if err := guard.CheckResolved("100.128.0.1:443", false); err != nil {
 		t.Error(err)
 	}
 }
@@ -106,25 +104,6 @@ func TestWithAProxyLiteralsAreStillJudged(t *testing.T) {
 	if err := guard.CheckProxied(&url.URL{Scheme: "https", Host: "10.0.0.1"}); err == nil {
 		t.Error("a private literal is handed to the proxy")
 	}
-}
-
-func TestDial(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	byName := "localhost:" + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
-
-	_, err = Policy{}.Dial(t.Context(), byName, false, time.Minute)
-	if _, refused := errors.AsType[*Refusal](err); !refused {
-		t.Errorf("a name for loopback: %v", err)
-	}
-	conn, err := allowing("127.0.0.1/32").Dial(t.Context(), byName, true, time.Minute)
-	if err != nil {
-		t.Fatalf("an allowed range: %v", err)
-	}
-	conn.Close()
 }
 
 func FuzzCheckURL(f *testing.F) {

@@ -4,23 +4,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
-// Request is one attempt at a batch. From Submit until its outcome, its fields belong to the Sender.
+// Request is a request on its way through the Sender. From Submit until its outcome, its fields belong to the Sender.
 type Request struct {
-	Batch   webhook.Batch
-	Attempt int
-	// Last marks the attempt that ends its schedule.
-	Last bool
-	// Failing marks a request to a subscriber whose previous attempt failed.
-	Failing bool
-	// Produced is when the oldest event was produced.
-	Produced time.Time
-	// Token is the caller's, and comes back in the Outcome.
-	Token uint64
+	outbound.Request
+	// Unobserved leaves the request out of the metrics, which describe ordinary deliveries.
+	Unobserved bool
 
-	done    func(Outcome)
+	done    func(outbound.Outcome)
 	written atomic.Bool
 
 	// The rest is guarded by Sender.mu.
@@ -43,17 +36,9 @@ func (r *Request) dropEvents() {
 	}
 }
 
-// Outcome is the end of a Request.
-type Outcome struct {
-	Token  uint64
-	Result webhook.Result
-	// Cut says that we withdrew or cut the request, so it is no verdict on the subscriber.
-	Cut bool
-}
-
 // Observation describes a request that was made, for the metrics.
 type Observation struct {
-	Result    webhook.Result
+	Result    outbound.Result
 	Events    int
 	Last, Cut bool
 	Produced  time.Time

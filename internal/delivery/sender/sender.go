@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
 )
 
@@ -17,7 +18,7 @@ const (
 	maxIdleWorkers = 1024
 )
 
-type sendFunc func(ctx context.Context, b webhook.Batch, written func()) webhook.Result
+type sendFunc func(ctx context.Context, b outbound.Batch, written func()) outbound.Result
 
 // Sender is safe for concurrent use.
 type Sender struct {
@@ -50,7 +51,7 @@ func New(c *webhook.Client, maxRequests int, log *deliverylog.Writer, observe fu
 
 // Submit queues r and never blocks. done is called exactly once, from any goroutine and possibly from
 // within Submit, Withdraw, Cut or Close. It must not block.
-func (s *Sender) Submit(r *Request, done func(Outcome)) {
+func (s *Sender) Submit(r *Request, done func(outbound.Outcome)) {
 	r.done = done
 	r.written.Store(false)
 	s.mu.Lock()
@@ -62,6 +63,19 @@ func (s *Sender) Submit(r *Request, done func(Outcome)) {
 	s.mu.Unlock()
 	if closed {
 		r.endUnsent()
+	}
+}
+
+// Do submits r and waits for its outcome. It cuts r if ctx ends first.
+func (s *Sender) Do(ctx context.Context, r *Request) outbound.Outcome {
+	outcome := make(chan outbound.Outcome, 1)
+	s.Submit(r, func(o outbound.Outcome) { outcome <- o })
+	select {
+	case o := <-outcome:
+		return o
+	case <-ctx.Done():
+		s.Cut(r)
+		return <-outcome
 	}
 }
 
@@ -94,7 +108,7 @@ func (s *Sender) abort(r *Request) {
 
 func (r *Request) endUnsent() {
 	r.dropEvents()
-	r.done(Outcome{Token: r.Token, Cut: true})
+	r.done(outbound.Outcome{Token: r.Token, Cut: true})
 }
 
 // Open returns the number of open requests.
@@ -209,8 +223,8 @@ func (s *Sender) perform(w *worker, r *Request) {
 	}
 	last := r.Last && !cut
 	s.log.Finish(entry, r.Attempt, last, result)
-	if s.observe != nil {
+	if s.observe != nil && !r.Unobserved {
 		s.observe(Observation{Result: result, Events: events, Last: last, Cut: cut, Produced: r.Produced})
 	}
-	r.done(Outcome{Token: r.Token, Result: result, Cut: cut})
+	r.done(outbound.Outcome{Token: r.Token, Result: result, Cut: cut})
 }

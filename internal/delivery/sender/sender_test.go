@@ -18,6 +18,7 @@ import (
 	"weak"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
 )
 
@@ -34,7 +35,7 @@ type bench struct {
 
 type submitted struct {
 	*Request
-	outcome chan Outcome
+	outcome chan outbound.Outcome
 }
 
 func withBench(t *testing.T, slots int, test func(t *testing.T, b *bench)) {
@@ -59,7 +60,7 @@ func (b *bench) locked(f func()) {
 }
 
 // answer reads how long to take from the batch's epoch.
-func (b *bench) answer(ctx context.Context, batch webhook.Batch, written func()) webhook.Result {
+func (b *bench) answer(ctx context.Context, batch outbound.Batch, written func()) outbound.Result {
 	b.locked(func() {
 		b.started = append(b.started, batch.Endpoint.SubscriptionID)
 		b.open++
@@ -69,21 +70,21 @@ func (b *bench) answer(ctx context.Context, batch webhook.Batch, written func())
 	written()
 	select {
 	case <-ctx.Done():
-		return webhook.Result{Err: "cancelled"}
+		return outbound.Result{Err: "cancelled"}
 	case <-time.After(time.Duration(batch.Epoch)):
 	}
 	if time.Duration(batch.Epoch) == timeout {
-		return webhook.Result{Err: "timeout"}
+		return outbound.Result{Err: "timeout"}
 	}
-	return webhook.Result{StatusCode: 200}
+	return outbound.Result{StatusCode: 200}
 }
 
 func (b *bench) submit(id string, takes time.Duration, failing bool) submitted {
-	r := submitted{&Request{
-		Batch:   webhook.Batch{Endpoint: &webhook.Endpoint{SubscriptionID: id}, Epoch: int64(takes), Events: make([]webhook.Event, 3)},
+	r := submitted{&Request{Request: outbound.Request{
+		Batch:   outbound.Batch{Endpoint: &outbound.Endpoint{SubscriptionID: id}, Epoch: int64(takes), Events: make([]outbound.Event, 3)},
 		Failing: failing, Last: true, Token: 7,
-	}, make(chan Outcome, 1)}
-	b.Submit(r.Request, func(o Outcome) {
+	}}, make(chan outbound.Outcome, 1)}
+	b.Submit(r.Request, func(o outbound.Outcome) {
 		r.outcome <- o
 		close(r.outcome) // a second outcome panics
 	})
@@ -231,9 +232,9 @@ func TestWithdrawCutAndClose(t *testing.T) {
 
 func TestReplyThatBeatsTheCutStillCounts(t *testing.T) {
 	withBench(t, 1, func(t *testing.T, b *bench) {
-		b.send = func(ctx context.Context, _ webhook.Batch, _ func()) webhook.Result {
+		b.send = func(ctx context.Context, _ outbound.Batch, _ func()) outbound.Result {
 			<-ctx.Done()
-			return webhook.Result{StatusCode: 204}
+			return outbound.Result{StatusCode: 204}
 		}
 		r := b.submit("a", 0, false)
 		b.Cut(r.Request)
@@ -283,9 +284,10 @@ func TestHangingRequestDoesNotKeepItsEventsAlive(t *testing.T) {
 	defer server.Close()
 	s := New(loopbackClient(), 1, nil, nil)
 	defer s.Close()
-	r := &Request{Batch: webhook.Batch{Endpoint: &webhook.Endpoint{URL: server.URL}, Events: []webhook.Event{{Envelope: make([]byte, 1<<20)}}}}
+	r := new(Request)
+	r.Batch = outbound.Batch{Endpoint: &outbound.Endpoint{URL: server.URL}, Events: []outbound.Event{{Envelope: make([]byte, 1<<20)}}}
 	envelope := weak.Make(&r.Batch.Events[0].Envelope[0])
-	s.Submit(r, func(Outcome) {})
+	s.Submit(r, func(outbound.Outcome) {})
 	for deadline := time.Now().Add(20 * time.Second); envelope.Value() != nil; runtime.GC() {
 		if time.Now().After(deadline) {
 			t.Fatal("the envelope is still alive")
@@ -301,11 +303,11 @@ func BenchmarkSubmit(b *testing.B) {
 	defer server.Close()
 	s := New(loopbackClient(), 64, nil, nil)
 	defer s.Close()
-	batch := webhook.Batch{Endpoint: &webhook.Endpoint{URL: server.URL, Secret: "0123456789abcdef"}, Events: []webhook.Event{{Envelope: make([]byte, 600)}}}
-	outcomes := make(chan Outcome, 1)
+	batch := outbound.Batch{Endpoint: &outbound.Endpoint{URL: server.URL, Secret: "0123456789abcdef"}, Events: []outbound.Event{{Envelope: make([]byte, 600)}}}
+	outcomes := make(chan outbound.Outcome, 1)
 	b.ReportAllocs()
 	for b.Loop() {
-		s.Submit(&Request{Batch: batch}, func(o Outcome) { outcomes <- o })
+		s.Submit(&Request{Request: outbound.Request{Batch: batch}}, func(o outbound.Outcome) { outcomes <- o })
 		if o := <-outcomes; !o.Result.Delivered() {
 			b.Fatal(o.Result.Summary())
 		}

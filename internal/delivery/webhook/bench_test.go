@@ -10,13 +10,15 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 // BenchmarkSend sets a request beside the least that net/http needs for one. Both include the receiver.
 func BenchmarkSend(b *testing.B) {
 	url := serve(b, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 	for _, count := range []int{1, 100} {
-		batch := batchOf(&Endpoint{URL: url, SubscriptionID: "orders", Batched: count > 1}, slices.Repeat([]string{envelopeOfSize(600)}, count)...)
+		batch := batchOf(&outbound.Endpoint{URL: url, SubscriptionID: "orders", Batched: count > 1}, slices.Repeat([]string{envelopeOfSize(600)}, count)...)
 		b.Run(fmt.Sprintf("events=%d/client", count), func(b *testing.B) {
 			client := testClient(b)
 			b.ReportAllocs()

@@ -1,3 +1,5 @@
+// Package webhook makes one request to a subscriber: it builds the body, signs it, sends it and
+// reports what came back. It knows nothing of Kafka, and does not decide what a failure leads to.
 package webhook
 
 import (
@@ -8,6 +10,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
 	"github.com/eep-stream/eep-stream/internal/delivery/httpwire"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 // Client sends requests. It is safe for concurrent use.
@@ -24,7 +27,7 @@ func NewClient(policy guard.Policy, timeout time.Duration, maxRequests int) *Cli
 	return &Client{
 		wire: httpwire.Client{
 			Dial: func(ctx context.Context, address string, plain bool) (net.Conn, error) {
-				return policy.Dial(ctx, address, plain, max(timeout, challengeTimeout))
+				return dial(ctx, policy, address, plain, max(timeout, challengeTimeout))
 			},
 			Proxy:   policy.Proxy,
 			MaxIdle: maxRequests,
@@ -43,8 +46,8 @@ func (c *Client) Close() { c.wire.Close() }
 // written, if not nil, is called at most once and on the caller's goroutine, when the body has been
 // consumed: from then on the request neither touches b.Events and their bytes nor keeps them alive.
 // It must not block.
-func (c *Client) Send(ctx context.Context, b Batch, written func()) Result {
-	result := Result{WebhookID: b.WebhookID(), Started: time.Now()}
+func (c *Client) Send(ctx context.Context, b outbound.Batch, written func()) outbound.Result {
+	result := outbound.Result{WebhookID: webhookID(b), Started: time.Now()}
 	to := c.prepared(b.Endpoint)
 	if to.err != nil {
 		result.Err = describe(to.err)

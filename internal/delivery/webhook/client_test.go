@@ -19,10 +19,12 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
 	"github.com/eep-stream/eep-stream/internal/delivery/httpwire"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/state"
 )
 
-func sendTo(t *testing.T, client *Client, url string) Result {
-	return client.Send(t.Context(), batchOf(&Endpoint{URL: url}, eepEnvelope), nil)
+func sendTo(t *testing.T, client *Client, url string) outbound.Result {
+	return client.Send(t.Context(), batchOf(&outbound.Endpoint{URL: url}, eepEnvelope), nil)
 }
 
 func hang(_ http.ResponseWriter, r *http.Request) {
@@ -142,7 +144,7 @@ func TestLargeBodyOverTLS(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	result := trusting(testClient(t), server).Send(t.Context(), batchOf(&Endpoint{URL: server.URL}, envelopeOfSize(1<<20)), nil)
+	result := trusting(testClient(t), server).Send(t.Context(), batchOf(&outbound.Endpoint{URL: server.URL}, envelopeOfSize(1<<20)), nil)
 	if !result.Delivered() {
 		t.Errorf("got %+v", result)
 	}
@@ -161,14 +163,14 @@ func TestProxyIsHandedTheName(t *testing.T) {
 	if got := <-asked; got != "CONNECT subscriber.invalid:443" {
 		t.Errorf("the proxy got %q", got)
 	}
-	if err := client.VerifyEndpoint(t.Context(), &Endpoint{URL: "https://subscriber.invalid/hook"}, "events", 0); err == nil {
+	if err := client.VerifyEndpoint(t.Context(), &outbound.Endpoint{URL: "https://subscriber.invalid/hook"}, "events", 0); err == nil {
 		t.Error("the proxy's refusal did not reject")
 	}
 }
 
 func TestHangingRequestLetsGoOfItsEvents(t *testing.T) {
 	for _, size := range []int{600, 200 << 10} {
-		for _, format := range []string{"", formatStrict, formatBinary} {
+		for _, format := range []string{"", state.FormatStrict, state.FormatBinary} {
 			for _, reused := range []bool{false, true} {
 				client, url := testClient(t), serve(t, func(w http.ResponseWriter, r *http.Request) {
 					if r.URL.Path == "/hang" {
@@ -179,10 +181,10 @@ func TestHangingRequestLetsGoOfItsEvents(t *testing.T) {
 					sendTo(t, client, url)
 				}
 				ctx, cancel := context.WithCancel(t.Context())
-				written, ended := make(chan struct{}), make(chan Result)
+				written, ended := make(chan struct{}), make(chan outbound.Result)
 				var envelope weak.Pointer[byte]
 				go func() {
-					b := batchOf(&Endpoint{URL: url + "/hang", Format: format}, envelopeOfSize(size))
+					b := batchOf(&outbound.Endpoint{URL: url + "/hang", Format: format}, envelopeOfSize(size))
 					envelope = weak.Make(&b.Events[0].Envelope[0])
 					ended <- client.Send(ctx, b, func() { close(written) })
 				}()
@@ -204,7 +206,7 @@ func TestHangingRequestLetsGoOfItsEvents(t *testing.T) {
 // Under the race detector, this shows that nothing reads the events once Send has returned.
 func TestEarlyReplyEndsTheUseOfTheEvents(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusRequestEntityTooLarge) })
-	b := batchOf(&Endpoint{URL: url}, envelopeOfSize(8<<20))
+	b := batchOf(&outbound.Endpoint{URL: url}, envelopeOfSize(8<<20))
 	if result := testClient(t).Send(t.Context(), b, nil); result.Delivered() {
 		t.Errorf("got %+v", result)
 	}

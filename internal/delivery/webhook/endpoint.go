@@ -8,21 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/httpwire"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/signature"
 )
-
-// Endpoint says where and how one subscription's requests go. It must not change after its first
-// request, which prepares it for the later ones.
-type Endpoint struct {
-	SubscriptionID, URL    string
-	Secret, PreviousSecret string
-	// Format is the subscription's delivery_format.
-	Format  string
-	Batched bool
-	Headers map[string]string
-
-	prepared atomic.Pointer[destination]
-}
 
 // destination is what all of one client's deliveries to an Endpoint have in common.
 type destination struct {
@@ -40,14 +28,14 @@ type destination struct {
 	spare atomic.Pointer[signature.Signer]
 }
 
-func (c *Client) prepared(e *Endpoint) *destination {
-	d := e.prepared.Load()
+func (c *Client) prepared(e *outbound.Endpoint) *destination {
+	d, _ := e.Prepared.Load().(*destination)
 	if d == nil || d.client != c {
 		d = &destination{client: c, keys: signature.Keys(e.Secret, e.PreviousSecret)}
 		if d.err = d.locate(e.URL); d.err == nil {
 			d.err = d.prepareHead(e, http.MethodPost, d.url)
 		}
-		e.prepared.Store(d)
+		e.Prepared.Store(d)
 	}
 	return d
 }
@@ -63,7 +51,7 @@ func (d *destination) locate(rawURL string) (err error) {
 	return err
 }
 
-func (d *destination) prepareHead(e *Endpoint, method string, u *url.URL) (err error) {
+func (d *destination) prepareHead(e *outbound.Endpoint, method string, u *url.URL) (err error) {
 	if d.start, err = d.client.wire.AppendStart(nil, method, d.origin, u); err != nil {
 		return err
 	}

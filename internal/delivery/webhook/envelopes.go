@@ -1,6 +1,10 @@
 package webhook
 
-import "io"
+import (
+	"io"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+)
 
 var (
 	openArray  = []byte("[")
@@ -11,7 +15,7 @@ var (
 // envelopes is the body of the structured, strict and batch formats. It reads straight from the
 // events, which many requests may share.
 type envelopes struct {
-	events        []Event
+	events        []outbound.Event
 	array, strict bool
 
 	nextEvent int
@@ -37,7 +41,7 @@ func (r *envelopes) sizeHint() int {
 		size += len(r.events) + 1
 	}
 	if r.strict {
-		size += len(r.events) * StrictGrowth
+		size += len(r.events) * outbound.StrictGrowth
 	}
 	return size
 }

@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"regexp"
 
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
+	"github.com/eep-stream/eep-stream/state"
 )
 
 const (
-	formatStrict = "cloudevents/v1.0-strict"
-	formatBinary = "cloudevents/v1.0-binary"
-
 	typeJSON       = "application/json"
 	typeStructured = "application/cloudevents+json"
 	typeBatch      = "application/cloudevents-batch+json"
@@ -25,14 +24,14 @@ var (
 
 // format sets the body of b and adds the fields that describe it. What an event puts into a field is
 // percent-encoded, or was found to be printable ASCII.
-func (p *post) format(b Batch) {
-	strict, mediaType := b.Endpoint.Format == formatStrict, typeJSON
+func (p *post) format(b outbound.Batch) {
+	strict, mediaType := b.Endpoint.Format == state.FormatStrict, typeJSON
 	p.envelopes = envelopes{events: b.Events, array: b.Endpoint.Batched, strict: strict}
 	p.content = &p.envelopes
 	switch {
 	case b.Endpoint.Batched:
 		mediaType = typeBatch
-	case b.Endpoint.Format == formatBinary:
+	case b.Endpoint.Format == state.FormatBinary:
 		var data, encoded []byte
 		p.fields, mediaType, data, encoded = appendAttributes(p.fields, b.Events[0].Envelope)
 		p.content = binaryContent(mediaType, data, encoded)
@@ -41,12 +40,12 @@ func (p *post) format(b Batch) {
 	}
 	p.fields = appendField(p.fields, "Content-Type: ", mediaType)
 
-	var parent, state []byte
+	var parent, vendors []byte
 	if !b.Endpoint.Batched {
-		parent, state = traceContext(b.Events[0].Envelope)
+		parent, vendors = traceContext(b.Events[0].Envelope)
 	}
 	p.fields = appendFieldOr(p.fields, "Traceparent: ", parent, p.to.traceParent)
-	p.fields = appendFieldOr(p.fields, "Tracestate: ", state, p.to.traceState)
+	p.fields = appendFieldOr(p.fields, "Tracestate: ", vendors, p.to.traceState)
 }
 
 func appendField[Text string | []byte](fields []byte, label string, value Text) []byte {

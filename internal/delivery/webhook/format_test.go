@@ -20,11 +20,13 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/eep-stream/eep-stream/delivery"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
+	"github.com/eep-stream/eep-stream/state"
 )
 
 func TestSingleEventGoesByteForByte(t *testing.T) {
-	endpoint := &Endpoint{SubscriptionID: "orders", Headers: map[string]string{"authorization": "Bearer x"}}
+	endpoint := &outbound.Endpoint{SubscriptionID: "orders", Headers: map[string]string{"authorization": "Bearer x"}}
 	request, body := received(t, batchOf(endpoint, eepEnvelope))
 	if body != eepEnvelope || request.Method != http.MethodPost {
 		t.Errorf("%s %s", request.Method, body)
@@ -41,7 +43,7 @@ func TestBatchIsAnArrayAtEverySize(t *testing.T) {
 		for _, size := range sizes {
 			envelopes = append(envelopes, envelopeOfSize(size))
 		}
-		request, body := received(t, batchOf(&Endpoint{Batched: true}, envelopes...))
+		request, body := received(t, batchOf(&outbound.Endpoint{Batched: true}, envelopes...))
 		if body != "["+strings.Join(envelopes, ",")+"]" {
 			t.Errorf("sizes %v: the body of %d bytes differs", sizes, len(body))
 		}
@@ -51,7 +53,7 @@ func TestBatchIsAnArrayAtEverySize(t *testing.T) {
 
 func TestRotationSignsWithBothSecretsBothWays(t *testing.T) {
 	const previous = "a-plain-older-secret"
-	request, body := received(t, batchOf(&Endpoint{PreviousSecret: previous}, eepEnvelope))
+	request, body := received(t, batchOf(&outbound.Endpoint{PreviousSecret: previous}, eepEnvelope))
 	decoded, _ := standardwebhooks.NewWebhook(testSecret)
 	raw, _ := standardwebhooks.NewWebhookRaw([]byte(testSecret))
 	older, _ := standardwebhooks.NewWebhookRaw([]byte(previous))
@@ -70,7 +72,7 @@ func TestEventIDInAHeader(t *testing.T) {
 		"a b/100%": "msg_a b/100%", "a\r\nb\x00": "msg_a%0D%0Ab%00", "é ": "msg_%C3%A9%20",
 		strings.Repeat("a", 1<<20): "msg_sha256_9bc1b2a288b26af7257a36277ae3816a",
 	} {
-		b := batchOf(&Endpoint{}, eepEnvelope)
+		b := batchOf(&outbound.Endpoint{}, eepEnvelope)
 		b.Events[0].ID = []byte(id)
 		request, _ := received(t, b)
 		wantHeaders(t, request.Header, map[string]string{"webhook-id": want})
@@ -78,28 +80,28 @@ func TestEventIDInAHeader(t *testing.T) {
 }
 
 func TestBatchIDDependsOnExactlyWhatIdentifiesTheBatch(t *testing.T) {
-	id := func(change func(*Batch)) string {
-		b := batchOf(&Endpoint{SubscriptionID: "a", Batched: true}, "{}", "{}", "{}")
+	id := func(change func(*outbound.Batch)) string {
+		b := batchOf(&outbound.Endpoint{SubscriptionID: "a", Batched: true}, "{}", "{}", "{}")
 		b.Events[2].Offset = 9
 		change(&b)
-		return b.WebhookID()
+		return webhookID(b)
 	}
 	seen := map[string]bool{}
-	for i, change := range []func(*Batch){
-		func(*Batch) {},
-		func(b *Batch) { b.Endpoint.SubscriptionID = "b" },
-		func(b *Batch) { b.Endpoint.SubscriptionID, b.Topic = "ae", "vents" },
-		func(b *Batch) { b.Partition++ },
-		func(b *Batch) { b.Epoch++ },
-		func(b *Batch) { b.Events[1].Offset++ },
-		func(b *Batch) { b.Events = b.Events[:2] },
+	for i, change := range []func(*outbound.Batch){
+		func(*outbound.Batch) {},
+		func(b *outbound.Batch) { b.Endpoint.SubscriptionID = "b" },
+		func(b *outbound.Batch) { b.Endpoint.SubscriptionID, b.Topic = "ae", "vents" },
+		func(b *outbound.Batch) { b.Partition++ },
+		func(b *outbound.Batch) { b.Epoch++ },
+		func(b *outbound.Batch) { b.Events[1].Offset++ },
+		func(b *outbound.Batch) { b.Events = b.Events[:2] },
 	} {
 		if seen[id(change)] {
 			t.Errorf("change %d gives an id seen before", i)
 		}
 		seen[id(change)] = true
 	}
-	if !seen[id(func(b *Batch) { b.Endpoint.URL, b.Endpoint.Secret = "other", "other" })] {
+	if !seen[id(func(b *outbound.Batch) { b.Endpoint.URL, b.Endpoint.Secret = "other", "other" })] {
 		t.Error("the id depends on the URL or the secret")
 	}
 }
@@ -115,10 +117,10 @@ func TestOnlyWellFormedTraceContextBecomesHeaders(t *testing.T) {
 		{`"traceparent":"00-00000000000000000000000000000000-b7ad6b7169203331-01"`, "", ""},
 		{`"data":{"traceparent":"` + parent + `"}`, "", ""},
 	} {
-		request, _ := received(t, batchOf(&Endpoint{}, "{"+c.members+"}"))
+		request, _ := received(t, batchOf(&outbound.Endpoint{}, "{"+c.members+"}"))
 		wantHeaders(t, request.Header, map[string]string{"traceparent": c.parent, "tracestate": c.state})
 	}
-	request, _ := received(t, batchOf(&Endpoint{Batched: true}, `{"traceparent":"`+parent+`"}`))
+	request, _ := received(t, batchOf(&outbound.Endpoint{Batched: true}, `{"traceparent":"`+parent+`"}`))
 	wantHeaders(t, request.Header, map[string]string{"traceparent": ""})
 }
 
@@ -132,7 +134,7 @@ func TestStrictFormat(t *testing.T) {
 		`{"_data":1,"data_base64":"YQ=="}`:   `{"specversion":"1.0","data_base64":"YQ=="}`,
 		`{"é":1,"spec_version":"1.0","a":1}`: `{"specversion":"1.0","a":1}`,
 	} {
-		request, body := received(t, batchOf(&Endpoint{Format: formatStrict}, envelope))
+		request, body := received(t, batchOf(&outbound.Endpoint{Format: state.FormatStrict}, envelope))
 		if body != want {
 			t.Errorf("%s became %s, want %s", envelope, body, want)
 		}
@@ -141,7 +143,7 @@ func TestStrictFormat(t *testing.T) {
 }
 
 func TestBinaryFormatAttributes(t *testing.T) {
-	request, _ := received(t, batchOf(&Endpoint{Format: formatBinary},
+	request, _ := received(t, batchOf(&outbound.Endpoint{Format: state.FormatBinary},
 		`{"id":"1","subject":"a b\"%\né","eep_version":"0.1","n":1.50,"ok":true,"gone":null,"list":[1, 2],"i_d":"x","a:\r\nb":"c"}`))
 	wantHeaders(t, request.Header, map[string]string{
 		"ce-specversion": "1.0", "ce-id": "1", "ce-subject": "a%20b%22%25%0A%C3%A9", "ce-eepversion": "0.1", "ce-n": "1.50",
@@ -170,7 +172,7 @@ func TestBinaryFormatData(t *testing.T) {
 		{`"datacontenttype":"a/b","data_base64":"YQ\\n"`, "a/b", `YQ\n`},
 		{`"data_base64":7`, "application/json", "7"},
 	} {
-		request, body := received(t, batchOf(&Endpoint{Format: formatBinary}, `{"id":"1",`+c.members+"}"))
+		request, body := received(t, batchOf(&outbound.Endpoint{Format: state.FormatBinary}, `{"id":"1",`+c.members+"}"))
 		if body != c.body {
 			t.Errorf("%.80s: the body is %.80q", c.members, body)
 		}
@@ -179,21 +181,21 @@ func TestBinaryFormatData(t *testing.T) {
 }
 
 func TestCloudEventsSDKReadsStrictAndBinary(t *testing.T) {
-	for _, endpoint := range []*Endpoint{{Format: formatStrict}, {Format: formatBinary}} {
+	for _, endpoint := range []*outbound.Endpoint{{Format: state.FormatStrict}, {Format: state.FormatBinary}} {
 		request, _ := received(t, batchOf(endpoint, eepEnvelope))
 		e, err := cehttp.NewEventFromHTTPRequest(request)
 		if err != nil || e.Validate() != nil || e.Extensions()["eepversion"] != "0.1" || string(e.Data()) != `{"snake_case": 1.0}` {
 			t.Errorf("%s: %v, %v", endpoint.Format, e, err)
 		}
 	}
-	request, _ := received(t, batchOf(&Endpoint{Format: formatStrict, Batched: true}, eepEnvelope, `{"id":"2","source":"s","type":"t","X-y":1}`))
+	request, _ := received(t, batchOf(&outbound.Endpoint{Format: state.FormatStrict, Batched: true}, eepEnvelope, `{"id":"2","source":"s","type":"t","X-y":1}`))
 	if events, err := cehttp.NewEventsFromHTTPRequest(request); err != nil || len(events) != 2 || events[1].Validate() != nil {
 		t.Errorf("a batch: %v, %v", events, err)
 	}
 }
 
 func TestDeliveryPackageReadsEveryFormat(t *testing.T) {
-	for _, endpoint := range []*Endpoint{{}, {Batched: true}, {Format: formatStrict}, {Format: formatBinary}} {
+	for _, endpoint := range []*outbound.Endpoint{{}, {Batched: true}, {Format: state.FormatStrict}, {Format: state.FormatBinary}} {
 		request, body := received(t, batchOf(endpoint, eepEnvelope))
 		envelopes, err := delivery.Envelopes(request.Header, []byte(body))
 		if err != nil || len(envelopes) != 1 || !bytes.Contains(envelopes[0], []byte(`"data":{"snake_case": 1.0}`)) {
@@ -232,8 +234,8 @@ var notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]`)
 var ourField = regexp.MustCompile(`^(Ce-[A-Za-z0-9]+|Webhook-(Id|Timestamp|Signature)|Content-(Type|Length)|Trace(parent|state)|User-Agent|Eep-Version)$`)
 
 func checkSendable(t *testing.T, envelope []byte) {
-	for _, name := range []string{formatStrict, formatBinary} {
-		b := batchOf(&Endpoint{URL: "https://subscriber.invalid", Format: name}, string(envelope))
+	for _, name := range []string{state.FormatStrict, state.FormatBinary} {
+		b := batchOf(&outbound.Endpoint{URL: "https://subscriber.invalid", Format: name}, string(envelope))
 		p := newPost(NewClient(loopback, time.Minute, 1).prepared(b.Endpoint), b, "msg_1", time.Now(), nil)
 		var sent bytes.Buffer
 		if err := p.Write(&sent); err != nil {
@@ -258,11 +260,11 @@ func checkSendable(t *testing.T, envelope []byte) {
 		if err != nil || !bytes.Equal(body, signed) {
 			t.Fatalf("%s is signed as %q and streamed as %q, %v", envelope, signed, body, err)
 		}
-		if name != formatStrict {
+		if name != state.FormatStrict {
 			continue
 		}
 		var got map[string]json.RawMessage
-		if err := json.Unmarshal(body, &got); err != nil || len(body) > len(envelope)+StrictGrowth || len(got["specversion"]) == 0 {
+		if err := json.Unmarshal(body, &got); err != nil || len(body) > len(envelope)+outbound.StrictGrowth || len(got["specversion"]) == 0 {
 			t.Fatalf("%s became %s: %v", envelope, body, err)
 		}
 		if delete(got, "specversion"); !reflect.DeepEqual(got, plainStrict(envelope)) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
 	"github.com/eep-stream/eep-stream/internal/delivery/httpwire"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 const (
@@ -33,7 +34,7 @@ type challengeFailure struct {
 
 // VerifyEndpoint asks the endpoint whether it wants the subscription, trying for up to ten minutes
 // while the failure may pass. It returns nil, ctx.Err(), or words that are safe to log.
-func (c *Client) VerifyEndpoint(ctx context.Context, e *Endpoint, topic string, leaseSeconds int) error {
+func (c *Client) VerifyEndpoint(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int) error {
 	if _, err := url.Parse(e.URL); err != nil {
 		return httpwire.ErrUnusableURL
 	}
@@ -59,7 +60,7 @@ func (c *Client) VerifyEndpoint(ctx context.Context, e *Endpoint, topic string, 
 	}
 }
 
-func (c *Client) challenge(ctx context.Context, e *Endpoint, topic string, leaseSeconds int) *challengeFailure {
+func (c *Client) challenge(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int) *challengeFailure {
 	select {
 	case c.challenges <- struct{}{}:
 		defer func() { <-c.challenges }()

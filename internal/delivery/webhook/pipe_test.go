@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 const (
@@ -78,7 +79,7 @@ func TestCloseOfAnIdleConnectionIsNoFailure(t *testing.T) {
 		} {
 			synctest.Test(t, func(t *testing.T) {
 				client, server := scriptedClient(t, theChallenge, c.statuses...)
-				b := batchOf(&Endpoint{URL: "http://subscriber.invalid"}, envelopeOfSize(size))
+				b := batchOf(&outbound.Endpoint{URL: "http://subscriber.invalid"}, envelopeOfSize(size))
 				client.Send(t.Context(), b, nil)
 				time.Sleep(c.idle)
 				written := 0
@@ -94,7 +95,7 @@ func TestCloseOfAnIdleConnectionIsNoFailure(t *testing.T) {
 
 func TestChallengeKeepsTheQueryAndSendsTheHeaders(t *testing.T) {
 	client, server := scriptedClient(t, theChallenge, 200)
-	endpoint := &Endpoint{URL: "http://subscriber.invalid/hook?z=%7e&a#part", Headers: map[string]string{"Authorization": "Bearer x"}}
+	endpoint := &outbound.Endpoint{URL: "http://subscriber.invalid/hook?z=%7e&a#part", Headers: map[string]string{"Authorization": "Bearer x"}}
 	for _, lease := range []int{300, 0} {
 		if err := client.VerifyEndpoint(t.Context(), endpoint, "did:web:a&b", lease); err != nil {
 			t.Fatal(err)
@@ -129,7 +130,7 @@ func TestIntentIsTriedAgainOnlyWhileTheFailureMayPass(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			client, _ := scriptedClient(t, c.answer, c.statuses...)
 			start := time.Now()
-			err := client.VerifyEndpoint(t.Context(), &Endpoint{URL: "http://subscriber.invalid/private"}, "events", 0)
+			err := client.VerifyEndpoint(t.Context(), &outbound.Endpoint{URL: "http://subscriber.invalid/private"}, "events", 0)
 			took := time.Since(start)
 			if (err == nil) != (c.err == "") || !strings.Contains(fmt.Sprint(err), c.err) || strings.Contains(fmt.Sprint(err), "private") ||
 				took < c.shortest || took > c.longest {
@@ -144,7 +145,7 @@ func TestIntentEndsWithItsContext(t *testing.T) {
 		client, _ := scriptedClient(t, theChallenge, 503)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		if err := client.VerifyEndpoint(ctx, &Endpoint{URL: "http://subscriber.invalid"}, "events", 0); !errors.Is(err, context.DeadlineExceeded) {
+		if err := client.VerifyEndpoint(ctx, &outbound.Endpoint{URL: "http://subscriber.invalid"}, "events", 0); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -152,7 +153,7 @@ func TestIntentEndsWithItsContext(t *testing.T) {
 
 func TestRefusedAddressRejectsIntentAtOnce(t *testing.T) {
 	url := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a request arrived") })
-	err := NewClient(guard.Policy{}, time.Minute, 1).VerifyEndpoint(t.Context(), &Endpoint{URL: url}, "events", 0)
+	err := NewClient(guard.Policy{}, time.Minute, 1).VerifyEndpoint(t.Context(), &outbound.Endpoint{URL: url}, "events", 0)
 	if err == nil || !strings.Contains(err.Error(), "--allow-network") {
 		t.Errorf("got %v", err)
 	}

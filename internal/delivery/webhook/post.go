@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 const (
@@ -47,7 +49,7 @@ type post struct {
 
 var posts = sync.Pool{New: func() any { return new(post) }}
 
-func newPost(to *destination, b Batch, id string, now time.Time, written func()) *post {
+func newPost(to *destination, b outbound.Batch, id string, now time.Time, written func()) *post {
 	p := posts.Get().(*post)
 	p.to, p.id, p.written = to, id, written
 	p.timestamp = strconv.AppendInt(p.timestamp, now.Unix(), 10)

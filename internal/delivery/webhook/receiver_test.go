@@ -13,6 +13,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/delivery"
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 const (
@@ -34,13 +35,13 @@ func serve(t testing.TB, handler http.HandlerFunc) string {
 	return server.URL
 }
 
-func batchOf(e *Endpoint, envelopes ...string) Batch {
+func batchOf(e *outbound.Endpoint, envelopes ...string) outbound.Batch {
 	if e.Secret == "" {
 		e.Secret = testSecret
 	}
-	b := Batch{Endpoint: e, Topic: "events"}
+	b := outbound.Batch{Endpoint: e, Topic: "events"}
 	for i, envelope := range envelopes {
-		b.Events = append(b.Events, Event{Offset: int64(i), ID: fmt.Append(nil, i+1), Envelope: []byte(envelope)})
+		b.Events = append(b.Events, outbound.Event{Offset: int64(i), ID: fmt.Append(nil, i+1), Envelope: []byte(envelope)})
 	}
 	return b
 }
@@ -51,7 +52,7 @@ func envelopeOfSize(size int) string {
 }
 
 // received sends b to a server, and returns what arrived once its signature and length have been checked.
-func received(t *testing.T, b Batch) (*http.Request, string) {
+func received(t *testing.T, b outbound.Batch) (*http.Request, string) {
 	t.Helper()
 	var request *http.Request
 	var body []byte

@@ -18,30 +18,6 @@ import (
 
 const maxRetryAfter = time.Hour
 
-// Result is what became of one attempt.
-type Result struct {
-	WebhookID string
-	Started   time.Time
-	// Duration ends when the reply's status arrived or the attempt failed.
-	Duration   time.Duration
-	StatusCode int
-	// Err says why there was no reply, and is safe to log.
-	Err string
-	// RetryAfter is what a 429 or 503 asked for, up to an hour.
-	RetryAfter time.Duration
-}
-
-// Delivered reports whether the subscriber acknowledged the batch.
-func (r Result) Delivered() bool { return r.StatusCode >= 200 && r.StatusCode < 300 }
-
-// Summary is short, and equal for attempts that ended in the same way.
-func (r Result) Summary() string {
-	if r.Err != "" {
-		return r.Err
-	}
-	return "HTTP " + strconv.Itoa(r.StatusCode)
-}
-
 func retryAfter(reply httpwire.Reply, now time.Time) time.Duration {
 	if reply.StatusCode != http.StatusTooManyRequests && reply.StatusCode != http.StatusServiceUnavailable {
 		return 0

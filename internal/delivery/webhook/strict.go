@@ -2,9 +2,6 @@ package webhook
 
 const specVersionMember = `"specversion":"1.0"`
 
-// StrictGrowth is the most bytes by which the strict format lengthens one envelope.
-const StrictGrowth = len(specVersionMember) + 1
-
 var (
 	openObject      = []byte("{")
 	openWithVersion = []byte("{" + specVersionMember)

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 )
 
 const (
@@ -15,24 +16,6 @@ const (
 	// A larger buffer is left to the collector, so that one huge batch is not paid for for ever.
 	keptBufferBytes = 2 << 20
 )
-
-// Chunk holds all committed records of the offsets from From up to Next.
-type Chunk struct {
-	From, Next  int64
-	LeaderEpoch int32
-	Records     []event.Record
-}
-
-// Done reports whether nothing is left of the chunk.
-func (c *Chunk) Done() bool { return c.From >= c.Next }
-
-// SkipTo drops what lies before the offset.
-func (c *Chunk) SkipTo(offset int64) {
-	for len(c.Records) > 0 && c.Records[0].Offset < offset {
-		c.Records = c.Records[1:]
-	}
-	c.From = max(c.From, offset)
-}
 
 // Decoder turns a fetch into chunks, and holds at most one decompressed batch at a time.
 // It serves one goroutine.
@@ -77,9 +60,9 @@ func (d *Decoder) rewind() {
 func (d *Decoder) More() bool { return d.fetch != nil && len(d.fetch.batches) > 0 }
 
 // Next decodes the next few batches. The chunk is valid until the next call.
-func (d *Decoder) Next() (Chunk, error) {
+func (d *Decoder) Next() (fetched.Chunk, error) {
 	f := d.fetch
-	chunk := Chunk{From: d.at}
+	chunk := fetched.Chunk{From: d.at}
 	d.rewind()
 	for first := true; len(f.batches) > 0 && len(d.records) < chunkRecords; first = false {
 		h, _ := readHeader(f.batches)
@@ -87,7 +70,7 @@ func (d *Decoder) Next() (Chunk, error) {
 			break
 		}
 		if err := d.decodeBatch(f.batches[:h.size]); err != nil {
-			return Chunk{}, fmt.Errorf("decoding %s partition %d at offset %d: %w", f.topic, f.partition, d.at, err)
+			return fetched.Chunk{}, fmt.Errorf("decoding %s partition %d at offset %d: %w", f.topic, f.partition, d.at, err)
 		}
 		f.batches, d.at, chunk.LeaderEpoch = f.batches[h.size:], max(d.at, h.next), h.leaderEpoch
 		if h.compressed {

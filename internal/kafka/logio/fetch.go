@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 )
 
 // Fetch is one answer of a broker: the log from From up to Next, not yet decoded.
 type Fetch struct {
 	From int64
-	Next Position
+	Next ReadPoint
 	// Removed means that retention took From. Next is then the log's start.
 	Removed bool
 	// Truncated means that the log was cut before From. Next is then the cut.
@@ -41,7 +43,7 @@ func (f *Fetch) fill(answer *kmsg.FetchResponseTopicPartition) {
 		whole += h.size
 		f.lastBatch = h.size
 		if h.next > f.Next.Offset {
-			f.Next = Position{Offset: h.next, LeaderEpoch: h.leaderEpoch}
+			f.Next = ReadPoint{Offset: h.next, LeaderEpoch: h.leaderEpoch}
 		}
 	}
 	f.batches = answer.RecordBatches[:whole]
@@ -95,7 +97,7 @@ func readHeader(b []byte) (header, bool) {
 	}
 	offset := int64(binary.BigEndian.Uint64(b))
 	if b[magicAt] < 2 || size < batchHeaderSize {
-		return header{size: size, next: offset + 1, leaderEpoch: NoLeaderEpoch, compressed: true}, true
+		return header{size: size, next: offset + 1, leaderEpoch: fetched.NoLeaderEpoch, compressed: true}, true
 	}
 	return header{
 		size:        size,

@@ -2,6 +2,7 @@ package logio
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -25,4 +26,13 @@ func Produce(ctx context.Context, cl *kgo.Client, records ...*kgo.Record) error 
 		}
 	}
 	return nil
+}
+
+// Write is Produce for one record. It returns the record's offset, and names the topic in its error.
+func Write(ctx context.Context, cl *kgo.Client, record *kgo.Record) (int64, error) {
+	topic := record.Topic
+	if err := Produce(ctx, cl, record); err != nil {
+		return 0, fmt.Errorf("writing to topic %s: %w", topic, err)
+	}
+	return record.Offset, nil
 }

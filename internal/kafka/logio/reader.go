@@ -1,4 +1,4 @@
-// Package logread reads the committed records of one partition, outside any consumer group.
+// Package logio reads the committed records of one partition, outside any consumer group, and writes records.
 //
 // It sends its own fetch requests because franz-go's consumer decompresses a whole response at
 // once, which no setting bounds, has one position for each partition, and says nothing of a fetch
@@ -15,22 +15,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 )
 
-const (
-	readCommitted = 1
-	// NoLeaderEpoch stands for a position that cannot be checked against a truncation.
-	NoLeaderEpoch = -1
-)
+const readCommitted = 1
 
-// Position is the next offset to read, with the leader epoch of the record before it.
-type Position struct {
+// ReadPoint is the next offset to read, with the leader epoch of the record before it.
+type ReadPoint struct {
 	Offset      int64
 	LeaderEpoch int32
 }
 
-// At returns a position with no leader epoch.
-func At(offset int64) Position { return Position{Offset: offset, LeaderEpoch: NoLeaderEpoch} }
+// At returns a read point with no leader epoch.
+func At(offset int64) ReadPoint { return ReadPoint{Offset: offset, LeaderEpoch: fetched.NoLeaderEpoch} }
 
 // Reader fetches from one partition. It serves one goroutine.
 // A client's fetches to a broker share a connection, so a Reader that waits needs a client of its own.
@@ -51,8 +49,8 @@ func NewReader(cl *kgo.Client, topic Topic, partition int32, maxBytes int32) *Re
 	return &Reader{client: cl, topic: topic, partition: partition, maxBytes: maxBytes}
 }
 
-// Fetch tries once to read from the position, and waits up to wait for a record to arrive.
-func (r *Reader) Fetch(ctx context.Context, from Position, wait time.Duration) (*Fetch, error) {
+// Fetch tries once to read from that point, and waits up to wait for a record to arrive.
+func (r *Reader) Fetch(ctx context.Context, from ReadPoint, wait time.Duration) (*Fetch, error) {
 	f, err := r.fetch(ctx, from, wait)
 	if err != nil {
 		r.located = false
@@ -61,7 +59,7 @@ func (r *Reader) Fetch(ctx context.Context, from Position, wait time.Duration) (
 	return f, nil
 }
 
-func (r *Reader) fetch(ctx context.Context, from Position, wait time.Duration) (*Fetch, error) {
+func (r *Reader) fetch(ctx context.Context, from ReadPoint, wait time.Duration) (*Fetch, error) {
 	f := &Fetch{From: from.Offset, Next: from, Asked: time.Now(), topic: r.topic.Name}
 	if !r.located {
 		if err := r.locate(ctx); err != nil {
@@ -112,7 +110,7 @@ func (r *Reader) locate(ctx context.Context) error {
 }
 
 // lastSharedOffset asks a leader that is new to us how much of what we read it has.
-func (r *Reader) lastSharedOffset(ctx context.Context, from Position) (int64, error) {
+func (r *Reader) lastSharedOffset(ctx context.Context, from ReadPoint) (int64, error) {
 	if from.LeaderEpoch < 0 || from.LeaderEpoch == r.leaderEpoch {
 		return from.Offset, nil
 	}

@@ -20,7 +20,7 @@ type Tail struct {
 	reader  *Reader
 	decoder *Decoder
 	log     *slog.Logger
-	next    Position
+	next    ReadPoint
 }
 
 // NewTail returns a tail with a connection of its own.

@@ -208,3 +208,6 @@ func (r *reader) text() string {
 	}
 	return r.texts[n]
 }
+
+// MaxBytes is the largest record that the checkpoints topic takes.
+const MaxBytes = 16 << 20

@@ -3,7 +3,6 @@ package table
 import (
 	"bytes"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
@@ -81,5 +80,5 @@ func (j *Judge) check(s *state.Subscription) (*filter.Selector, *state.Problem) 
 
 // Invalid returns the problem that rejects a record for the field at the pointer.
 func Invalid(pointer, detail string) *state.Problem {
-	return &state.Problem{Status: http.StatusBadRequest, Title: "invalid subscription", Pointer: pointer, Detail: detail}
+	return &state.Problem{Status: 400, Title: "invalid subscription", Pointer: pointer, Detail: detail}
 }

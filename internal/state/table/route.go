@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -37,14 +37,12 @@ type Route struct {
 	Gaps []state.Gap
 
 	// The rest is set unless the route is Frozen.
-	Endpoint   webhook.Endpoint
-	BatchSize  int
-	BatchBytes int
-	BatchWait  time.Duration
-	// EventOverhead is the most that an event adds to a body besides its envelope.
-	EventOverhead int
-	Window        int
-	DeadLetters   bool
+	Endpoint  outbound.Endpoint
+	Limits    outbound.Limits
+	BatchWait time.Duration
+	// Window is how many batches may be unacknowledged on one partition.
+	Window      int
+	DeadLetters bool
 
 	record *Record
 }
@@ -96,16 +94,16 @@ func routeOf(e *Entry) *Route {
 func (r *Route) serving(record *Record, mode Mode) *Route {
 	s := record.Subscription
 	r.record, r.Mode = record, mode
-	r.Endpoint = webhook.Endpoint{
+	r.Endpoint = outbound.Endpoint{
 		SubscriptionID: r.ID, URL: s.DeliveryURL, Secret: s.DeliverySecret, PreviousSecret: s.PreviousDeliverySecret,
 		Format: s.DeliveryFormat, Batched: s.MaxBatchSize > 1, Headers: s.Headers,
 	}
-	r.BatchSize, r.BatchBytes, r.Window = s.MaxBatchSize, s.MaxBatchBytes, s.MaxInFlightPerPartition
+	r.Limits = outbound.Limits{Events: s.MaxBatchSize, BodyBytes: int64(s.MaxBatchBytes), EventOverhead: int64(len(","))}
+	r.Window = s.MaxInFlightPerPartition
 	r.BatchWait = time.Duration(*s.MaxBatchWaitMS) * time.Millisecond
 	r.DeadLetters = s.OnExhausted == state.DeadLetter
-	r.EventOverhead = len(",")
 	if s.DeliveryFormat == state.FormatStrict {
-		r.EventOverhead += webhook.StrictGrowth
+		r.Limits.EventOverhead += int64(outbound.StrictGrowth)
 	}
 	return r
 }

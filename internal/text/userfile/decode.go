@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 	"github.com/eep-stream/eep-stream/internal/text/suggest"
 )
 
@@ -36,7 +37,7 @@ func (d Document) checkShape(value placed, shape reflect.Type, pointer string) e
 	}
 	seen := map[string]bool{}
 	for _, member := range value.members() {
-		at := pointer + Pointer(member.name)
+		at := pointer + jsonscan.Pointer(member.name)
 		if seen[member.name] {
 			return d.Errorf(at, "field %q is repeated: remove one", member.name)
 		}

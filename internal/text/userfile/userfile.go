@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // Stdin is the path that stands for standard input.
@@ -147,7 +149,7 @@ func (d Document) LineOf(pointer string) int {
 	for _, segment := range strings.Split(pointer, "/")[1:] {
 		found := false
 		for _, member := range at.members() { // of a repeated key, the last is the one at fault
-			if pointerEscapes.Replace(member.name) == segment {
+			if jsonscan.Pointer(member.name) == "/"+segment {
 				at, found = member, true
 			}
 		}
@@ -162,14 +164,3 @@ func (d Document) LineOf(pointer string) int {
 func (d Document) Errorf(pointer, format string, args ...any) error {
 	return &Error{File: d.File, Line: d.LineOf(pointer), Pointer: pointer, Cause: fmt.Sprintf(format, args...)}
 }
-
-// Pointer returns the JSON pointer that leads through these names.
-func Pointer(names ...string) string {
-	var pointer string
-	for _, name := range names {
-		pointer += "/" + pointerEscapes.Replace(name)
-	}
-	return pointer
-}
-
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")

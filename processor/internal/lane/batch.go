@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
@@ -58,8 +58,8 @@ func (b *Batch) Route() *table.Route { return b.route }
 func (b *Batch) Stale() bool { return b.stale }
 
 // Events returns the events for a request, and when the oldest was produced.
-func (b *Batch) Events() ([]webhook.Event, time.Time) {
-	events := make([]webhook.Event, len(b.events))
+func (b *Batch) Events() ([]outbound.Event, time.Time) {
+	events := make([]outbound.Event, len(b.events))
 	for i, e := range b.events {
 		events[i] = e.Event
 	}
@@ -104,7 +104,7 @@ func (l *Lane) Next(now Time, flush bool) *Batch {
 		return nil
 	}
 	cannotGrow := l.cursor == nil && !l.hasRoom()
-	if !flush && !cannotGrow && !l.fillsBatch() && now < l.leavesAt() {
+	if !flush && !cannotGrow && !l.route.Limits.Filled(len(l.waiting), l.waitingBytes) && now < l.leavesAt() {
 		return nil
 	}
 	b := l.cutBatch()
@@ -142,18 +142,12 @@ func (l *Lane) mayBatch() bool { return len(l.waiting) > 0 && len(l.batches) < l
 
 func (l *Lane) leavesAt() Time { return l.waiting[0].Read.Sooner(l.waitedSince).Add(l.route.BatchWait) }
 
-func (l *Lane) fillsBatch() bool {
-	n := len(l.waiting)
-	return n >= l.route.BatchSize || 1+l.waitingBytes+int64(n)*int64(l.route.EventOverhead) >= int64(l.route.BatchBytes)
-}
-
 // cutBatch moves as many waiting events as fit, and at least one, into a new batch.
 func (l *Lane) cutBatch() *Batch {
 	b := &Batch{state: loaded}
-	n, body, perEvent := 0, int64(1), int64(l.route.EventOverhead)
-	for _, e := range l.waiting[:min(len(l.waiting), l.route.BatchSize)] {
-		body += int64(len(e.Envelope)) + perEvent
-		if n > 0 && body > int64(l.route.BatchBytes) {
+	n, size, limits := 0, int64(0), l.route.Limits
+	for _, e := range l.waiting {
+		if size += int64(len(e.Envelope)); !limits.Allows(n+1, size) {
 			break
 		}
 		n++

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"sync"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 // Pool counts the memory of one part of a partition's buffer.
@@ -18,7 +18,7 @@ const (
 
 // Event is a selected event. It is held once, however many lanes wait to send it.
 type Event struct {
-	webhook.Event
+	outbound.Event
 	Read, Produced Time
 
 	pool    *Pool
@@ -55,7 +55,7 @@ func NewEvent(offset int64, id, envelope []byte, produced, read Time, pool *Pool
 		e, _ = spare[class].Get().(*Event)
 	}
 	if e == nil {
-		e = &Event{Event: webhook.Event{ID: make([]byte, 0, size)}}
+		e = &Event{Event: outbound.Event{ID: make([]byte, 0, size)}}
 	}
 	// The id comes first, so its capacity is that of the whole copy.
 	// Reslicing in place writes no pointer, which is dear while the collector runs.

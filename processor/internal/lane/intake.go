@@ -57,7 +57,7 @@ func (l *Lane) Take(e *Event) {
 		return
 	}
 	if l.waiting == nil {
-		l.waiting = make([]*Event, 0, min(l.route.BatchSize, 32))
+		l.waiting = make([]*Event, 0, min(l.route.Limits.Events, 32))
 	}
 	e.hold()
 	l.waiting = append(l.waiting, e)

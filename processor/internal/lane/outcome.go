@@ -2,16 +2,15 @@ package lane
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 )
 
 // Answered ends the batch's open request with the subscriber's verdict.
-func (l *Lane) Answered(b *Batch, result webhook.Result, now Time) {
+func (l *Lane) Answered(b *Batch, result outbound.Result, now Time) {
 	b.opened, l.resting = 0, false
 	switch {
 	case result.Delivered():
@@ -34,12 +33,12 @@ func (l *Lane) Withdrawn(b *Batch) {
 // Failing reports whether an attempt has failed since the last 2xx.
 func (l *Lane) Failing() bool { return l.trouble != nil }
 
-func (l *Lane) failed(b *Batch, result webhook.Result, now Time) {
+func (l *Lane) failed(b *Batch, result outbound.Result, now Time) {
 	trouble := l.troubled(now, result.Summary())
 	b.attempts++
 	b.due = now.Add(l.policy.Schedule.Delay(b.attempts, result.RetryAfter, l.policy.Jitter()))
 	switch {
-	case result.StatusCode == http.StatusGone:
+	case result.Gone():
 		trouble.Gone = true
 	case !l.policy.Schedule.Exhausts(b.attempts):
 	case l.route.DeadLetters:

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
@@ -25,7 +25,7 @@ func (m *Machine) HeadRemoved(start int64, now time.Time) {
 			}
 		}
 	})
-	m.head.Next, m.base.LeaderEpoch, m.changed = start, logio.NoLeaderEpoch, true
+	m.head.Next, m.base.LeaderEpoch, m.changed = start, fetched.NoLeaderEpoch, true
 	m.BehindRemoved(start, now)
 }
 
@@ -73,7 +73,7 @@ func (m *Machine) Truncated(cut int64, now time.Time) {
 		m.list(s, nil)
 		m.touch(s)
 	}
-	m.head.Next, m.base.LeaderEpoch, m.base.Seen = cut, logio.NoLeaderEpoch, m.base.Seen.Below(cut)
+	m.head.Next, m.base.LeaderEpoch, m.base.Seen = cut, fetched.NoLeaderEpoch, m.base.Seen.Below(cut)
 	m.changed, m.urgent = true, true
 	for n := len(m.catchUp.cursors); n > 0 && m.catchUp.cursors[n-1].Next >= cut; n-- {
 		m.advance(n-1, m.catchUp.cursors[n-1].Next)

@@ -8,8 +8,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
-	"github.com/eep-stream/eep-stream/internal/delivery/sender"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
@@ -19,14 +18,14 @@ import (
 // Effects is the world outside a Machine. No method may call back into it.
 type Effects interface {
 	// Send starts a request, whose outcome must reach Finish.
-	Send(*sender.Request)
+	Send(outbound.Request)
 	// Withdraw ends a request that has not started, and Cut any request. The outcome still comes.
 	Withdraw(token uint64)
 	Cut(token uint64)
 	// Written reports whether the request has let go of its events.
 	Written(token uint64) bool
 	// DeadLetter copies the letter, which must be durable before a later checkpoint is written.
-	DeadLetter(deadletter.Letter)
+	DeadLetter(outbound.DeadLetter)
 	// Sampled returns where the partition ended just before that subscription record was written,
 	// if that is known. It must not block.
 	Sampled(revision int64) (offset int64, known bool)
@@ -74,7 +73,7 @@ type Machine struct {
 
 	flights   map[uint64]flight
 	lastToken uint64
-	letters   []deadletter.Letter
+	letters   []outbound.DeadLetter
 	prefilter filter.Prefilter
 
 	counts   Counts

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
-	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
@@ -17,7 +17,7 @@ const stepRecords = 256
 
 // ReadHead takes what it can from a chunk that begins at Head, and reports whether it took anything.
 // It takes nothing while the buffer is full or the table is not fresh.
-func (m *Machine) ReadHead(chunk *logio.Chunk, now time.Time) bool {
+func (m *Machine) ReadHead(chunk *fetched.Chunk, now time.Time) bool {
 	from := chunk.From
 	m.step(now, func(v table.View) {
 		m.head.Next = m.scan(v, &m.head, chunk, chunk.Next, lane.At(now))
@@ -29,7 +29,7 @@ func (m *Machine) ReadHead(chunk *logio.Chunk, now time.Time) bool {
 }
 
 // ReadBehind is ReadHead for the catch-up reader. It skips what no lane waits for.
-func (m *Machine) ReadBehind(chunk *logio.Chunk, now time.Time) bool {
+func (m *Machine) ReadBehind(chunk *fetched.Chunk, now time.Time) bool {
 	from := chunk.From
 	m.step(now, func(v table.View) {
 		at, _ := m.catchUp.search(chunk.From)
@@ -72,7 +72,7 @@ func (m *Machine) touchLoading() {
 }
 
 // scan routes the chunk's records below end to c's lanes, and returns how far it got.
-func (m *Machine) scan(v table.View, c *cursor, chunk *logio.Chunk, end int64, now lane.Time) int64 {
+func (m *Machine) scan(v table.View, c *cursor, chunk *fetched.Chunk, end int64, now lane.Time) int64 {
 	gate, room := m.gateOf(c)
 	if !gate.opens(room) {
 		return chunk.From
@@ -129,7 +129,7 @@ func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *lane.Poo
 			}
 			s.Take(held)
 		case lane.Bury:
-			m.letters = append(m.letters, deadletter.Letter{Record: *r, Code: deadletter.CodeExhausted, Reason: why, Subscription: s.Route().ID})
+			m.letters = append(m.letters, outbound.DeadLetter{Record: *r, Code: outbound.CodeExhausted, Reason: why, Subscription: s.Route().ID})
 		case lane.Pass:
 		}
 	}
@@ -142,7 +142,7 @@ func (m *Machine) count(r *event.Record, envelope []byte, matches int, err error
 	case err != nil:
 		fault := &event.Error{Code: "invalid_event", Reason: err.Error()}
 		errors.As(err, &fault)
-		m.letters = append(m.letters, deadletter.Letter{Record: *r, Code: fault.Code, Reason: fault.Reason})
+		m.letters = append(m.letters, outbound.DeadLetter{Record: *r, Code: fault.Code, Reason: fault.Reason})
 	case envelope == nil:
 		m.counts.Skipped++
 	case matches > 0:

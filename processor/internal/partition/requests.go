@@ -5,8 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/sender"
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 )
 
@@ -27,8 +26,8 @@ func (m *Machine) send(s *slot, now lane.Time, flush bool) {
 		m.flights[b.Token] = flight{s, b}
 		route := s.Route()
 		events, produced := b.Events()
-		m.effects.Send(&sender.Request{
-			Batch: webhook.Batch{
+		m.effects.Send(outbound.Request{
+			Batch: outbound.Batch{
 				Endpoint: &route.Endpoint, Topic: m.cfg.Topic, Partition: m.base.Partition, Epoch: route.Epoch, Events: events,
 			},
 			Attempt: b.Attempt(), Last: m.cfg.Policy.Schedule.Exhausts(b.Attempt()),
@@ -38,7 +37,7 @@ func (m *Machine) send(s *slot, now lane.Time, flush bool) {
 }
 
 // Finish takes the outcomes of requests.
-func (m *Machine) Finish(outcomes []sender.Outcome, now time.Time) {
+func (m *Machine) Finish(outcomes []outbound.Outcome, now time.Time) {
 	at := lane.At(now)
 	for i := range outcomes {
 		o := &outcomes[i]

@@ -9,11 +9,9 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/retry"
-	"github.com/eep-stream/eep-stream/internal/delivery/sender"
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
-	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
@@ -31,12 +29,12 @@ type rig struct {
 	padding int
 
 	log          []event.Record
-	head, behind logio.Chunk
+	head, behind fetched.Chunk
 	reread       int
 
 	revision, statusEnd int64
 
-	open      []*sender.Request
+	open      []*outbound.Request
 	sent      []string
 	cut       []uint64
 	letters   []string
@@ -54,7 +52,7 @@ func newRig(t *testing.T, buffer int64) *rig {
 
 func (r *rig) restartFrom(c *checkpoint.Checkpoint) {
 	c.Sort()
-	r.open, r.head, r.behind = nil, logio.Chunk{}, logio.Chunk{}
+	r.open, r.head, r.behind = nil, fetched.Chunk{}, fetched.Chunk{}
 	policy := lane.Policy{Schedule: retry.Schedule{5 * time.Second, 30 * time.Second}, PauseAfter: 2, Jitter: func() float64 { return 0 }}
 	r.m = New(Config{Policy: policy, Decoder: event.Decoder{MaxBytes: 1 << 20}, BufferBytes: r.buffer}, r.table, c, r, r.now)
 	r.run()
@@ -106,9 +104,9 @@ func (r *rig) pass(d time.Duration) {
 	}
 }
 
-func (r *rig) chunk(from int64) logio.Chunk {
+func (r *rig) chunk(from int64) fetched.Chunk {
 	next := min(from+100, int64(len(r.log)))
-	return logio.Chunk{From: from, Next: next, Records: r.log[from:next]}
+	return fetched.Chunk{From: from, Next: next, Records: r.log[from:next]}
 }
 
 // run lets both readers go as far as they can.
@@ -118,7 +116,7 @@ func (r *rig) run() {
 	for moved := true; moved; {
 		r.m.Tick(r.now, false)
 		if len(r.cut) > 0 {
-			r.end(func(q *sender.Request) bool { return slices.Contains(r.cut, q.Token) }, sender.Outcome{Cut: true})
+			r.end(func(q *outbound.Request) bool { return slices.Contains(r.cut, q.Token) }, outbound.Outcome{Cut: true})
 			r.cut = nil
 		}
 		if r.head.Done() {
@@ -135,9 +133,9 @@ func (r *rig) run() {
 	}
 }
 
-func (r *rig) end(which func(*sender.Request) bool, outcome sender.Outcome) int {
-	var outcomes []sender.Outcome
-	r.open = slices.DeleteFunc(r.open, func(q *sender.Request) bool {
+func (r *rig) end(which func(*outbound.Request) bool, outcome outbound.Outcome) int {
+	var outcomes []outbound.Outcome
+	r.open = slices.DeleteFunc(r.open, func(q *outbound.Request) bool {
 		if !which(q) {
 			return false
 		}
@@ -151,7 +149,7 @@ func (r *rig) end(which func(*sender.Request) bool, outcome sender.Outcome) int 
 
 // reply answers the open requests whose description starts so, and returns how many there were.
 func (r *rig) reply(prefix string, status int) int {
-	n := r.end(func(q *sender.Request) bool { return strings.HasPrefix(describe(q), prefix) }, sender.Outcome{Result: webhook.Result{StatusCode: status}})
+	n := r.end(func(q *outbound.Request) bool { return strings.HasPrefix(describe(q), prefix) }, outbound.Outcome{Result: outbound.Result{StatusCode: status}})
 	r.run()
 	return n
 }
@@ -170,7 +168,7 @@ func (r *rig) acceptAll(id string) (offsets []int64) {
 	return offsets
 }
 
-func describe(q *sender.Request) string {
+func describe(q *outbound.Request) string {
 	var offsets []int64
 	for _, e := range q.Batch.Events {
 		offsets = append(offsets, e.Offset)
@@ -202,8 +200,8 @@ func (r *rig) entry(id string) checkpoint.Entry {
 	return c.Find(epoch)
 }
 
-func (r *rig) Send(q *sender.Request) {
-	r.open, r.sent = append(r.open, q), append(r.sent, describe(q))
+func (r *rig) Send(q outbound.Request) {
+	r.open, r.sent = append(r.open, &q), append(r.sent, describe(&q))
 }
 func (r *rig) Withdraw(uint64)  {}
 func (r *rig) Cut(token uint64) { r.cut = append(r.cut, token) }
@@ -212,11 +210,11 @@ func (r *rig) LookUp(Lookup)    { r.t.Fatal("every start here is sampled") }
 func (r *rig) Sampled(int64) (int64, bool) { return int64(len(r.log)), true }
 
 func (r *rig) Written(token uint64) bool {
-	return !slices.ContainsFunc(r.open, func(q *sender.Request) bool {
+	return !slices.ContainsFunc(r.open, func(q *outbound.Request) bool {
 		return q.Token == token && r.unwritten[q.Batch.Endpoint.SubscriptionID]
 	})
 }
 
-func (r *rig) DeadLetter(l deadletter.Letter) {
+func (r *rig) DeadLetter(l outbound.DeadLetter) {
 	r.letters = append(r.letters, fmt.Sprintf("%s %d %s", l.Subscription, l.Record.Offset, l.Reason))
 }

@@ -3,7 +3,7 @@ package simulation
 import (
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 	"github.com/eep-stream/eep-stream/state"
@@ -190,7 +190,7 @@ func (a *account) livesOf(id string) (lives []*life) {
 	return lives
 }
 
-func (a *account) doomed(letter deadletter.Letter) {
+func (a *account) doomed(letter outbound.DeadLetter) {
 	r := letter.Record
 	if letter.Subscription == "" {
 		if a.w.kafka.events[r.Partition][r.Offset].kind != bad {
@@ -204,7 +204,7 @@ func (a *account) doomed(letter deadletter.Letter) {
 	}
 }
 
-func (a *account) buried(letter deadletter.Letter) {
+func (a *account) buried(letter outbound.DeadLetter) {
 	r := letter.Record
 	if letter.Subscription == "" {
 		a.badLetters[r.Partition][r.Offset] = true

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
@@ -73,8 +73,8 @@ func (k *kafka) init(w *world) {
 
 func (k *kafka) end(p int32) int64 { return int64(len(k.events[p])) }
 
-func (k *kafka) fetch(p int32, from int64) logio.Chunk {
-	chunk := logio.Chunk{From: from, Next: min(k.end(p), from+1+k.w.rand.Int64N(60))}
+func (k *kafka) fetch(p int32, from int64) fetched.Chunk {
+	chunk := fetched.Chunk{From: from, Next: min(k.end(p), from+1+k.w.rand.Int64N(60))}
 	for _, r := range k.events[p][from:chunk.Next] {
 		if r.kind != marker {
 			chunk.Records = append(chunk.Records, r.Record)

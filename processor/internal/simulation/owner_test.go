@@ -5,11 +5,9 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/retry"
-	"github.com/eep-stream/eep-stream/internal/delivery/sender"
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
-	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
@@ -17,8 +15,8 @@ import (
 )
 
 type request struct {
-	*sender.Request
-	result           webhook.Result
+	*outbound.Request
+	result           outbound.Result
 	written, cut     bool
 	startsAt, endsAt time.Time
 }
@@ -31,10 +29,10 @@ type owner struct {
 	machine   *partition.Machine
 	since     time.Time
 
-	head, behind logio.Chunk
+	head, behind fetched.Chunk
 	requests     []*request
 	lookups      []partition.Lookup
-	letters      []deadletter.Letter
+	letters      []outbound.DeadLetter
 
 	// saving goes through its stages one at a time, so that a crash can come between any two.
 	saving      *partition.Snapshot
@@ -129,13 +127,13 @@ func (o *owner) drain() bool {
 }
 
 func (o *owner) finishRequests() {
-	var outcomes []sender.Outcome
+	var outcomes []outbound.Outcome
 	o.requests = keep(o.requests, func(r *request) bool {
 		if !r.cut && o.w.now.Before(r.endsAt) {
 			return true
 		}
 		o.w.account.ended(o, r)
-		outcomes = append(outcomes, sender.Outcome{Token: r.Token, Result: r.result, Cut: r.cut})
+		outcomes = append(outcomes, outbound.Outcome{Token: r.Token, Result: r.result, Cut: r.cut})
 		return false
 	})
 	o.machine.Finish(outcomes, o.w.now)
@@ -215,7 +213,8 @@ func (o *owner) writeCheckpoint(c *checkpoint.Checkpoint) {
 	o.w.kafka.checkpoints.append(string(c.Key()), value, o.w.now)
 }
 
-func (o *owner) Send(r *sender.Request) {
+func (o *owner) Send(q outbound.Request) {
+	r := &q
 	w := o.w
 	if !o.cutAt.IsZero() {
 		w.fail("a request was started after partition %d was revoked", o.partition)
@@ -254,7 +253,7 @@ func (o *owner) Written(token uint64) bool {
 	return r.written && o.w.now.After(r.startsAt)
 }
 
-func (o *owner) DeadLetter(letter deadletter.Letter) {
+func (o *owner) DeadLetter(letter outbound.DeadLetter) {
 	o.w.account.doomed(letter)
 	o.letters = append(o.letters, letter)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -199,9 +199,9 @@ func (u *users) mend() {
 const timeout = 2 * time.Second
 
 // answer decides a request's fate: how it ends, when, and whether its body is ever taken.
-func (u *users) answer(id string) (result webhook.Result, written bool) {
+func (u *users) answer(id string) (result outbound.Result, written bool) {
 	w := u.w
-	result = webhook.Result{StatusCode: http.StatusOK, Duration: w.upTo(30 * time.Millisecond)}
+	result = outbound.Result{StatusCode: http.StatusOK, Duration: w.upTo(30 * time.Millisecond)}
 	switch m := u.byID[id].mood; {
 	case m == slow:
 		result.Duration = w.upTo(1500 * time.Millisecond)
@@ -211,7 +211,7 @@ func (u *users) answer(id string) (result webhook.Result, written bool) {
 			result.RetryAfter = w.upTo(time.Second)
 		}
 	case m == hanging || m == unreachable:
-		return webhook.Result{Err: "timed out", Duration: timeout}, m == hanging
+		return outbound.Result{Err: "timed out", Duration: timeout}, m == hanging
 	case m == gone:
 		result.StatusCode = http.StatusGone
 	}

@@ -1,34 +1,18 @@
-// Package webhook makes one request to a subscriber: it builds the body, signs it, sends it and
-// reports what came back. It knows nothing of Kafka, and does not decide what a failure leads to.
 package webhook
 
 import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 // maxWebhookID is well below the 8 KiB at which common servers refuse a header.
 const maxWebhookID = 4096
 
-// Event is one event of a batch. Envelope is a valid JSON object, and ID its unescaped id.
-type Event struct {
-	Offset       int64
-	ID, Envelope []byte
-}
-
-// Batch is what one request delivers: one event, or to a batched endpoint one or more.
-type Batch struct {
-	Endpoint  *Endpoint
-	Topic     string
-	Partition int32
-	// Epoch tells a replay after a seek from the first delivery of the same offsets.
-	Epoch  int64
-	Events []Event
-}
-
-// WebhookID is equal on every attempt of a batch, whichever processor makes it.
-func (b Batch) WebhookID() string {
+// webhookID is equal on every attempt of a batch, whichever processor makes it.
+func webhookID(b outbound.Batch) string {
 	if !b.Endpoint.Batched {
 		return eventWebhookID(b.Events[0].ID)
 	}

@@ -1,0 +1,34 @@
+// Package outbound holds what the state machines hand to the packages that send, and what comes back:
+// batches, requests, results and dead letters. It is data only, so that they need import no I/O.
+package outbound
+
+import "sync/atomic"
+
+// Event is one event of a batch. Envelope is a valid JSON object, and ID its unescaped id.
+type Event struct {
+	Offset       int64
+	ID, Envelope []byte
+}
+
+// Batch is what one request delivers: one event, or to a batched endpoint one or more.
+type Batch struct {
+	Endpoint  *Endpoint
+	Topic     string
+	Partition int32
+	// Epoch tells a replay after a seek from the first delivery of the same offsets.
+	Epoch  int64
+	Events []Event
+}
+
+// Endpoint says where and how one subscription's requests go. It must not change after its first request.
+type Endpoint struct {
+	SubscriptionID, URL    string
+	Secret, PreviousSecret string
+	// Format is the subscription's delivery_format.
+	Format  string
+	Batched bool
+	Headers map[string]string
+
+	// Prepared is where the webhook client caches what all requests to the endpoint have in common.
+	Prepared atomic.Value
+}

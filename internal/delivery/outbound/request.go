@@ -1,0 +1,55 @@
+package outbound
+
+import (
+	"strconv"
+	"time"
+)
+
+// Request is one attempt at a batch.
+type Request struct {
+	Batch   Batch
+	Attempt int
+	// Last marks the attempt that ends its schedule.
+	Last bool
+	// Failing marks a request to a subscriber whose previous attempt failed.
+	Failing bool
+	// Produced is when the oldest event was produced.
+	Produced time.Time
+	// Token is the caller's, and comes back in the Outcome.
+	Token uint64
+}
+
+// Outcome is the end of a Request.
+type Outcome struct {
+	Token  uint64
+	Result Result
+	// Cut says that we withdrew or cut the request, so it says nothing about the subscriber.
+	Cut bool
+}
+
+// Result is what became of one attempt.
+type Result struct {
+	WebhookID string
+	Started   time.Time
+	// Duration ends when the reply's status arrived or the attempt failed.
+	Duration   time.Duration
+	StatusCode int
+	// Err says why there was no reply, and is safe to log.
+	Err string
+	// RetryAfter is what a 429 or 503 asked for, up to an hour.
+	RetryAfter time.Duration
+}
+
+// Delivered reports whether the subscriber acknowledged the batch.
+func (r Result) Delivered() bool { return r.StatusCode >= 200 && r.StatusCode < 300 }
+
+// Gone reports whether the subscriber answered 410, which asks for no more requests.
+func (r Result) Gone() bool { return r.StatusCode == 410 }
+
+// Summary is short, and equal for attempts that ended in the same way.
+func (r Result) Summary() string {
+	if r.Err != "" {
+		return r.Err
+	}
+	return "HTTP " + strconv.Itoa(r.StatusCode)
+}
