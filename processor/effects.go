@@ -9,7 +9,7 @@ import (
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
-// The worker is its machine's partition.Effects.
+// These methods implement partition.Effects.
 
 func (w *worker) Send(request outbound.Request) {
 	r := &sender.Request{Request: request}
@@ -82,7 +82,7 @@ func (in *inbox) addStart(s start) {
 	in.wake()
 }
 
-// take empties the inbox, which goes on in the memory of spare.
+// take empties the inbox, and reuses spare for the next outcomes.
 func (in *inbox) take(spare []outbound.Outcome) ([]outbound.Outcome, []start) {
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -73,7 +73,7 @@ func New(cfg Config) (*Processor, error) {
 		cfg: cfg, names: topics.NamesFor(cfg.TopicPrefix, cfg.EventsTopic), log: cmp.Or(cfg.Logger, slog.Default()),
 		guard: guard.Policy{Allow: cfg.AllowNetworks, Proxy: cfg.Proxy}, checkpoints: checkpoint.NewFollower(),
 	}
-	p.table = table.New(&table.Judge{Gates: cfg.Gates, Guard: p.guard})
+	p.table = table.New(&table.Validator{Gates: cfg.Gates, Guard: p.guard})
 	p.webhooks = webhook.NewClient(p.guard, cfg.DeliveryTimeout, cfg.MaxRequests)
 	p.group.p, p.group.workers = p, make(map[int32]*worker)
 

@@ -95,7 +95,7 @@ func (w *worker) obeyReset(ctx context.Context, from *checkpoint.Checkpoint, ask
 	var dormant []int64
 	p.table.Read(func(v table.View) {
 		for route := range v.Routes() {
-			if route.Dormant {
+			if route.Mode == table.Dormant {
 				dormant = append(dormant, route.Epoch)
 			}
 		}

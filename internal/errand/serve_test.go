@@ -52,7 +52,7 @@ func openOffice(t *testing.T) office {
 	t.Cleanup(o.kafka.Close)
 
 	guard := guard.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}
-	c := Courier{KafkaOptions: opts, Names: o.names, Table: table.New(&table.Judge{Guard: guard}), Client: webhook.NewClient(guard, time.Minute, 8), Logger: log}
+	c := Courier{KafkaOptions: opts, Names: o.names, Table: table.New(&table.Validator{Guard: guard}), Client: webhook.NewClient(guard, time.Minute, 8), Logger: log}
 	t.Cleanup(c.Client.Close)
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)

@@ -236,7 +236,7 @@ func FuzzParse(f *testing.F) {
 		letter := sampleLetter()
 		letter.Record.Headers = []event.Header{{Key: key, Value: value}}
 		limit = max(limit, 0)
-		shorter := cut(cut(letter.record(), limit), limit)
+		shorter := cut(cut(recordOf(letter), limit), limit)
 		if got, err := Parse(shorter); err != nil || !got.Truncated || got.Record.Offset != 41 || originalSize(shorter) > limit {
 			t.Fatalf("got %+v, %v", got, err)
 		}

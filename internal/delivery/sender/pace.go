@@ -8,15 +8,15 @@ import (
 
 const (
 	roundPerProcessor = 32
-	// roundPause need only let the processors run dry, which is when Go looks at the network.
+	// roundPause need only let Go's run queues empty, which is when Go looks at the network.
 	roundPause = 50 * time.Microsecond
 )
 
 // pace starts a crowd of requests in rounds. Thousands of goroutines made runnable at once would each dial
-// a connection before any reply was read, and would keep the Kafka clients off the processors for seconds.
+// a connection before any reply was read, and would keep the Kafka clients off the CPUs for seconds.
 //
-// A round is over once its goroutines have had a processor, whatever their subscribers then do. So only
-// our own want of CPU ever delays a request here.
+// A round is over once its goroutines have been scheduled, whatever their subscribers then do. So only
+// our own shortage of CPU ever delays a request here.
 type pace struct {
 	// unscheduled counts the started requests whose goroutines have not run yet.
 	unscheduled atomic.Int32

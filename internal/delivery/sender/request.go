@@ -22,7 +22,7 @@ type Request struct {
 	queue   *queue  // while it waits
 	worker  *worker // while it is open
 	started time.Time
-	// restrained says that the request counts against the half of the slots for suspects.
+	// restrained says that the request counts against the half of the slots for failing and slow subscriptions.
 	restrained, overdue, cut bool
 }
 

@@ -18,10 +18,10 @@ type account struct {
 	normal, failing queue
 	open, overdue   int
 	slow            bool
-	// A slow account is pardoned by a prompt reply after pardonFrom, or by time at slowUntil.
-	pardonFrom, slowUntil time.Time
-	// resting links an account that is kept only because it is slow.
-	resting link[account]
+	// An account stops being slow on a prompt reply after promptFrom, or at slowUntil.
+	promptFrom, slowUntil time.Time
+	// idleSlow links an account that is kept only because it is slow.
+	idleSlow link[account]
 }
 
 // queue holds requests of one account. It is in a ring whenever it holds any.
@@ -40,7 +40,7 @@ type queue struct {
 type share struct {
 	slots    int
 	accounts map[string]*account
-	resting  list[account]
+	idleSlow list[account]
 
 	healthyRing, restrainedRing list[queue]
 	tickets                     uint64
@@ -63,10 +63,10 @@ func (s *share) add(r *Request) {
 	a := s.accounts[id]
 	if a == nil {
 		a = &account{id: id}
-		a.normal.turn.owner, a.failing.turn.owner, a.resting.owner = &a.normal, &a.failing, a
+		a.normal.turn.owner, a.failing.turn.owner, a.idleSlow.owner = &a.normal, &a.failing, a
 		s.accounts[id] = a
 	}
-	a.resting.leave()
+	a.idleSlow.leave()
 	r.account, r.place.owner, r.queue = a, r, &a.normal
 	r.restrained, r.overdue, r.cut = false, false, false
 	ring := &s.healthyRing
@@ -159,7 +159,7 @@ func (s *share) finish(r *Request, now time.Time) {
 	if r.overdue {
 		a.overdue--
 		a.slowUntil = now.Add(slowFor)
-	} else if !r.cut && a.overdue == 0 && !now.Before(a.pardonFrom) {
+	} else if !r.cut && a.overdue == 0 && !now.Before(a.promptFrom) {
 		s.setSlow(a, false)
 	}
 	s.release(r)
@@ -171,7 +171,7 @@ func (s *share) release(r *Request) {
 	switch {
 	case a.open > 0 || a.normal.requests.len > 0 || a.failing.requests.len > 0:
 	case a.slow:
-		s.resting.push(&a.resting)
+		s.idleSlow.push(&a.idleSlow)
 	default:
 		delete(s.accounts, a.id)
 	}
@@ -207,8 +207,8 @@ func (s *share) age(now time.Time) {
 			s.hanging.push(&r.place)
 		}
 	}
-	for a := s.resting.first(); a != nil && !now.Before(a.slowUntil); a = s.resting.first() {
-		a.resting.leave()
+	for a := s.idleSlow.first(); a != nil && !now.Before(a.slowUntil); a = s.idleSlow.first() {
+		a.idleSlow.leave()
 		delete(s.accounts, a.id)
 	}
 }
@@ -220,7 +220,7 @@ func (s *share) surplus(now time.Time) *Request {
 	if r == nil || s.healthyWaiting <= s.slots-s.open()+s.cutting || s.restrainedOpen-s.cutting <= s.slots/2 {
 		return nil
 	}
-	r.account.pardonFrom = now.Add(cutPenalty)
+	r.account.promptFrom = now.Add(cutPenalty)
 	return r
 }
 

@@ -40,7 +40,7 @@ func (t *Table) ApplyRecords(records []event.Record, now time.Time) {
 	for i := range records {
 		if !superseded[i] {
 			ids[i] = string(records[i].Key)
-			parsed[i] = readRecord(ids[i], &records[i], t.judge)
+			parsed[i] = readRecord(ids[i], &records[i], t.validator)
 		}
 	}
 
@@ -62,7 +62,7 @@ func (t *Table) applyRecord(e *Entry, r *Record, now time.Time) {
 		e.cleared = e.cleared && t.subscriptions.seenAtEnd.IsZero()
 		t.deleted = append(t.deleted, deletion{e.ID, now})
 	}
-	if t.judge != nil && (e.Status == nil || r.Offset > e.Status.Revision) {
+	if t.validator != nil && (e.Status == nil || r.Offset > e.Status.Revision) {
 		e.Unanswered = append(e.Unanswered, r)
 	}
 	t.reroute(e)
@@ -119,7 +119,7 @@ func (t *Table) entry(id string) *Entry {
 
 // reroute brings the routes and the index in step with the entry, and tells the feeds.
 func (t *Table) reroute(e *Entry) {
-	if t.judge == nil {
+	if t.validator == nil {
 		return
 	}
 	before, after := e.route, routeOf(e)
@@ -135,13 +135,13 @@ func (t *Table) reroute(e *Entry) {
 	stillIndexed := before != nil && after != nil && before.Epoch == after.Epoch && before.SelectsLike(after)
 	if before != nil {
 		delete(t.routes, before.Epoch)
-		if before.Mode != Frozen && !stillIndexed {
+		if before.Mode.Indexed() && !stillIndexed {
 			t.index.Delete(before.Epoch)
 		}
 	}
 	if after != nil {
 		t.routes[after.Epoch] = after
-		if after.Mode != Frozen && !stillIndexed {
+		if after.Mode.Indexed() && !stillIndexed {
 			t.index.Put(after.Epoch, after.record.selector)
 		}
 	}

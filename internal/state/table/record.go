@@ -11,8 +11,8 @@ import (
 	"github.com/eep-stream/eep-stream/state"
 )
 
-// Judge holds the operator's settings that a well-formed subscription must also satisfy.
-type Judge struct {
+// Validator holds the operator's settings that a well-formed subscription must also satisfy.
+type Validator struct {
 	Gates *filter.Gates
 	Guard guard.Policy
 }
@@ -21,11 +21,11 @@ type Judge struct {
 type Record struct {
 	Offset int64
 	Time   time.Time
-	// Value is kept only by a table without a judge.
+	// Value is kept only by a table without a validator.
 	Value []byte
 	// Deleted marks a tombstone.
 	Deleted bool
-	// Subscription is nil if the record is malformed. A table with a judge keeps only what
+	// Subscription is nil if the record is malformed. A table with a validator keeps only what
 	// delivery needs of it: the filter, once compiled, is most of its size.
 	Subscription *state.Subscription
 	// Problem is nil if the record is acceptable.
@@ -39,12 +39,12 @@ type Record struct {
 // Valid reports whether r is a subscription that may be served.
 func (r *Record) Valid() bool { return r != nil && !r.Deleted && r.Problem == nil }
 
-func readRecord(id string, raw *event.Record, judge *Judge) *Record {
+func readRecord(id string, raw *event.Record, validator *Validator) *Record {
 	r := &Record{Offset: raw.Offset, Time: raw.Time, Deleted: len(raw.Value) == 0}
 	if r.Deleted {
 		return r
 	}
-	if judge == nil {
+	if validator == nil {
 		r.Value = bytes.Clone(raw.Value)
 	}
 	var err error
@@ -54,9 +54,9 @@ func readRecord(id string, raw *event.Record, judge *Judge) *Record {
 		}
 		return r
 	}
-	if judge != nil {
+	if validator != nil {
 		s := r.Subscription
-		if r.selector, r.Problem = judge.check(s); r.Problem == nil {
+		if r.selector, r.Problem = validator.Check(s); r.Problem == nil {
 			r.digest = r.selector.Digest()
 		}
 		s.EventTypes, s.Filter, s.Metadata, s.GateProofs = nil, nil, nil, nil
@@ -64,15 +64,15 @@ func readRecord(id string, raw *event.Record, judge *Judge) *Record {
 	return r
 }
 
-func (j *Judge) check(s *state.Subscription) (*filter.Selector, *state.Problem) {
-	selector, err := filter.Compile(s.Selection, j.Gates)
+func (v *Validator) Check(s *state.Subscription) (*filter.Selector, *state.Problem) {
+	selector, err := filter.Compile(s.Selection, v.Gates)
 	if err != nil {
 		if fault := (*filter.Error)(nil); errors.As(err, &fault) {
 			return nil, Invalid(fault.Pointer, fault.Detail)
 		}
 		return nil, Invalid("", err.Error())
 	}
-	if err := j.Guard.CheckURL(s.DeliveryURL); err != nil {
+	if err := v.Guard.CheckURL(s.DeliveryURL); err != nil {
 		return nil, Invalid("/delivery_url", err.Error())
 	}
 	return selector, nil

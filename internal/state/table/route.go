@@ -14,14 +14,21 @@ import (
 type Mode uint8
 
 const (
-	// Frozen lanes only keep their position. The subscription is out of the index.
-	Frozen Mode = iota
-	// Collecting lanes gather events for a record that is not accepted yet, but send none and keep
-	// their position. A record that is accepted then costs no second reading of the log.
+	// Dormant means that the status says paused, rejected or expired. The lanes keep only their
+	// position, which does not hold back the committed offset.
+	Dormant Mode = iota
+	// Stopped means that the newest record cannot be served, but the status does not say so yet.
+	// The lanes keep only their position, which still holds back the committed offset.
+	Stopped
+	// Collecting means that a valid record is not accepted yet. The lanes gather events but send none and
+	// keep their position, so that a record which is then accepted costs no second read of the log.
 	Collecting
-	// Sending lanes deliver.
+	// Sending means that the newest record is active.
 	Sending
 )
+
+// Indexed reports whether events are matched for a subscription in this mode.
+func (m Mode) Indexed() bool { return m == Collecting || m == Sending }
 
 // Route is what the partitions need to know of a subscription. It never changes.
 type Route struct {
@@ -31,12 +38,10 @@ type Route struct {
 	// Revision is the offset of the newest record.
 	Revision int64
 	Mode     Mode
-	// Dormant means paused, rejected or expired: it does not hold the committed offset.
-	Dormant bool
 	// Gaps are those that the status shows.
 	Gaps []state.Gap
 
-	// The rest is set unless the route is Frozen.
+	// The rest is set only if the mode is Indexed.
 	Endpoint  outbound.Endpoint
 	Limits    outbound.Limits
 	BatchWait time.Duration
@@ -77,13 +82,16 @@ func routeOf(e *Entry) *Route {
 	phase := e.Status.Status.Status
 	r := &Route{
 		ID: e.ID, Epoch: epoch, Start: e.Status.Tracking.Start, Revision: e.Status.Revision, Gaps: e.Status.Gaps,
-		Dormant: phase != state.Active && phase != state.PendingVerification,
 	}
 	if e.Record != nil {
 		r.Revision = max(r.Revision, e.Record.Offset)
 	}
 	switch {
-	case r.Dormant || !e.Record.Valid() || e.Record.Offset < e.Status.Revision || e.Record.Subscription.Paused:
+	case phase != state.Active && phase != state.PendingVerification:
+		r.Mode = Dormant
+		return r
+	case !e.Record.Valid() || e.Record.Offset < e.Status.Revision || e.Record.Subscription.Paused:
+		r.Mode = Stopped
 		return r
 	case phase == state.Active && e.Record.Offset == e.Status.Revision:
 		return r.serving(e.Record, Sending)

@@ -33,7 +33,7 @@ func (e *Entry) TombstoneOwed() bool { return e.Record == nil && (e.Status != ni
 
 // Table is safe for concurrent use.
 type Table struct {
-	judge *Judge
+	validator *Validator
 
 	mu          sync.RWMutex
 	entries     map[string]*Entry
@@ -55,16 +55,16 @@ type progress struct {
 	seenAtEnd time.Time
 }
 
-// New returns an empty table. Without a judge it has no routes and no index, and keeps each record's value.
-func New(judge *Judge) *Table {
+// New returns an empty table. Without a validator it has no routes and no index, and keeps each record's value.
+func New(validator *Validator) *Table {
 	return &Table{
-		judge:   judge,
-		entries: make(map[string]*Entry),
-		routes:  make(map[int64]*Route),
-		index:   filter.NewIndex(),
-		phases:  make(map[state.Phase]int),
-		last:    new(Change),
-		changed: make(chan struct{}),
+		validator: validator,
+		entries:   make(map[string]*Entry),
+		routes:    make(map[int64]*Route),
+		index:     filter.NewIndex(),
+		phases:    make(map[state.Phase]int),
+		last:      new(Change),
+		changed:   make(chan struct{}),
 	}
 }
 

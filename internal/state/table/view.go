@@ -12,10 +12,10 @@ import (
 // selects the next event.
 const freshFor = 1500 * time.Millisecond
 
-// View is the table while it stands still. It is valid only inside Read.
+// View is the table under its read lock. It is valid only inside Read.
 type View struct{ t *Table }
 
-// Read holds the table still for the length of read, which must not block.
+// Read calls read under the table's read lock. read must not block.
 func (t *Table) Read(read func(View)) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
@@ -36,7 +36,7 @@ func (v View) Route(epoch int64) *Route { return v.t.routes[epoch] }
 // Routes yields every route, in no order.
 func (v View) Routes() iter.Seq[*Route] { return maps.Values(v.t.routes) }
 
-// Indexed counts the routes that are not Frozen.
+// Indexed counts the routes that are in the index.
 func (v View) Indexed() int { return v.t.index.Len() }
 
 // NewMatcher returns a matcher of epochs, which may be used inside any Read.

@@ -19,7 +19,7 @@ const (
 
 // Batch is the events of one request, and of every retry of it.
 type Batch struct {
-	// Token names the open request. It is the lane's owner's to set.
+	// Token names the open request. The lane's owner sets it.
 	Token uint64
 
 	first, last int64
@@ -31,15 +31,15 @@ type Batch struct {
 
 	attempts int
 	due      Time
-	// opened is set while a request is open, which went by route.
+	// opened is set while a request is open, which uses route.
 	opened Time
 	route  *table.Route
 
 	done bool
 	// stale means that the subscription changed, so the batch ends with its open request.
 	stale bool
-	// doomed, if set, is why its events go to the dead letters when they are read again.
-	doomed string
+	// exhausted, if set, is the reason for sending its events to the dead letters when they are read again.
+	exhausted string
 }
 
 // Attempt is the number of the open or next attempt.
@@ -51,7 +51,7 @@ func (b *Batch) Weight() int64 { return b.weight }
 // Opened is when its open request was made.
 func (b *Batch) Opened() Time { return b.opened }
 
-// Route is what its open request went by.
+// Route is the route that its open request uses.
 func (b *Batch) Route() *table.Route { return b.route }
 
 // Stale reports whether the subscription has changed since the batch was made.
@@ -112,7 +112,7 @@ func (l *Lane) Next(now Time, flush bool) *Batch {
 	return b
 }
 
-// Wake returns when the lane next has something to do of its own accord, or zero.
+// Wake returns when the lane next has a batch due, or zero.
 func (l *Lane) Wake(now Time) Time {
 	if !l.sends() {
 		return 0

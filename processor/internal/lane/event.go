@@ -23,7 +23,7 @@ type Event struct {
 
 	pool    *Pool
 	holders int32
-	// lent means that something outside the count of holders may still read it.
+	// lent means that a request or a reloaded batch, which holders does not count, may still read it.
 	lent bool
 }
 
@@ -58,7 +58,7 @@ func NewEvent(offset int64, id, envelope []byte, produced, read Time, pool *Pool
 		e = &Event{Event: outbound.Event{ID: make([]byte, 0, size)}}
 	}
 	// The id comes first, so its capacity is that of the whole copy.
-	// Reslicing in place writes no pointer, which is dear while the collector runs.
+	// Reslicing in place writes no pointer, which is costly while the collector runs.
 	if len(e.ID) != len(id) || e.Envelope == nil {
 		e.ID = e.ID[:len(id)]
 		e.Envelope = e.ID[len(id):]

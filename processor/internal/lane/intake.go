@@ -7,7 +7,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
-// A lane that needs its next read sooner than this can use a larger quota.
+// A lane that empties its quota faster than this gets twice the quota.
 const refillEvery = 2 * time.Second
 
 // Want is what a lane does with an event that its subscription selects.
@@ -19,11 +19,11 @@ const (
 	Pass Want = iota
 	// Keep means that the event must be given to Take.
 	Keep
-	// Bury means that its record must go to the dead letters.
-	Bury
+	// DeadLetter means that its record must go to the dead letters.
+	DeadLetter
 )
 
-// Offer asks an attached lane about the selected event at the offset. For Bury it also says why.
+// Offer asks an attached lane about the selected event at the offset. For DeadLetter it also says why.
 func (l *Lane) Offer(offset int64) (Want, string) {
 	if offset < l.from {
 		return Pass, ""
@@ -32,12 +32,12 @@ func (l *Lane) Offer(offset int64) (Want, string) {
 		switch b := l.loadingAt(offset); {
 		case b == nil:
 			return Pass, ""
-		case b.doomed != "":
-			return Bury, b.doomed
+		case b.exhausted != "":
+			return DeadLetter, b.exhausted
 		}
 		return Keep, ""
 	}
-	if !l.stuck() && (l.quota == 0 || l.waitingWeight < l.quota) {
+	if l.takesEvents() && (l.quota == 0 || l.waitingWeight < l.quota) {
 		return Keep, ""
 	}
 	if l.route.Mode == table.Collecting {
@@ -65,9 +65,9 @@ func (l *Lane) Take(e *Event) {
 	l.waitingBytes += int64(len(e.Envelope))
 }
 
-// WantsRead reports whether a parked lane should be attached again.
+// WantsRead reports whether a detached lane should be attached again.
 func (l *Lane) WantsRead() bool {
-	if l.cursor != nil || l.from == checkpoint.Unstarted || l.Halted() {
+	if l.cursor != nil || l.from == checkpoint.Unstarted || l.NeedsPause() {
 		return false
 	}
 	if l.route.Mode != table.Sending {
@@ -77,7 +77,7 @@ func (l *Lane) WantsRead() bool {
 	return l.Loading() || l.hasRoom()
 }
 
-// Refill attaches a parked lane that WantsRead.
+// Refill attaches a detached lane that WantsRead.
 func (l *Lane) Refill(c *Cursor, now Time) {
 	const largestQuota = 1 << 40
 	if now < l.refilledAt.Add(refillEvery) {
@@ -88,24 +88,19 @@ func (l *Lane) Refill(c *Cursor, now Time) {
 
 func (l *Lane) hasRoom() bool {
 	for _, b := range l.batches {
-		// Reading it again would start over from there.
+		// Reloading that batch would drop whatever is read now.
 		if b.waits() && b.state == unloaded {
 			return false
 		}
 	}
-	return !l.resting && !l.stuck() && (l.quota == 0 || l.waitingWeight <= l.quota/2)
-}
-
-// stuck reports whether nothing new can leave before a failed batch gets through.
-func (l *Lane) stuck() bool {
-	return l.Halted() || (len(l.batches) > 0 && len(l.batches) >= l.route.Window && l.batches[0].attempts > 0)
+	return !l.trimmed && l.takesEvents() && (l.quota == 0 || l.waitingWeight <= l.quota/2)
 }
 
 func (l *Lane) inWindow(offset int64) bool {
 	return len(l.batches) > 0 && offset <= l.batches[len(l.batches)-1].last
 }
 
-// dropWaiting parks the lane at its first waiting event, if it has any.
+// dropWaiting detaches the lane at its first waiting event, if it has any.
 func (l *Lane) dropWaiting() {
 	if len(l.waiting) == 0 {
 		return
@@ -123,11 +118,11 @@ func (l *Lane) dropWaitingFrom(i int) {
 		l.waitingBytes -= int64(len(e.Envelope))
 		e.release()
 	}
-	// A copy lets go of the long array too.
+	// Copying also frees the long array.
 	l.waiting, l.cursor = append([]*Event(nil), l.waiting[:i]...), nil
 }
 
-// rewind parks the lane at an offset that is not past any waiting event or loading batch.
+// rewind detaches the lane at an offset that is not past any waiting event or loading batch.
 func (l *Lane) rewind(offset int64) {
 	l.dropWaiting()
 	for _, b := range l.batches {

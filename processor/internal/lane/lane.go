@@ -28,10 +28,10 @@ type Lane struct {
 	route  *table.Route
 	policy *Policy
 
-	// cursor is nil while the lane is parked.
+	// cursor is nil while the lane is detached.
 	cursor *Cursor
-	// from is the lowest offset that the lane takes, and where it goes on when parked.
-	// While Collecting it stands still, and is the position to fall back to.
+	// from is the lowest offset that the lane takes, and where it goes on when detached.
+	// While Collecting it does not move, and is the position to fall back to.
 	from int64
 
 	waiting       []*Event
@@ -45,14 +45,14 @@ type Lane struct {
 	// quota, if set, bounds waitingWeight: the subscriber has been too slow for the buffer.
 	quota      int64
 	refilledAt Time
-	// resting means trimmed during an open request: reading on is of no use until that ends.
-	resting bool
+	// trimmed is set when Trim runs during an open request. Reading on is useless until that request ends.
+	trimmed bool
 
 	trouble *checkpoint.Trouble
 	gaps    checkpoint.Ranges
 }
 
-// New returns a parked lane that stands where the entry says.
+// New returns a detached lane at the entry's position.
 func New(route *table.Route, policy *Policy, e checkpoint.Entry) Lane {
 	l := Lane{route: route, policy: policy, from: e.Offset, gaps: append(checkpoint.Ranges(nil), e.Gaps...)}
 	sameRevision := e.Revision == route.Revision
@@ -60,7 +60,7 @@ func New(route *table.Route, policy *Policy, e checkpoint.Entry) Lane {
 		trouble := *e.Trouble
 		l.trouble = &trouble
 		if !sameRevision {
-			l.forgive()
+			l.resetFailures()
 		}
 	}
 	switch {
@@ -68,7 +68,7 @@ func New(route *table.Route, policy *Policy, e checkpoint.Entry) Lane {
 	case sameRevision && route.Mode == table.Sending:
 		b := &Batch{first: e.Offset, last: e.Batch.Last, weight: e.Batch.Weight, attempts: e.Batch.Attempts, due: max(At(e.Batch.Due), longAgo)}
 		if b.attempts > 0 && route.DeadLetters && policy.Schedule.Exhausts(b.attempts) {
-			l.doom(b)
+			l.exhaust(b)
 		}
 		l.batches, l.from = []*Batch{b}, b.last+1
 	default:
@@ -79,7 +79,7 @@ func New(route *table.Route, policy *Policy, e checkpoint.Entry) Lane {
 
 // Entry returns what New needs to go on from here. Of a window it keeps the oldest batch.
 func (l *Lane) Entry() checkpoint.Entry {
-	e := checkpoint.Entry{Epoch: l.route.Epoch, Offset: l.Position(), Dormant: l.route.Dormant}
+	e := checkpoint.Entry{Epoch: l.route.Epoch, Offset: l.Position(), Dormant: l.State() == Dormant}
 	e.Gaps = append(e.Gaps, l.gaps...)
 	if len(l.batches) > 0 && !l.batches[0].stale {
 		b := l.batches[0]
@@ -98,7 +98,7 @@ func (l *Lane) Entry() checkpoint.Entry {
 	return e
 }
 
-// Route returns the subscription as the lane last heard of it.
+// Route returns the subscription's route as of the last Update.
 func (l *Lane) Route() *table.Route { return l.route }
 
 // Position is the lowest offset that may still be owed, or checkpoint.Unstarted.
@@ -122,7 +122,7 @@ func (l *Lane) Scan() int64 {
 	return max(l.from, l.cursor.Next)
 }
 
-// Cursor returns nil while the lane is parked.
+// Cursor returns nil while the lane is detached.
 func (l *Lane) Cursor() *Cursor { return l.cursor }
 
 // Attach puts the lane on a cursor that is not past its Scan.
@@ -131,21 +131,11 @@ func (l *Lane) Attach(c *Cursor) { l.cursor = c }
 // Start gives an unstarted lane its offset.
 func (l *Lane) Start(offset int64) { l.from = offset }
 
-// Idle reports whether the lane says nothing that its absence would not, were head its only reader.
-func (l *Lane) Idle(head *Cursor) bool {
+// Discardable reports whether the lane can be discarded: it is at the head, and owes and remembers nothing.
+func (l *Lane) Discardable(head *Cursor) bool {
 	return l.cursor == head && l.from <= head.Next && l.route.Mode == table.Sending &&
 		len(l.batches) == 0 && len(l.waiting) == 0 && len(l.gaps) == 0 &&
 		(l.trouble == nil || (l.trouble.Failures == 0 && !l.trouble.Gone))
-}
-
-// Halted reports whether the lane has stopped itself, and waits for the registrar to pause the subscription.
-func (l *Lane) Halted() bool {
-	return l.trouble != nil && (l.trouble.Gone || l.trouble.Failures >= l.policy.PauseAfter)
-}
-
-// sends reports whether the lane may start a request.
-func (l *Lane) sends() bool {
-	return l.route.Mode == table.Sending && !l.Halted() && (len(l.batches) == 0 || !l.batches[0].stale)
 }
 
 // Close releases all that the lane holds.

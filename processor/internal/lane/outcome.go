@@ -9,24 +9,24 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 )
 
-// Answered ends the batch's open request with the subscriber's verdict.
+// Answered ends the batch's open request with its result.
 func (l *Lane) Answered(b *Batch, result outbound.Result, now Time) {
-	b.opened, l.resting = 0, false
+	b.opened, l.trimmed = 0, false
 	switch {
 	case result.Delivered():
 		l.trouble = nil
 		b.finish()
 	case b.stale:
-		l.troubled(now, result.Summary())
+		l.noteFailure(now, result.Summary())
 	default:
 		l.failed(b, result, now)
 	}
 	l.advance()
 }
 
-// Withdrawn ends the batch's open request with no verdict, so that it goes again at once.
+// Withdrawn ends the batch's open request without a result, so that it is sent again at once.
 func (l *Lane) Withdrawn(b *Batch) {
-	b.opened, l.resting = 0, false
+	b.opened, l.trimmed = 0, false
 	l.advance()
 }
 
@@ -34,7 +34,7 @@ func (l *Lane) Withdrawn(b *Batch) {
 func (l *Lane) Failing() bool { return l.trouble != nil }
 
 func (l *Lane) failed(b *Batch, result outbound.Result, now Time) {
-	trouble := l.troubled(now, result.Summary())
+	trouble := l.noteFailure(now, result.Summary())
 	b.attempts++
 	b.due = now.Add(l.policy.Schedule.Delay(b.attempts, result.RetryAfter, l.policy.Jitter()))
 	switch {
@@ -43,26 +43,26 @@ func (l *Lane) failed(b *Batch, result outbound.Result, now Time) {
 	case !l.policy.Schedule.Exhausts(b.attempts):
 	case l.route.DeadLetters:
 		b.due = now
-		l.doom(b)
+		l.exhaust(b)
 	default:
 		trouble.Failures++
 	}
-	if l.stuck() {
+	if !l.takesEvents() {
 		l.dropWaiting()
 	}
 }
 
-// doom has the batch read again, as a dead letter needs the original record. The failure is counted
-// only then, because a lane that it paused could not read.
-func (l *Lane) doom(b *Batch) {
-	b.doomed = fmt.Sprintf("no 2xx in %d attempts", b.attempts)
+// exhaust marks the batch for the dead letters. It must be read again, as a letter holds the original
+// record. The failure is counted only after that, because counting it may stop the lane's reading.
+func (l *Lane) exhaust(b *Batch) {
+	b.exhausted = fmt.Sprintf("no 2xx in %d attempts", b.attempts)
 	if l.trouble != nil {
-		b.doomed += ": " + l.trouble.Error
+		b.exhausted += ": " + l.trouble.Error
 	}
 	b.unload()
 }
 
-func (l *Lane) troubled(now Time, cause string) *checkpoint.Trouble {
+func (l *Lane) noteFailure(now Time, cause string) *checkpoint.Trouble {
 	if l.trouble == nil {
 		l.trouble = &checkpoint.Trouble{Since: now.Time().Truncate(time.Millisecond)}
 	}
@@ -70,8 +70,8 @@ func (l *Lane) troubled(now Time, cause string) *checkpoint.Trouble {
 	return l.trouble
 }
 
-// forgive clears what belongs to one revision. The rest of the trouble lasts until a 2xx.
-func (l *Lane) forgive() {
+// resetFailures clears the counts, which belong to one revision. The rest of the trouble lasts until a 2xx.
+func (l *Lane) resetFailures() {
 	if l.trouble != nil {
 		l.trouble.Failures, l.trouble.Gone = 0, false
 	}
@@ -101,5 +101,5 @@ func (l *Lane) advance() {
 
 func (l *Lane) restartAt(offset int64) {
 	l.Close()
-	l.from, l.waitedSince, l.resting = offset, longAgo, false
+	l.from, l.waitedSince, l.trimmed = offset, longAgo, false
 }

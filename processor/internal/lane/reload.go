@@ -15,7 +15,7 @@ func (l *Lane) NeedsReload(now Time) *Batch {
 	return nil
 }
 
-// Reload parks the lane so that it reads the batch again. The room is charged to reserve at once,
+// Reload detaches the lane so that it reads the batch again. The room is charged to reserve at once,
 // because batches that each hold a part of their events could fill a pool and none ever leave.
 func (l *Lane) Reload(b *Batch, reserve *Pool) {
 	b.state, b.reserve = loading, reserve
@@ -33,8 +33,8 @@ func (l *Lane) FinishLoading() {
 	for _, b := range l.batches {
 		switch {
 		case b.state != loading || b.last >= scan:
-		case b.doomed != "":
-			l.countBuried(b)
+		case b.exhausted != "":
+			l.countExhausted(b)
 			b.finish()
 		case len(b.events) == 0:
 			// Kafka has removed them all.
@@ -57,10 +57,10 @@ func (l *Lane) loadingAt(offset int64) *Batch {
 
 func isLoading(b *Batch) bool { return b.state == loading }
 
-func (l *Lane) countBuried(b *Batch) {
+func (l *Lane) countExhausted(b *Batch) {
 	if l.trouble == nil {
-		// Another batch of the window has got through since.
-		l.troubled(b.due, b.doomed)
+		// Another batch of the window has been acknowledged since.
+		l.noteFailure(b.due, b.exhausted)
 	}
 	l.trouble.Failures++
 }

@@ -43,7 +43,7 @@ func (l *Lane) Trim(keep int64) {
 		l.dropWaitingFrom(kept)
 	}
 	l.quota, l.refilledAt = max(keep, SmallestQuota), 0
-	l.resting = slices.ContainsFunc(l.batches, func(b *Batch) bool { return b.opened != 0 })
+	l.trimmed = slices.ContainsFunc(l.batches, func(b *Batch) bool { return b.opened != 0 })
 }
 
 // Unload drops the events of the batches that wait for a later attempt, and of the open ones whose
@@ -59,8 +59,8 @@ func (l *Lane) Unload(now Time, written func(token uint64) bool) {
 	}
 }
 
-// Crowds reports whether the batch keeps events in the pool.
-func (b *Batch) Crowds(p *Pool) bool {
+// Occupies reports whether the batch keeps events in the pool.
+func (b *Batch) Occupies(p *Pool) bool {
 	n := len(b.events)
 	return b.reserve == nil && n > 0 && (b.events[0].pool == p || b.events[n-1].pool == p)
 }

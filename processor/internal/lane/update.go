@@ -17,7 +17,7 @@ func (l *Lane) Update(route *table.Route) {
 		return
 	}
 	if revised {
-		l.forgive()
+		l.resetFailures()
 	}
 	for _, b := range l.batches {
 		b.stale = true
@@ -40,7 +40,7 @@ func (l *Lane) Update(route *table.Route) {
 	default:
 		l.dropWaiting()
 	}
-	if route.Mode == table.Frozen {
+	if !route.Mode.Indexed() {
 		l.cursor = nil
 	}
 	l.route = route

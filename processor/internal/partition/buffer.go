@@ -10,34 +10,34 @@ import (
 // take, so lanes that are behind never stop the head, nor failing lanes those that are catching up.
 type buffer struct {
 	limit         int64
-	head, catchUp gate
+	head, catchUp readerPool
 	// reloads is reserved for batches that are read again for a retry.
 	reloads    lane.Pool
 	relievedAt lane.Time
 }
 
-// gate is a reader's pool. It shuts when the pool is full.
-type gate struct {
+// readerPool is one reader's part of the buffer. The reader waits while it is full.
+type readerPool struct {
 	lane.Pool
-	shut   bool
-	shutAt lane.Time
+	full   bool
+	fullAt lane.Time
 	// waited is how long the reader has lately been kept waiting by subscribers.
 	waited time.Duration
 }
 
-func (g *gate) close(now lane.Time) {
-	if !g.shut {
-		g.shut, g.shutAt = true, now
+func (p *readerPool) markFull(now lane.Time) {
+	if !p.full {
+		p.full, p.fullAt = true, now
 	}
 }
 
-// opens waits for some room, so that a reader does not wake for every event that leaves.
-func (g *gate) opens(room int64) bool {
-	if g.Used <= room/2 {
-		g.waited = 0
+// hasRoom stays false until an eighth is free, so that a reader does not wake for every event that leaves.
+func (p *readerPool) hasRoom(room int64) bool {
+	if p.Used <= room/2 {
+		p.waited = 0
 	}
-	g.shut = g.shut && g.Used > room-room/8
-	return !g.shut
+	p.full = p.full && p.Used > room-room/8
+	return !p.full
 }
 
 func (b *buffer) headClaim() int64    { return max(b.head.Used, b.limit/4) }
@@ -54,7 +54,7 @@ func (b *buffer) catchUpRoom() int64 {
 
 func (b *buffer) reloadsRoom() int64 { return min(b.limit-b.headClaim()-b.catchUpClaim(), b.limit/2) }
 
-func (m *Machine) gateOf(c *cursor) (*gate, int64) {
+func (m *Machine) poolOf(c *cursor) (*readerPool, int64) {
 	if c == &m.head {
 		return &m.buffer.head, m.buffer.headRoom()
 	}
@@ -74,16 +74,16 @@ func (m *Machine) Buffered() int64 {
 func (m *Machine) admitReloads(now lane.Time) bool {
 	admitted := false
 	for len(m.reloads) > 0 && !m.draining {
-		s, reserve := m.reloads[0], &m.buffer.reloads
-		if b := s.NeedsReload(now); b != nil {
+		l, reserve := m.reloads[0], &m.buffer.reloads
+		if b := l.NeedsReload(now); b != nil {
 			if reserve.Used > 0 && reserve.Used+b.Weight() > m.buffer.reloadsRoom() {
 				break
 			}
-			s.Reload(b, reserve)
-			m.touch(s)
+			l.Reload(b, reserve)
+			m.touch(l)
 			admitted = true
 		}
-		s.queued, m.reloads[0] = false, nil
+		l.queued, m.reloads[0] = false, nil
 		m.reloads = m.reloads[1:]
 	}
 	return admitted

@@ -12,16 +12,16 @@ import (
 type cursor struct {
 	lane.Cursor
 	// members is not kept for the head, which serves every subscription that has no other place.
-	members slotSet
+	members laneSet
 	// movedAt is when it was made or last read for.
 	movedAt lane.Time
 }
 
 // selectors yields those of the members that can take events.
 func (c *cursor) selectors(yield func(*filter.Selector) bool) {
-	for _, s := range c.members.slots {
+	for _, l := range c.members.lanes {
 		// A lane that has just left the index stays a member until it is settled.
-		if s.Cursor() != nil && !yield(s.Route().Selector()) {
+		if l.Cursor() != nil && !yield(l.Route().Selector()) {
 			return
 		}
 	}
@@ -46,27 +46,27 @@ func (m *Machine) cursorAt(offset int64, now lane.Time) *cursor {
 	at, found := m.catchUp.search(offset)
 	if !found {
 		c := &cursor{Cursor: lane.Cursor{Next: offset}, movedAt: now}
-		c.members.index = func(s *slot) *int32 { return &s.cursorAt }
+		c.members.index = func(l *trackedLane) *int32 { return &l.cursorAt }
 		m.catchUp.cursors = slices.Insert(m.catchUp.cursors, at, c)
 	}
 	return m.catchUp.cursors[at]
 }
 
-// list moves the slot to c's members, or to nobody's, and drops a cursor that this leaves empty.
-func (m *Machine) list(s *slot, c *cursor) {
-	old := s.listed
+// list makes the lane a member of c, or of no cursor, and drops a cursor that this leaves empty.
+func (m *Machine) list(l *trackedLane, c *cursor) {
+	old := l.listed
 	if old == c {
 		return
 	}
 	if old != nil && old != &m.head {
-		old.members.put(s, false)
-		if len(old.members.slots) == 0 {
+		old.members.put(l, false)
+		if len(old.members.lanes) == 0 {
 			at, _ := m.catchUp.search(old.Next)
 			m.catchUp.cursors = slices.Delete(m.catchUp.cursors, at, at+1)
 		}
 	}
-	if s.listed = c; c != nil && c != &m.head {
-		c.members.put(s, true)
+	if l.listed = c; c != nil && c != &m.head {
+		c.members.put(l, true)
 	}
 }
 
@@ -83,19 +83,19 @@ func (m *Machine) advance(at int, offset int64) {
 	if offset < into.Next {
 		return
 	}
-	if into != &m.head && len(c.members.slots) > len(into.members.slots) {
+	if into != &m.head && len(c.members.lanes) > len(into.members.lanes) {
 		c, into = into, c
 		cursors[at+1] = into
 	}
 	m.catchUp.cursors = slices.Delete(cursors, at, at+1)
-	for _, s := range c.members.slots {
-		s.listed, s.cursorAt = nil, 0
-		if s.Cursor() != nil {
-			s.Attach(&into.Cursor)
-			m.list(s, into)
+	for _, l := range c.members.lanes {
+		l.listed, l.cursorAt = nil, 0
+		if l.Cursor() != nil {
+			l.Attach(&into.Cursor)
+			m.list(l, into)
 		}
 		if into == &m.head {
-			m.touch(s)
+			m.touch(l)
 		}
 	}
 }

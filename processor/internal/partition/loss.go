@@ -16,12 +16,12 @@ func (m *Machine) HeadRemoved(start int64, now time.Time) {
 	m.table.Read(func(v table.View) {
 		m.follow(v)
 		for _, route := range sortedRoutes(v) {
-			s := m.lanes[route.Epoch]
-			if s == nil {
-				s = m.newSlot(route, checkpoint.Entry{Offset: m.head.Next})
+			l := m.lanes[route.Epoch]
+			if l == nil {
+				l = m.newLane(route, checkpoint.Entry{Offset: m.head.Next})
 			}
-			if s.Cursor() == &m.head.Cursor {
-				m.removed(s, start)
+			if l.Cursor() == &m.head.Cursor {
+				m.removed(l, start)
 			}
 		}
 	})
@@ -38,8 +38,8 @@ func (m *Machine) BehindRemoved(start int64, now time.Time) {
 		if c.Next >= start {
 			break
 		}
-		for _, s := range c.members.slots {
-			m.removed(s, start)
+		for _, l := range c.members.lanes {
+			m.removed(l, start)
 		}
 	}
 	for len(m.catchUp.cursors) > 0 && m.catchUp.cursors[0].Next < start {
@@ -48,13 +48,13 @@ func (m *Machine) BehindRemoved(start int64, now time.Time) {
 	m.settle(lane.At(now))
 }
 
-func (m *Machine) removed(s *slot, start int64) {
-	if s.Removed(start) {
+func (m *Machine) removed(l *trackedLane, start int64) {
+	if l.Removed(start) {
 		m.counts.Gaps++
 		m.urgent = true
 	}
-	s.ForgetShownGaps(m.base.Partition)
-	m.touch(s)
+	l.ForgetShownGaps(m.base.Partition)
+	m.touch(l)
 }
 
 // Truncated says that a new leader's log ends at cut, below the head, so that the offsets from
@@ -62,16 +62,16 @@ func (m *Machine) removed(s *slot, start int64) {
 func (m *Machine) Truncated(cut int64, now time.Time) {
 	m.table.Read(m.follow)
 	for _, epoch := range slices.Sorted(maps.Keys(m.lanes)) {
-		s := m.lanes[epoch]
-		if !s.Passes(cut) {
+		l := m.lanes[epoch]
+		if !l.Passes(cut) {
 			continue
 		}
-		m.abandonRequests(s)
-		if s.Truncated(cut, m.head.Next) {
+		m.abandonRequests(l)
+		if l.Truncated(cut, m.head.Next) {
 			m.counts.Gaps++
 		}
-		m.list(s, nil)
-		m.touch(s)
+		m.list(l, nil)
+		m.touch(l)
 	}
 	m.head.Next, m.base.LeaderEpoch, m.base.Seen = cut, fetched.NoLeaderEpoch, m.base.Seen.Below(cut)
 	m.changed, m.urgent = true, true

@@ -52,7 +52,7 @@ type Machine struct {
 	table   *table.Table
 	feed    *table.Feed
 	matcher *filter.Matcher
-	// base carries what one checkpoint hands on to the next.
+	// base holds the fields that carry over from one checkpoint to the next.
 	base checkpoint.Checkpoint
 	// indexed is how many subscriptions the table had in its index.
 	indexed int
@@ -61,22 +61,23 @@ type Machine struct {
 	catchUp catchUp
 	buffer  buffer
 
-	// lanes has a slot, by epoch, for each subscription that is not simply at the head with nothing owed.
-	lanes     map[int64]*slot
-	touched   []*slot
+	// lanes has a lane, by epoch, for each subscription that is not simply at the head with nothing owed.
+	lanes     map[int64]*trackedLane
+	touched   []*trackedLane
 	timers    timers
-	holding   slotSet
-	loading   slotSet
-	reloads   []*slot
-	unstarted map[Lookup][]*slot
+	holding   laneSet
+	loading   laneSet
+	reloads   []*trackedLane
+	unstarted map[Lookup][]*trackedLane
 	behind    int
 
-	flights   map[uint64]flight
+	requests  map[uint64]openRequest
 	lastToken uint64
 	letters   []outbound.DeadLetter
 	prefilter filter.Prefilter
 
-	counts   Counts
+	counts Counts
+	// draining is set for good once the partition is being handed over.
 	draining bool
 	changed  bool
 	urgent   bool
@@ -87,9 +88,9 @@ type Machine struct {
 func New(cfg Config, t *table.Table, from *checkpoint.Checkpoint, effects Effects, now time.Time) *Machine {
 	m := &Machine{
 		cfg: cfg, effects: effects, table: t, base: *from, changed: true,
-		lanes: make(map[int64]*slot), unstarted: make(map[Lookup][]*slot), flights: make(map[uint64]flight),
-		holding: slotSet{index: func(s *slot) *int32 { return &s.holdingAt }},
-		loading: slotSet{index: func(s *slot) *int32 { return &s.loadingAt }},
+		lanes: make(map[int64]*trackedLane), unstarted: make(map[Lookup][]*trackedLane), requests: make(map[uint64]openRequest),
+		holding: laneSet{index: func(l *trackedLane) *int32 { return &l.holdingAt }},
+		loading: laneSet{index: func(l *trackedLane) *int32 { return &l.loadingAt }},
 	}
 	m.base.Entries, m.base.Seen = nil, append(checkpoint.Ranges(nil), from.Seen...)
 	m.head.Next, m.buffer.limit = from.Served, cfg.BufferBytes
@@ -104,15 +105,15 @@ func New(cfg Config, t *table.Table, from *checkpoint.Checkpoint, effects Effect
 	return m
 }
 
-// Tick applies the table's changes and does what has fallen due. Busy says that the computer is
-// what holds deliveries back, so that a full buffer is no subscriber's fault.
+// Tick applies the table's changes and does what has fallen due. busy says that the CPU is the
+// bottleneck, so that a full buffer is not blamed on a subscriber.
 func (m *Machine) Tick(now time.Time, busy bool) {
 	at := lane.At(now)
 	m.table.Read(m.follow)
 	for len(m.timers) > 0 && m.timers[0].wake <= at {
-		s := m.timers[0]
-		m.timers.set(s, 0)
-		m.touch(s)
+		l := m.timers[0]
+		m.timers.set(l, 0)
+		m.touch(l)
 	}
 	m.settle(at)
 	m.relieve(at, busy)
@@ -124,7 +125,7 @@ func (m *Machine) Wake() time.Time {
 	if len(m.timers) > 0 {
 		wake = m.timers[0].wake
 	}
-	if m.pressed() {
+	if m.underPressure() {
 		wake = wake.Sooner(max(m.buffer.relievedAt.Add(relieveEvery), 1))
 	}
 	return wake.Time()

@@ -8,26 +8,26 @@ import (
 
 const (
 	relieveEvery = 10 * time.Millisecond
-	// patience is the longest that a reader waits for subscribers while others could use it.
-	patience = 100 * time.Millisecond
+	// maxReaderWait is the longest that a reader waits for subscribers while others could use it.
+	maxReaderWait = 100 * time.Millisecond
 	// overdueAfter is when an open request is taken to hang.
 	overdueAfter = time.Second
 )
 
-func (m *Machine) pressed() bool {
+func (m *Machine) underPressure() bool {
 	b := &m.buffer
-	return !m.draining && (b.head.shut || b.catchUp.shut || len(m.reloads) > 0 || m.overfull())
+	return !m.draining && (b.head.full || b.catchUp.full || len(m.reloads) > 0 || m.overfull())
 }
 
-// overfull is for a share that has shrunk, which no reader may come by to notice.
+// overfull notices that the partition's share has shrunk below what it holds, even while no reader runs.
 func (m *Machine) overfull() bool { return m.buffer.head.Used+m.buffer.catchUp.Used > m.buffer.limit }
 
-// relieve makes room in a full buffer. A reader waits for as long as that holds nobody back.
-// Past that, the lanes with the largest backlog give it up and read it again later.
+// relieve makes room in a full buffer. A reader waits as long as its waiting delays no other lane.
+// After that, the lanes with the largest backlog drop it and read it again later.
 func (m *Machine) relieve(now lane.Time, busy bool) {
 	b := &m.buffer
 	elapsed := time.Duration(now - b.relievedAt)
-	if !m.pressed() || (elapsed >= 0 && elapsed < relieveEvery && len(m.flights) > 0) {
+	if !m.underPressure() || (elapsed >= 0 && elapsed < relieveEvery && len(m.requests) > 0) {
 		return
 	}
 	b.relievedAt = now
@@ -35,39 +35,39 @@ func (m *Machine) relieve(now lane.Time, busy bool) {
 	elapsed = min(max(elapsed, 0), 2*relieveEvery)
 
 	if m.overfull() {
-		b.head.close(now)
-		b.catchUp.close(now)
+		b.head.markFull(now)
+		b.catchUp.markFull(now)
 	}
-	crowd := m.shedUnwanted(now)
-	if !b.head.opens(b.headRoom()) {
-		nobodyWaits := crowd.atHead+m.behind >= m.indexed && !crowd.slow
-		m.makeRoom(&b.head, b.headRoom(), crowd, b.head.draining(busy, now) || nobodyWaits, elapsed, now)
+	held := m.shedUnwanted(now)
+	if !b.head.hasRoom(b.headRoom()) {
+		nobodyWaits := held.atHead+m.behind >= m.indexed && !held.slow
+		m.makeRoom(&b.head, b.headRoom(), held, b.head.cpuBound(busy, now) || nobodyWaits, elapsed, now)
 	}
-	if !b.catchUp.opens(b.catchUpRoom()) {
+	if !b.catchUp.hasRoom(b.catchUpRoom()) {
 		readers := 0
 		for _, c := range m.catchUp.cursors {
-			readers += len(c.members.slots)
+			readers += len(c.members.lanes)
 		}
-		nobodyWaits := crowd.catchingUp >= readers && !m.overfull()
-		m.makeRoom(&b.catchUp, b.catchUpRoom(), crowd, b.catchUp.draining(busy, now) || nobodyWaits, elapsed, now)
+		nobodyWaits := held.catchingUp >= readers && !m.overfull()
+		m.makeRoom(&b.catchUp, b.catchUpRoom(), held, b.catchUp.cpuBound(busy, now) || nobodyWaits, elapsed, now)
 	}
 	changed := m.changed
-	for _, s := range m.holding.slots {
-		m.touch(s)
+	for _, l := range m.holding.lanes {
+		m.touch(l)
 	}
 	m.settle(now)
 	m.changed = changed
 }
 
-// draining reports whether it is the computer that keeps the gate shut. The computer may be busy
-// with other partitions, so a gate that stays shut for long is held by a subscriber all the same.
-func (g *gate) draining(busy bool, now lane.Time) bool {
-	return busy && now < g.shutAt.Add(overdueAfter)
+// cpuBound reports whether the pool is full because the CPU is busy. Other partitions may be what keeps
+// the CPU busy, so a pool that stays full for long is blamed on its subscribers anyway.
+func (p *readerPool) cpuBound(busy bool, now lane.Time) bool {
+	return busy && now < p.fullAt.Add(overdueAfter)
 }
 
-// crowd describes the lanes that hold events.
-type crowd struct {
-	// atHead and catchingUp count those that have a backlog, and so do not miss their reader.
+// holders describes the lanes that hold events.
+type holders struct {
+	// atHead and catchingUp count those that have a backlog, and so lose nothing while their reader waits.
 	atHead, catchingUp int
 	// slow means that one at the head does not answer promptly.
 	slow bool
@@ -77,24 +77,24 @@ type crowd struct {
 
 // shedUnwanted drops what is of no use for now: bodies that have been sent, batches whose retry is
 // still to come, and the backlog behind a request or a challenge that hangs.
-func (m *Machine) shedUnwanted(now lane.Time) crowd {
-	var c crowd
+func (m *Machine) shedUnwanted(now lane.Time) holders {
+	var c holders
 	written := m.effects.Written
-	for _, s := range m.holding.slots {
+	for _, l := range m.holding.lanes {
 		var age time.Duration
-		for b := range s.Open {
+		for b := range l.Open {
 			age = max(age, time.Duration(now-b.Opened()), 1)
 		}
-		s.Unload(now, written)
-		if age > overdueAfter || s.CollectingSince(now.Add(-overdueAfter)) {
-			s.Trim(0)
+		l.Unload(now, written)
+		if age > overdueAfter || l.CollectingSince(now.Add(-overdueAfter)) {
+			l.Trim(0)
 		}
-		c.moving = c.moving || (age > 0 && age <= overdueAfter && s.Holds())
+		c.moving = c.moving || (age > 0 && age <= overdueAfter && l.Holds())
 		switch {
-		case s.Backlog() == 0 || s.Cursor() == nil:
-		case s.listed == &m.head:
+		case l.Backlog() == 0 || l.Cursor() == nil:
+		case l.listed == &m.head:
 			c.atHead++
-			c.slow = c.slow || s.slow || age > patience
+			c.slow = c.slow || l.slow || age > maxReaderWait
 		default:
 			c.catchingUp++
 		}
@@ -102,48 +102,48 @@ func (m *Machine) shedUnwanted(now lane.Time) crowd {
 	return c
 }
 
-func (m *Machine) makeRoom(g *gate, room int64, c crowd, excused bool, elapsed time.Duration, now lane.Time) {
-	if excused {
-		g.waited = max(g.waited-elapsed, 0)
+func (m *Machine) makeRoom(p *readerPool, room int64, c holders, harmless bool, elapsed time.Duration, now lane.Time) {
+	if harmless {
+		p.waited = max(p.waited-elapsed, 0)
 	} else {
-		g.waited += elapsed
+		p.waited += elapsed
 	}
-	if !c.moving || g.waited > patience/2 {
+	if !c.moving || p.waited > maxReaderWait/2 {
 		// Short batches that wait to fill would never get their events.
-		for _, s := range m.holding.slots {
-			if s.WaitsIn(&g.Pool) {
-				m.send(s, now, true)
+		for _, l := range m.holding.lanes {
+			if l.WaitsIn(&p.Pool) {
+				m.send(l, now, true)
 			}
 		}
 	}
-	if g.waited > patience {
-		m.evict(&g.Pool, room-room/4, now)
-		g.waited = 0
+	if p.waited > maxReaderWait {
+		m.evict(&p.Pool, room-room/4, now)
+		p.waited = 0
 	}
 }
 
 // evict halves the largest backlogs until the pool is down to the target.
 func (m *Machine) evict(pool *lane.Pool, target int64, now lane.Time) {
 	var keep int64
-	for _, s := range m.holding.slots {
-		if s.WaitsIn(pool) {
-			keep = max(keep, s.Backlog())
+	for _, l := range m.holding.lanes {
+		if l.WaitsIn(pool) {
+			keep = max(keep, l.Backlog())
 		}
 	}
 	for pool.Used > target && keep > 0 {
 		if keep /= 2; keep < lane.SmallestQuota {
 			keep = 0
 		}
-		for _, s := range m.holding.slots {
-			if s.WaitsIn(pool) {
-				s.Trim(keep)
+		for _, l := range m.holding.lanes {
+			if l.WaitsIn(pool) {
+				l.Trim(keep)
 			}
 		}
 	}
-	// What is left is in requests that cannot even be written. Sent again, they use the reserve.
-	for _, s := range m.holding.slots {
-		for b := range s.Open {
-			if pool.Used > target && b.Crowds(pool) && now > b.Opened().Add(overdueAfter) {
+	// What is left is in requests that cannot even be written. When they are sent again, they use the reserve for reloads.
+	for _, l := range m.holding.lanes {
+		for b := range l.Open {
+			if pool.Used > target && b.Occupies(pool) && now > b.Opened().Add(overdueAfter) {
 				b.Evict()
 				m.effects.Cut(b.Token)
 			}

@@ -12,7 +12,7 @@ import (
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 )
 
-// Between so many records the lanes send, and the table's writer gets its turn.
+// After this many records the lanes send, and the table's lock is released for its writer.
 const stepRecords = 256
 
 // ReadHead takes what it can from a chunk that begins at Head, and reports whether it took anything.
@@ -64,17 +64,17 @@ func (m *Machine) step(now time.Time, read func(table.View)) {
 	m.settle(lane.At(now))
 }
 
-// touchLoading is for a batch that ends with no event to say so.
+// touchLoading lets a reloaded batch complete even if the last offsets of its range hold no event for it.
 func (m *Machine) touchLoading() {
-	for _, s := range m.loading.slots {
-		m.touch(s)
+	for _, l := range m.loading.lanes {
+		m.touch(l)
 	}
 }
 
 // scan routes the chunk's records below end to c's lanes, and returns how far it got.
 func (m *Machine) scan(v table.View, c *cursor, chunk *fetched.Chunk, end int64, now lane.Time) int64 {
-	gate, room := m.gateOf(c)
-	if !gate.opens(room) {
+	pool, room := m.poolOf(c)
+	if !pool.hasRoom(room) {
 		return chunk.From
 	}
 	if len(chunk.Records) > 0 {
@@ -83,14 +83,14 @@ func (m *Machine) scan(v table.View, c *cursor, chunk *fetched.Chunk, end int64,
 	}
 	n := 0
 	for ; n < len(chunk.Records) && chunk.Records[n].Offset < end; n++ {
-		if n == stepRecords || gate.Used >= room {
-			if gate.Used >= room {
-				gate.close(now)
+		if n == stepRecords || pool.Used >= room {
+			if pool.Used >= room {
+				pool.markFull(now)
 			}
 			end = chunk.Records[n].Offset
 			break
 		}
-		m.route(v, c, &chunk.Records[n], &gate.Pool, now)
+		m.route(v, c, &chunk.Records[n], &pool.Pool, now)
 	}
 	m.base.Seen = m.base.Seen.Add(checkpoint.Range{First: chunk.From, Last: end - 1})
 	chunk.Records, chunk.From = chunk.Records[n:], end
@@ -114,22 +114,22 @@ func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *lane.Poo
 
 	var held *lane.Event
 	for _, epoch := range epochs {
-		s := m.lanes[epoch]
-		if s == nil && c == &m.head {
-			s = m.newSlot(v.Route(epoch), checkpoint.Entry{Offset: r.Offset})
+		l := m.lanes[epoch]
+		if l == nil && c == &m.head {
+			l = m.newLane(v.Route(epoch), checkpoint.Entry{Offset: r.Offset})
 		}
-		if s == nil || s.Cursor() != &c.Cursor {
+		if l == nil || l.Cursor() != &c.Cursor {
 			continue
 		}
-		m.touch(s)
-		switch want, why := s.Offer(r.Offset); want {
+		m.touch(l)
+		switch want, why := l.Offer(r.Offset); want {
 		case lane.Keep:
 			if held == nil {
 				held = lane.NewEvent(r.Offset, m.matcher.EventID(), envelope, lane.At(r.Time), now, pool)
 			}
-			s.Take(held)
-		case lane.Bury:
-			m.letters = append(m.letters, outbound.DeadLetter{Record: *r, Code: outbound.CodeExhausted, Reason: why, Subscription: s.Route().ID})
+			l.Take(held)
+		case lane.DeadLetter:
+			m.letters = append(m.letters, outbound.DeadLetter{Record: *r, Code: outbound.CodeExhausted, Reason: why, Subscription: l.Route().ID})
 		case lane.Pass:
 		}
 	}

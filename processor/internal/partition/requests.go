@@ -9,29 +9,29 @@ import (
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 )
 
-// flight is an open request. Its slot is nil once nobody cares how it ends.
-type flight struct {
-	slot  *slot
+// openRequest awaits its outcome. Its lane is nil once that outcome is to be ignored.
+type openRequest struct {
+	lane  *trackedLane
 	batch *lane.Batch
 }
 
-func (m *Machine) send(s *slot, now lane.Time, flush bool) {
+func (m *Machine) send(l *trackedLane, now lane.Time, flush bool) {
 	for !m.draining {
-		b := s.Next(now, flush)
+		b := l.Next(now, flush)
 		if b == nil {
 			return
 		}
 		m.lastToken++
 		b.Token = m.lastToken
-		m.flights[b.Token] = flight{s, b}
-		route := s.Route()
+		m.requests[b.Token] = openRequest{l, b}
+		route := l.Route()
 		events, produced := b.Events()
 		m.effects.Send(outbound.Request{
 			Batch: outbound.Batch{
 				Endpoint: &route.Endpoint, Topic: m.cfg.Topic, Partition: m.base.Partition, Epoch: route.Epoch, Events: events,
 			},
 			Attempt: b.Attempt(), Last: m.cfg.Policy.Schedule.Exhausts(b.Attempt()),
-			Failing: s.Failing() || b.Attempt() > 1, Produced: produced, Token: b.Token,
+			Failing: l.Failing() || b.Attempt() > 1, Produced: produced, Token: b.Token,
 		})
 	}
 }
@@ -41,37 +41,37 @@ func (m *Machine) Finish(outcomes []outbound.Outcome, now time.Time) {
 	at := lane.At(now)
 	for i := range outcomes {
 		o := &outcomes[i]
-		f := m.flights[o.Token]
-		delete(m.flights, o.Token)
-		if f.slot == nil {
+		f := m.requests[o.Token]
+		delete(m.requests, o.Token)
+		if f.lane == nil {
 			continue
 		}
 		if o.Cut {
-			f.slot.Withdrawn(f.batch)
+			f.lane.Withdrawn(f.batch)
 		} else {
-			f.slot.Answered(f.batch, o.Result, at)
-			f.slot.slow = o.Result.Duration > patience
-			m.urgent = m.urgent || f.slot.Halted()
+			f.lane.Answered(f.batch, o.Result, at)
+			f.lane.slow = o.Result.Duration > maxReaderWait
+			m.urgent = m.urgent || f.lane.NeedsPause()
 		}
-		m.touch(f.slot)
+		m.touch(f.lane)
 	}
 	m.settle(at)
 }
 
-func (m *Machine) abandonRequests(s *slot) {
-	for b := range s.Open {
-		m.flights[b.Token] = flight{}
+func (m *Machine) abandonRequests(l *trackedLane) {
+	for b := range l.Open {
+		m.requests[b.Token] = openRequest{}
 		m.effects.Cut(b.Token)
 	}
 }
 
 // Open counts the requests whose outcome has not come.
-func (m *Machine) Open() int { return len(m.flights) }
+func (m *Machine) Open() int { return len(m.requests) }
 
 // Drain ends all reading and sending for good. Requests that have started may finish.
 func (m *Machine) Drain() {
 	m.draining = true
-	for _, token := range slices.Sorted(maps.Keys(m.flights)) {
+	for _, token := range slices.Sorted(maps.Keys(m.requests)) {
 		m.effects.Withdraw(token)
 	}
 }
@@ -80,7 +80,7 @@ func (m *Machine) Drain() {
 func (m *Machine) Abort() {
 	// Withdrawing comes first, or each cut would make room for a waiting request to start.
 	m.Drain()
-	for _, token := range slices.Sorted(maps.Keys(m.flights)) {
+	for _, token := range slices.Sorted(maps.Keys(m.requests)) {
 		m.effects.Cut(token)
 	}
 }

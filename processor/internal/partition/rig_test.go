@@ -43,7 +43,7 @@ type rig struct {
 
 func newRig(t *testing.T, buffer int64) *rig {
 	r := &rig{
-		t: t, table: table.New(&table.Judge{}), now: time.Unix(1_900_000_000, 0), buffer: buffer,
+		t: t, table: table.New(&table.Validator{}), now: time.Unix(1_900_000_000, 0), buffer: buffer,
 		unwritten: map[string]bool{},
 	}
 	r.restartFrom(&checkpoint.Checkpoint{})

@@ -1,26 +1,25 @@
 package partition
 
 import (
-	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 )
 
-// touch notes that the slot's lane may have changed. Every entry point ends in settle.
-func (m *Machine) touch(s *slot) {
-	if !s.touched {
-		s.touched = true
-		m.touched = append(m.touched, s)
+// touch notes that the lane may have changed. Every entry point ends in settle.
+func (m *Machine) touch(l *trackedLane) {
+	if !l.touched {
+		l.touched = true
+		m.touched = append(m.touched, l)
 	}
 }
 
-// settle lets the touched lanes send, and files each where it now belongs.
+// settle lets the touched lanes send, and updates the collections that each is in.
 func (m *Machine) settle(now lane.Time) {
 	for len(m.touched) > 0 || m.admitReloads(now) {
 		m.changed = true
-		for _, s := range m.touched {
-			s.touched = false
-			if !s.discarded {
-				m.settleSlot(s, now)
+		for _, l := range m.touched {
+			l.touched = false
+			if !l.discarded {
+				m.settleLane(l, now)
 			}
 		}
 		clear(m.touched)
@@ -28,53 +27,53 @@ func (m *Machine) settle(now lane.Time) {
 	}
 }
 
-func (m *Machine) settleSlot(s *slot, now lane.Time) {
-	if s.loadingAt != 0 {
-		s.FinishLoading()
-		m.urgent = m.urgent || s.Halted()
+func (m *Machine) settleLane(l *trackedLane, now lane.Time) {
+	if l.loadingAt != 0 {
+		l.FinishLoading()
+		m.urgent = m.urgent || l.NeedsPause()
 	}
-	m.send(s, now, false)
-	if !s.queued && s.NeedsReload(now) != nil {
-		s.queued = true
-		m.reloads = append(m.reloads, s)
+	m.send(l, now, false)
+	if !l.queued && l.NeedsReload(now) != nil {
+		l.queued = true
+		m.reloads = append(m.reloads, l)
 	}
-	if s.Cursor() == nil {
-		m.list(s, nil)
+	if l.Cursor() == nil {
+		m.list(l, nil)
 	}
-	if s.WantsRead() {
-		c := m.cursorAt(s.Scan(), now)
-		s.Refill(&c.Cursor, now)
-		m.list(s, c)
+	if l.WantsRead() {
+		c := m.cursorAt(l.Scan(), now)
+		l.Refill(&c.Cursor, now)
+		m.list(l, c)
 	}
-	if s.Idle(&m.head.Cursor) {
-		m.discard(s)
+	if l.Discardable(&m.head.Cursor) {
+		m.discard(l)
 		return
 	}
-	m.timers.set(s, s.Wake(now))
-	m.holding.put(s, s.Holds())
-	m.loading.put(s, s.Loading())
-	m.countBehind(s, s.Route().Mode != table.Frozen && s.listed != &m.head)
+	m.timers.set(l, l.Wake(now))
+	m.holding.put(l, l.Holds())
+	m.loading.put(l, l.Loading())
+	m.countBehind(l, l.Route().Mode.Indexed() && l.listed != &m.head)
 }
 
-func (m *Machine) countBehind(s *slot, behind bool) {
+func (m *Machine) countBehind(l *trackedLane, behind bool) {
 	switch {
-	case behind && !s.behind:
+	case behind && !l.behind:
 		m.behind++
-	case !behind && s.behind:
+	case !behind && l.behind:
 		m.behind--
 	}
-	s.behind = behind
+	l.behind = behind
 }
 
-// discard forgets the slot. Its open requests are cut, and their outcomes change nothing.
-func (m *Machine) discard(s *slot) {
-	m.abandonRequests(s)
-	s.Close()
-	s.discarded = true
-	m.list(s, nil)
-	m.timers.set(s, 0)
-	m.holding.put(s, false)
-	m.loading.put(s, false)
-	m.countBehind(s, false)
-	delete(m.lanes, s.Route().Epoch)
+// discard forgets the lane. Its open requests are cut, and their outcomes change nothing.
+func (m *Machine) discard(l *trackedLane) {
+	m.abandonRequests(l)
+	l.Close()
+	l.discarded = true
+	m.list(l, nil)
+	m.timers.set(l, 0)
+	m.holding.put(l, false)
+	m.loading.put(l, false)
+	m.countBehind(l, false)
+	delete(m.lanes, l.Route().Epoch)
 }

@@ -24,17 +24,17 @@ func (m *Machine) Snapshot() Snapshot {
 	c.Served, c.Seen = m.head.Next, append(checkpoint.Ranges(nil), m.base.Seen...)
 	c.Entries = make([]checkpoint.Entry, 0, len(m.lanes))
 	commit := m.head.Next
-	for _, s := range m.lanes {
-		// A lane that started ahead of the head has no other occasion to end.
-		if s.Idle(&m.head.Cursor) {
-			m.discard(s)
+	for _, l := range m.lanes {
+		// Nothing else would discard a lane that started ahead of the head.
+		if l.Discardable(&m.head.Cursor) {
+			m.discard(l)
 			continue
 		}
-		e := s.Entry()
+		e := l.Entry()
 		if !e.Dormant {
 			commit = min(commit, e.Offset)
 		}
-		if (e.Dormant || !m.implied(e)) && !s.Route().Provisional() {
+		if (e.Dormant || !m.implied(e)) && !l.Route().Provisional() {
 			c.Entries = append(c.Entries, e)
 		}
 	}

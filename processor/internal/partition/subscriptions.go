@@ -11,8 +11,8 @@ import (
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 )
 
-// follow brings the lanes in step with the table. Every event is matched in the same view as a
-// call of it, so a subscription cannot leave the index before its position is taken.
+// follow brings the lanes in step with the table. It runs in the same view as every match,
+// so a subscription cannot leave the index before its position is taken.
 func (m *Machine) follow(v table.View) {
 	for change := range v.Changes(m.feed) {
 		before, after := change.Before, change.After
@@ -21,15 +21,15 @@ func (m *Machine) follow(v table.View) {
 			continue
 		}
 		if before != nil {
-			s := m.lanes[before.Epoch]
-			if s != nil && m.confirms(before, after) {
+			l := m.lanes[before.Epoch]
+			if l != nil && m.confirms(before, after) {
 				delete(m.lanes, before.Epoch)
-				m.lanes[after.Epoch] = s
+				m.lanes[after.Epoch] = l
 				m.update(before, after)
 				continue
 			}
-			if s != nil {
-				m.discard(s)
+			if l != nil {
+				m.discard(l)
 			}
 		}
 		if after != nil {
@@ -40,23 +40,23 @@ func (m *Machine) follow(v table.View) {
 	m.base.StatusEnd, m.indexed = v.StatusEnd(), v.Indexed()
 }
 
-// confirms reports whether after has the very start that the provisional route before assumed.
+// confirms reports whether after has the start that the provisional route assumed.
 func (m *Machine) confirms(before, after *table.Route) bool {
 	return before.Provisional() && after != nil && after.Start.Kind == statusrecord.StartNow &&
 		after.Start.Revision == before.Start.Revision && m.base.Partition < after.Start.Partitions
 }
 
 func (m *Machine) update(before, after *table.Route) {
-	s := m.lanes[after.Epoch]
-	if s == nil {
+	l := m.lanes[after.Epoch]
+	if l == nil {
 		if after.Mode == table.Sending {
 			return
 		}
-		s = m.newSlot(before, checkpoint.Entry{Offset: m.head.Next})
+		l = m.newLane(before, checkpoint.Entry{Offset: m.head.Next})
 	}
-	s.Update(after)
-	s.ForgetShownGaps(m.base.Partition)
-	for b := range s.Open {
+	l.Update(after)
+	l.ForgetShownGaps(m.base.Partition)
+	for b := range l.Open {
 		switch {
 		case after.Mode == table.Sending && after.Endpoint.URL != b.Route().Endpoint.URL:
 			// The old address may hang, and the new one should not wait for it.
@@ -65,7 +65,7 @@ func (m *Machine) update(before, after *table.Route) {
 			m.effects.Withdraw(b.Token)
 		}
 	}
-	m.touch(s)
+	m.touch(l)
 }
 
 // admit takes in a subscription that is new to this machine.
@@ -79,40 +79,40 @@ func (m *Machine) admit(route *table.Route, e checkpoint.Entry) {
 	if route.Mode == table.Sending && m.implied(e) {
 		return
 	}
-	s := m.newSlot(route, e)
-	s.ForgetShownGaps(m.base.Partition)
+	l := m.newLane(route, e)
+	l.ForgetShownGaps(m.base.Partition)
 	if e.Offset == checkpoint.Unstarted {
 		lookup := lookupFor(start, m.base.Partition)
 		if m.unstarted[lookup] == nil {
 			m.effects.LookUp(lookup)
 		}
-		m.unstarted[lookup] = append(m.unstarted[lookup], s)
+		m.unstarted[lookup] = append(m.unstarted[lookup], l)
 	}
 }
 
-// implied reports whether the entry says only that the subscription stands at the head.
+// implied reports whether the entry says only that the subscription is at the head.
 func (m *Machine) implied(e checkpoint.Entry) bool {
 	return e.Offset == m.head.Next && e.Batch == nil && e.Trouble == nil && len(e.Gaps) == 0
 }
 
-// newSlot attaches the lane to the head at once if it may, as events can follow before settle does.
-func (m *Machine) newSlot(route *table.Route, e checkpoint.Entry) *slot {
-	s := &slot{Lane: lane.New(route, &m.cfg.Policy, e)}
-	m.lanes[route.Epoch] = s
-	if route.Mode != table.Frozen && s.Scan() >= m.head.Next {
-		s.Attach(&m.head.Cursor)
-		m.list(s, &m.head)
+// newLane attaches the lane to the head at once if it may, as events can follow before settle does.
+func (m *Machine) newLane(route *table.Route, e checkpoint.Entry) *trackedLane {
+	l := &trackedLane{Lane: lane.New(route, &m.cfg.Policy, e)}
+	m.lanes[route.Epoch] = l
+	if route.Mode.Indexed() && l.Scan() >= m.head.Next {
+		l.Attach(&m.head.Cursor)
+		m.list(l, &m.head)
 	}
-	m.touch(s)
-	return s
+	m.touch(l)
+	return l
 }
 
 // Started answers a LookUp. An offset that is the log's end must have been listed after the
 // LookUp was made, and before the search by time.
 func (m *Machine) Started(lookup Lookup, offset int64, now time.Time) {
-	for _, s := range m.unstarted[lookup] {
-		s.Start(offset)
-		m.touch(s)
+	for _, l := range m.unstarted[lookup] {
+		l.Start(offset)
+		m.touch(l)
 	}
 	delete(m.unstarted, lookup)
 	m.settle(lane.At(now))

@@ -30,14 +30,14 @@ func (r *Registrar) answer(e *table.Entry, now time.Time, partitions int32) *sta
 	if previous != nil {
 		status.Tracking, status.Gaps = previous.Tracking, previous.Gaps
 	}
-	// Each record counts, not just the last: a creation is not its later update, nor is the same id
-	// after a deletion the same subscription. The newest comes again because settings may have changed.
+	// Every record counts, not just the last: the first sets the start, and a deletion makes the id a new
+	// subscription. The newest is applied again because the processors' settings may have changed.
 	for _, record := range append(slices.Clip(unanswered), e.Record) {
 		switch {
 		case record.Deleted:
 			status.Tracking, status.Gaps, previous = statusrecord.Tracking{}, nil, nil
 		case record.Valid():
-			position(&status.Tracking, record, now, partitions)
+			setStart(&status.Tracking, record, now, partitions)
 		}
 	}
 	status.Tracking.Version, status.Tracking.Declined = statusrecord.Version, false
@@ -46,15 +46,15 @@ func (r *Registrar) answer(e *table.Entry, now time.Time, partitions int32) *sta
 	}
 
 	r.reports.fill(status, r.settings.EventsTopic)
-	r.judge(status, previous, e, now)
+	r.setPhase(status, previous, e, now)
 	if status.Status.Status != state.Active {
 		status.NextAttemptAt = time.Time{}
 	}
 	return status
 }
 
-// position gives the subscription a new start, and so a new epoch, if the record creates or seeks.
-func position(t *statusrecord.Tracking, record *table.Record, now time.Time, partitions int32) {
+// setStart gives the subscription a new start, and so a new epoch, if the record creates or seeks.
+func setStart(t *statusrecord.Tracking, record *table.Record, now time.Time, partitions int32) {
 	s := record.Subscription
 	place := s.StartFrom
 	switch {
@@ -74,8 +74,8 @@ func position(t *statusrecord.Tracking, record *table.Record, now time.Time, par
 	t.Start, t.Epoch = start, nil
 }
 
-// judge sets the phase. previous is nil unless it answers the same record.
-func (r *Registrar) judge(status, previous *statusrecord.Record, e *table.Entry, now time.Time) {
+// setPhase sets the phase and its reason. previous is nil unless it answers the same record.
+func (r *Registrar) setPhase(status, previous *statusrecord.Record, e *table.Entry, now time.Time) {
 	if e.Record.Problem != nil {
 		status.Status.Status, status.Error = state.Rejected, e.Record.Problem
 		return
@@ -105,11 +105,11 @@ func (r *Registrar) judge(status, previous *statusrecord.Record, e *table.Entry,
 	case status.Reason != "":
 		status.Status.Status = state.Paused
 	default:
-		r.judgeIntent(status, e)
+		r.setPhaseByIntent(status, e)
 	}
 }
 
-func (r *Registrar) judgeIntent(status *statusrecord.Record, e *table.Entry) {
+func (r *Registrar) setPhaseByIntent(status *statusrecord.Record, e *table.Entry) {
 	s := e.Record.Subscription
 	url := digest(s.ID, s.DeliveryURL)
 	c := r.challenges[e.ID]
@@ -131,7 +131,7 @@ func digest(id, text string) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:12])
 }
 
-// stamp gives a time the form that it has when read back, and keeps it within what JSON can hold.
+// stamp rounds a time as storing it would, and keeps it within what JSON can hold.
 func stamp(t time.Time) time.Time {
 	const lastMilli = 253402300799999
 	return time.UnixMilli(min(max(t.UnixMilli(), 0), lastMilli)).UTC()

@@ -28,7 +28,7 @@ type Write struct {
 }
 
 // Challenge asks for an endpoint's intent to be verified. It replaces any earlier one for its ID;
-// with no Record, it only calls that one off.
+// with no Record, it only cancels that one.
 type Challenge struct {
 	ID     string
 	Record *table.Record

@@ -36,7 +36,7 @@ func newOffice(t *testing.T, verify bool) *office {
 }
 
 func (o *office) takeOver(gates *filter.Gates) {
-	o.table = table.New(&table.Judge{Gates: gates})
+	o.table = table.New(&table.Validator{Gates: gates})
 	o.table.ApplyAnswers(o.statuses, int64(len(o.statuses)), o.now)
 	o.table.ApplyRecords(o.records, o.now)
 	o.table.SubscriptionsApplied(int64(len(o.records)), o.now)

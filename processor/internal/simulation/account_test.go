@@ -25,8 +25,8 @@ type life struct {
 	floor [partitions]int64
 	// settled holds what was acknowledged, durably dead-lettered, or shown as a gap.
 	settled [partitions]map[int64]bool
-	// doomed holds what was handed to the dead letters, durably or not.
-	doomed [partitions]map[int64]bool
+	// exhausted holds what was handed to the dead letters, durably or not.
+	exhausted [partitions]map[int64]bool
 }
 
 type version struct {
@@ -105,7 +105,7 @@ func (a *account) written(s *subscriber, revision int64) {
 	if l == nil {
 		l = &life{id: r.ID, revision: revision, began: a.w.now, earliest: place == state.Earliest, epoch: -1}
 		for p := range int32(partitions) {
-			l.settled[p], l.doomed[p] = map[int64]bool{}, map[int64]bool{}
+			l.settled[p], l.exhausted[p] = map[int64]bool{}, map[int64]bool{}
 			if !l.earliest {
 				l.floor[p] = a.w.kafka.end(p)
 			}
@@ -190,7 +190,7 @@ func (a *account) livesOf(id string) (lives []*life) {
 	return lives
 }
 
-func (a *account) doomed(letter outbound.DeadLetter) {
+func (a *account) exhausted(letter outbound.DeadLetter) {
 	r := letter.Record
 	if letter.Subscription == "" {
 		if a.w.kafka.events[r.Partition][r.Offset].kind != bad {
@@ -200,17 +200,17 @@ func (a *account) doomed(letter outbound.DeadLetter) {
 	}
 	a.w.note("exhausted", "%s %d-%d", letter.Subscription, r.Partition, r.Offset)
 	for _, l := range a.livesOf(letter.Subscription) {
-		l.doomed[r.Partition][r.Offset] = true
+		l.exhausted[r.Partition][r.Offset] = true
 	}
 }
 
-func (a *account) buried(letter outbound.DeadLetter) {
+func (a *account) deadLettered(letter outbound.DeadLetter) {
 	r := letter.Record
 	if letter.Subscription == "" {
 		a.badLetters[r.Partition][r.Offset] = true
 	}
 	for _, l := range a.livesOf(letter.Subscription) {
-		if l.doomed[r.Partition][r.Offset] {
+		if l.exhausted[r.Partition][r.Offset] {
 			l.settled[r.Partition][r.Offset] = true
 		}
 	}

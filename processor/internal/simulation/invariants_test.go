@@ -66,7 +66,7 @@ func (a *account) sent(o *owner, r *request) {
 		w.fail("%s has %d requests open on partition %d and starts another", l.id, open, p)
 	}
 	if window == 1 && a.lives[l.id] == l {
-		passed := func(offset int64) bool { return offset < w.kafka.start[p] || l.doomed[p][offset] }
+		passed := func(offset int64) bool { return offset < w.kafka.start[p] || l.exhausted[p][offset] }
 		if owed := a.firstOwed(l, p, offsets[0], passed); owed < offsets[0] {
 			w.fail("%s is sent %d-%d before %d-%d", l.id, p, offsets[0], p, owed)
 		}
@@ -112,7 +112,7 @@ func (a *account) checkHistory(o *owner, l *life, v version, r *request, offsets
 	if offsets[0] <= h.acknowledged {
 		w.fail("%s is sent %d-%d again, with no crash since its 2xx", l.id, p, offsets[0])
 	}
-	if h.failed == nil || h.revision != v.revision || h.failed[0] < w.kafka.start[p] || l.doomed[p][h.failed[0]] {
+	if h.failed == nil || h.revision != v.revision || h.failed[0] < w.kafka.start[p] || l.exhausted[p][h.failed[0]] {
 		return
 	}
 	if h.owner == o {

@@ -19,7 +19,7 @@ type node struct {
 	stalledUntil              time.Time
 }
 
-func newNode(w *world) *node { return &node{w: w, table: table.New(&table.Judge{})} }
+func newNode(w *world) *node { return &node{w: w, table: table.New(&table.Validator{})} }
 
 func (n *node) stall(d time.Duration) { n.stalledUntil = n.w.now.Add(d) }
 

@@ -66,7 +66,7 @@ func (o *owner) obeyReset(from *checkpoint.Checkpoint, offset int64) *checkpoint
 	var dormant []int64
 	o.node.table.Read(func(v table.View) {
 		for route := range v.Routes() {
-			if route.Dormant {
+			if route.Mode == table.Dormant {
 				dormant = append(dormant, route.Epoch)
 			}
 		}
@@ -180,7 +180,7 @@ func (o *owner) saveStage() {
 	switch o.stage++; o.stage {
 	case 1:
 		for _, letter := range o.letters {
-			o.w.account.buried(letter)
+			o.w.account.deadLettered(letter)
 		}
 		o.letters = nil
 	case 2:
@@ -254,7 +254,7 @@ func (o *owner) Written(token uint64) bool {
 }
 
 func (o *owner) DeadLetter(letter outbound.DeadLetter) {
-	o.w.account.doomed(letter)
+	o.w.account.exhausted(letter)
 	o.letters = append(o.letters, letter)
 }
 
