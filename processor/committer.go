@@ -87,7 +87,7 @@ func (c *committer) offer(now time.Time) time.Time {
 // partition would otherwise keep that one, with its old positions and failures, for good.
 // Any goroutine may call it.
 func (c *committer) noticeStaleWriter() {
-	if ours := c.writtenAt.Load(); ours > 0 && c.w.p.checkpoints.OffsetOf(c.w.partition) > ours {
+	if ours := c.writtenAt.Load(); ours > 0 && c.w.p.store.Checkpoints.OffsetOf(c.w.partition) > ours {
 		c.overwritten.Store(true)
 		c.w.inbox.wake()
 	}
@@ -95,7 +95,7 @@ func (c *committer) noticeStaleWriter() {
 
 // trySave leaves an error that may pass to the next snapshot, which will be newer.
 func (c *committer) trySave(ctx context.Context, s partition.Snapshot) error {
-	attempt, cancel := context.WithTimeout(ctx, askFor)
+	attempt, cancel := context.WithTimeout(ctx, kafkaconn.AskTimeout)
 	defer cancel()
 	err := c.save(attempt, s)
 	switch {

@@ -1,5 +1,7 @@
 // Package processor runs one member of an eep-stream group: it reads its share of the events
 // topic and delivers to every subscription that selects an event.
+//
+// This package holds the loops. The decisions are made by the state machines under processor/internal.
 package processor
 
 import (
@@ -21,9 +23,9 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
-	"github.com/eep-stream/eep-stream/internal/identity"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/store"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/metrics"
 )
@@ -35,60 +37,68 @@ const (
 	goodbyeFor = 750 * time.Millisecond
 )
 
+// storeHolder lets internal/server share the store with the API. The alias keeps the embedded field unexported.
+type storeHolder = store.Holder
+
 // Processor is one member of the group. It runs once.
 type Processor struct {
+	storeHolder
 	cfg     Config
 	names   topics.Names
 	opts    []kgo.Opt
 	log     *slog.Logger
-	guard   guard.Policy
 	metrics *metrics.Metrics
 
-	table       *table.Table
-	checkpoints *checkpoint.Follower
-	samples     samples
-	load        load
-	webhooks    *webhook.Client
-	group       group
-	sender      atomic.Pointer[sender.Sender]
-	ran         atomic.Bool
+	store    *store.Store
+	samples  samples
+	load     load
+	webhooks *webhook.Client
+	group    group
+	sender   atomic.Pointer[sender.Sender]
+	ran      atomic.Bool
 
 	// Run sets the rest before it joins the group.
-	fail     func(error)
-	client   *kgo.Client
-	found    identity.Found
-	identity *checkpoint.Identity
+	fail       func(error)
+	client     *kgo.Client
+	deployment store.Deployment
+	identity   *checkpoint.Identity
 	// statusEndAtStart tells the subscriptions that an operator can have seen from those answered since.
 	statusEndAtStart int64
 	letters          *deadletter.Writer
 	attempts         *deliverylog.Writer
 }
 
-// New checks the settings and registers the metrics. It does not reach Kafka.
+// New checks the settings and registers the metrics, which fails if Config.Metrics has another
+// processor's. It does not reach Kafka.
 func New(cfg Config) (*Processor, error) {
 	if err := cfg.validate(); err != nil {
 		return nil, err
 	}
-	p := &Processor{
-		cfg: cfg, names: topics.NamesFor(cfg.TopicPrefix, cfg.EventsTopic), log: cmp.Or(cfg.Logger, slog.Default()),
-		guard: guard.Policy{Allow: cfg.AllowNetworks, Proxy: cfg.Proxy}, checkpoints: checkpoint.NewFollower(),
-	}
-	p.table = table.New(&table.Validator{Gates: cfg.Gates, Guard: p.guard})
-	p.webhooks = webhook.NewClient(p.guard, cfg.DeliveryTimeout, cfg.MaxRequests)
+	p := &Processor{cfg: cfg, names: topics.NamesFor(cfg.TopicPrefix, cfg.EventsTopic), log: cmp.Or(cfg.Logger, slog.Default())}
 	p.group.p, p.group.workers = p, make(map[int32]*worker)
 
 	registry := cfg.Metrics
 	if registry == nil {
 		registry = prometheus.NewRegistry()
 	}
-	p.metrics = metrics.New(registry, p.gauges)
 	p.opts = slices.Clip(slices.Concat(
 		// Pushing client metrics takes megabytes of buffers, and makes each Close wait for a silent broker.
 		[]kgo.Opt{kgo.ClientID("eep-stream"), kgo.DisableClientMetrics()},
 		cfg.KafkaOptions,
 		// A leader that has moved should be found again soon, as the readers wait for it.
-		[]kgo.Opt{kgo.SeedBrokers(cfg.Brokers...), kgo.MetadataMinAge(250 * time.Millisecond), kgo.WithHooks(metrics.KafkaHook(registry))},
+		[]kgo.Opt{kgo.SeedBrokers(cfg.Brokers...), kgo.MetadataMinAge(250 * time.Millisecond), kgo.WithHooks(metrics.KafkaHook(registry, p.log))},
 	))
+	policy := guard.Policy{Allow: cfg.AllowNetworks, Proxy: cfg.Proxy}
+	p.store = store.New(store.Config{KafkaOptions: p.opts, Names: p.names, Validator: &table.Validator{Gates: cfg.Gates, Guard: policy}, Logger: p.log})
+	p.storeHolder = store.Hold(p.store)
+	p.webhooks = webhook.NewClient(policy, cfg.DeliveryTimeout, cfg.MaxRequests)
+
+	// This comes last, as a scrape may call gauges at once.
+	var err error
+	if p.metrics, err = metrics.New(registry, p.gauges); err != nil {
+		return nil, fmt.Errorf("registering the metrics: give each processor its own Config.Metrics, "+
+			"or its own label with prometheus.WrapRegistererWith: %w", err)
+	}
 	return p, nil
 }
 
@@ -127,6 +137,10 @@ func (p *Processor) run(running context.Context) error {
 		return err
 	}
 	defer p.client.Close()
+	if err := p.store.Open(); err != nil {
+		return err
+	}
+	defer p.store.Close()
 
 	services, endServices := context.WithCancel(context.WithoutCancel(running))
 	var tasks sync.WaitGroup
@@ -176,7 +190,7 @@ func (p *Processor) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
 
 func (p *Processor) gauges() metrics.Gauges {
 	g := metrics.Gauges{
-		HeadLag: make(map[int32]int64), Subscriptions: p.table.Phases(), BufferLimit: p.cfg.MaxBufferBytes,
+		HeadLag: make(map[int32]int64), Subscriptions: p.store.Table.Phases(), BufferLimit: p.cfg.MaxBufferBytes,
 		KafkaUp: p.samples.answering(time.Now()),
 	}
 	if requests := p.sender.Load(); requests != nil {

@@ -83,7 +83,7 @@ func (w *worker) fetchHead(ctx context.Context, from logio.ReadPoint) error {
 		return err
 	}
 	defer cl.Close()
-	reader := logio.NewReader(cl, w.p.found.Events, w.partition, w.fetchBytes())
+	reader := logio.NewReader(cl, w.p.deployment.Events, w.partition, w.fetchBytes())
 	for {
 		f, err := w.fetch(ctx, reader, from, headWait)
 		if err != nil {
@@ -105,7 +105,7 @@ func (w *worker) fetchHead(ctx context.Context, from logio.ReadPoint) error {
 }
 
 func (w *worker) fetchBehind(ctx context.Context) error {
-	reader := logio.NewReader(w.p.client, w.p.found.Events, w.partition, w.fetchBytes())
+	reader := logio.NewReader(w.p.client, w.p.deployment.Events, w.partition, w.fetchBytes())
 	for {
 		var offset int64
 		select {

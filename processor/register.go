@@ -9,7 +9,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/errand"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
@@ -32,15 +31,6 @@ func (p *Processor) register(ctx context.Context) error {
 			_ = kafkaconn.Sleep(ctx, 2*time.Second)
 		}
 		return err
-	})
-}
-
-func (p *Processor) runErrands(ctx context.Context) error {
-	return kafkaconn.Retry(ctx, p.log, "sending test events and redrives", func() error {
-		return errand.Courier{
-			KafkaOptions: p.opts, Names: p.names, Table: p.table, Client: p.webhooks, Attempts: p.attempts,
-			Logger: p.log, WrapEvents: p.cfg.WrapEvents,
-		}.Serve(ctx)
 	})
 }
 
@@ -76,15 +66,15 @@ func (p *Processor) registrarTerm(ctx context.Context) error {
 	if _, _, err := t.producer.ProducerID(ctx); err != nil {
 		return fmt.Errorf("taking over transactional id %q: %w", p.cfg.TopicPrefix+"registrar", err)
 	}
-	if err := p.awaitTable(ctx, logio.LogEnd); err != nil {
+	if err := p.store.SyncTableTo(ctx, logio.LogEnd); err != nil {
 		return err
 	}
-	if err := p.awaitCheckpoints(ctx); err != nil {
+	if err := p.store.SyncCheckpoints(ctx); err != nil {
 		return err
 	}
 	t.registrar = registrar.New(registrar.Settings{
 		EventsTopic: p.names.Events, VerifyIntent: p.cfg.VerifyIntent, PauseAfter: p.cfg.PauseAfterFailures,
-	}, p.table)
+	}, p.store.Table)
 	for {
 		if err := t.turn(ctx); err != nil {
 			return err
@@ -93,7 +83,7 @@ func (p *Processor) registrarTerm(ctx context.Context) error {
 }
 
 func (t *term) turn(ctx context.Context) error {
-	tableChanged, checkpointsChanged := t.p.table.Changed(), t.p.checkpoints.Changed()
+	tableChanged, checkpointsChanged := t.p.store.Table.Changed(), t.p.store.Checkpoints.Changed()
 	if err := t.observe(); err != nil {
 		return kafkaconn.Final(err)
 	}
@@ -122,9 +112,9 @@ func (t *term) turn(ctx context.Context) error {
 
 func (t *term) observe() error {
 	var partitions []int32
-	partitions, t.observed = t.p.checkpoints.ChangedSince(t.observed)
+	partitions, t.observed = t.p.store.Checkpoints.ChangedSince(t.observed)
 	for _, partition := range partitions {
-		c, err := t.p.checkpoints.Latest(partition)
+		c, err := t.p.store.Checkpoints.Latest(partition)
 		if err != nil {
 			return err
 		}
@@ -164,7 +154,7 @@ func (t *term) publish(ctx context.Context, writes []registrar.Write) error {
 		return fmt.Errorf("writing to topic %s: %w", t.p.names.Status, err)
 	}
 	t.p.logStatuses(writes)
-	return t.p.table.Await(ctx, 0, end)
+	return t.p.store.Table.Await(ctx, 0, end)
 }
 
 // write returns the offset after the last status.

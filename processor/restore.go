@@ -18,10 +18,10 @@ import (
 // restore returns the checkpoint to go on from, once the table is at least as new as it.
 func (w *worker) restore(ctx context.Context) (*checkpoint.Checkpoint, error) {
 	p := w.p
-	if err := p.awaitCheckpoints(ctx); err != nil {
+	if err := p.store.SyncCheckpoints(ctx); err != nil {
 		return nil, err
 	}
-	from, err := p.checkpoints.Latest(w.partition)
+	from, err := p.store.Checkpoints.Latest(w.partition)
 	if err != nil {
 		return nil, fmt.Errorf("topic %s: %w", p.names.Checkpoints, err)
 	}
@@ -30,10 +30,10 @@ func (w *worker) restore(ctx context.Context) (*checkpoint.Checkpoint, error) {
 			return nil, err
 		}
 	}
-	if err := p.awaitTable(ctx, logio.CommittedEnd); err != nil {
+	if err := p.store.SyncTable(ctx); err != nil {
 		return nil, err
 	}
-	if err := p.table.Await(ctx, 0, from.StatusEnd); err != nil {
+	if err := p.store.Table.Await(ctx, 0, from.StatusEnd); err != nil {
 		return nil, err
 	}
 
@@ -93,7 +93,7 @@ func (w *worker) obeyReset(ctx context.Context, from *checkpoint.Checkpoint, ask
 	offset := min(max(asked, start), end)
 
 	var dormant []int64
-	p.table.Read(func(v table.View) {
+	p.store.Table.Read(func(v table.View) {
 		for route := range v.Routes() {
 			if route.Mode == table.Dormant {
 				dormant = append(dormant, route.Epoch)

@@ -7,18 +7,13 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/identity"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
-	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
-// askFor bounds one try at a question to Kafka, so that a silent broker is reported.
-const askFor = 10 * time.Second
-
-// start checks the topics and loads the state. It hands to serve what must go on running.
+// start checks the topics and loads the state. It passes to serve the tasks that must keep running.
 func (p *Processor) start(ctx context.Context, serve func(func(context.Context) error)) error {
 	err := kafkaconn.Retry(ctx, p.log, "checking the topics", func() (err error) {
 		if err := kafkaconn.Diagnose(ctx, p.opts); err != nil {
@@ -27,40 +22,39 @@ func (p *Processor) start(ctx context.Context, serve func(func(context.Context) 
 		if err := topics.Ensure(ctx, p.client, p.names, p.cfg.CreateTopics, p.log); err != nil {
 			return err
 		}
-		p.found, err = identity.Find(ctx, p.client, p.names, p.cfg.Group)
+		p.deployment, err = p.store.FindDeployment(ctx, p.cfg.Group)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 
-	serve(func(ctx context.Context) error { return p.checkpoints.Run(ctx, p.opts, p.names.Checkpoints, p.log) })
+	serve(p.store.Wait)
 	err = kafkaconn.Retry(ctx, p.log, "reading the stored positions", func() (err error) {
-		p.identity, err = p.found.Claim(ctx, p.client, p.checkpoints, p.log)
+		p.identity, err = p.store.Claim(ctx, p.deployment)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 
-	if err := p.mendCheckpoints(ctx); err != nil {
+	if err := p.repairCheckpoints(ctx); err != nil {
 		return err
 	}
 
-	p.samples.partitions.Store(int32(p.found.Partitions))
+	p.samples.partitions.Store(int32(p.deployment.Partitions))
 	serve(p.sampleEnds)
 	serve(p.watchTopics)
-	serve(func(ctx context.Context) error { return table.Follow(ctx, p.table, p.opts, p.names, p.log) })
-	return p.table.Await(ctx, 0, 0)
+	return p.store.SyncTable(ctx)
 }
 
-// mendCheckpoints takes back what checkpoints say of statuses that Kafka has lost, before a
+// repairCheckpoints removes what checkpoints say of statuses that Kafka has lost, before a
 // registrar gives those offsets, and so those epochs, to other subscriptions.
-func (p *Processor) mendCheckpoints(ctx context.Context) (err error) {
-	partitions, _ := p.checkpoints.ChangedSince(0)
+func (p *Processor) repairCheckpoints(ctx context.Context) (err error) {
+	partitions, _ := p.store.Checkpoints.ChangedSince(0)
 	stored := make([]*checkpoint.Checkpoint, len(partitions))
 	for i, partition := range partitions {
-		if stored[i], err = p.checkpoints.Latest(partition); err != nil {
+		if stored[i], err = p.store.Checkpoints.Latest(partition); err != nil {
 			return fmt.Errorf("topic %s: %w", p.names.Checkpoints, err)
 		}
 	}
@@ -75,7 +69,7 @@ func (p *Processor) mendCheckpoints(ctx context.Context) (err error) {
 		p.log.Error("Kafka lost the last statuses; the subscriptions they created start again at their own start",
 			"topic", p.names.Status, "partition", c.Partition, "first_offset", p.statusEndAtStart, "last_offset", c.StatusEnd-1)
 		c.ForgetFrom(p.statusEndAtStart)
-		err := p.ask(ctx, "mending a checkpoint", func(ctx context.Context) error {
+		err := p.ask(ctx, "repairing a checkpoint", func(ctx context.Context) error {
 			_, err := logio.Write(ctx, p.client, &kgo.Record{Topic: p.names.Checkpoints, Key: c.Key(), Value: c.Encode()})
 			return err
 		})
@@ -86,44 +80,12 @@ func (p *Processor) mendCheckpoints(ctx context.Context) (err error) {
 	return nil
 }
 
-// ask tries a question to Kafka until it is answered.
 func (p *Processor) ask(ctx context.Context, doing string, try func(context.Context) error) error {
-	return kafkaconn.Retry(ctx, p.log, doing, func() error {
-		ctx, cancel := context.WithTimeout(ctx, askFor)
-		defer cancel()
-		return try(ctx)
-	})
+	return kafkaconn.Ask(ctx, p.log, doing, try)
 }
 
-func (p *Processor) offset(ctx context.Context, topic string, partition int32, q logio.Query) (offset int64, err error) {
-	err = p.ask(ctx, "listing offsets", func(ctx context.Context) error {
-		offset, err = logio.Offset(ctx, p.client, topic, partition, q)
-		return err
-	})
-	return offset, err
-}
-
-// awaitCheckpoints returns once every checkpoint written so far has been read.
-func (p *Processor) awaitCheckpoints(ctx context.Context) error {
-	end, err := p.offset(ctx, p.names.Checkpoints, 0, logio.LogEnd)
-	if err != nil {
-		return err
-	}
-	return p.checkpoints.Await(ctx, end)
-}
-
-// awaitTable returns once the table has the statuses up to that end of their topic, and after
-// them every subscription record.
-func (p *Processor) awaitTable(ctx context.Context, statusEnd logio.Query) error {
-	statuses, err := p.offset(ctx, p.names.Status, 0, statusEnd)
-	if err != nil {
-		return err
-	}
-	subscriptions, err := p.offset(ctx, p.names.Subscriptions, 0, logio.CommittedEnd)
-	if err != nil {
-		return err
-	}
-	return p.table.Await(ctx, subscriptions, statuses)
+func (p *Processor) offset(ctx context.Context, topic string, partition int32, q logio.Query) (int64, error) {
+	return logio.AwaitOffset(ctx, p.client, p.log, topic, partition, q)
 }
 
 // watchTopics notices new partitions and stale writers, and stops the processor when its positions lose their meaning.
@@ -139,7 +101,7 @@ func (p *Processor) watchTopics(ctx context.Context) error {
 		for _, w := range p.group.owned() {
 			w.committer.noticeStaleWriter()
 		}
-		if now := p.checkpoints.Identity(); now.Serial != p.identity.Serial {
+		if now := p.store.Checkpoints.Identity(); now.Serial != p.identity.Serial {
 			return fmt.Errorf("`eep-stream topics adopt` was run on topic %s while this processor ran: start it again", p.names.Checkpoints)
 		}
 	}
@@ -148,7 +110,7 @@ func (p *Processor) watchTopics(ctx context.Context) error {
 // countPartitions asks how many partitions the events topic has now.
 func (p *Processor) countPartitions(ctx context.Context) (count int32, err error) {
 	err = p.ask(ctx, "looking up the events topic", func(ctx context.Context) error {
-		described, err := logio.Describe(ctx, p.client, p.found.Events)
+		described, err := logio.Describe(ctx, p.client, p.deployment.Events)
 		count = int32(len(described.Partitions))
 		return err
 	})

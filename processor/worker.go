@@ -16,6 +16,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
+	"github.com/eep-stream/eep-stream/processor/internal/ondemand"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
@@ -103,7 +104,7 @@ func (w *worker) check(ctx context.Context, err error) {
 func (w *worker) run() error {
 	if w.partition == 0 {
 		w.spawn(w.alive, w.p.register)
-		w.spawn(w.serving, w.p.runErrands)
+		w.spawn(w.serving, ondemand.Runner{Store: w.p.store, Sender: w.p.sender.Load(), WrapEvents: w.p.cfg.WrapEvents}.Serve)
 	}
 	from, err := w.restore(w.serving)
 	if err != nil {
@@ -115,7 +116,7 @@ func (w *worker) run() error {
 		Policy:      lane.Policy{Schedule: cfg.RetrySchedule, PauseAfter: cfg.PauseAfterFailures, Jitter: rand.Float64},
 		Decoder:     event.Decoder{MaxBytes: cfg.MaxEventBytes, Wrap: cfg.WrapEvents},
 		BufferBytes: w.share.Load(),
-	}, w.p.table, from, w, time.Now())
+	}, w.p.store.Table, from, w, time.Now())
 	w.startReaders(logio.ReadPoint{Offset: from.Served, LeaderEpoch: from.LeaderEpoch})
 	w.spawn(w.serving, w.lookUpStarts)
 	w.committer.start()
@@ -135,7 +136,7 @@ func (w *worker) serve() error {
 	defer timer.Stop()
 	for w.serving.Err() == nil {
 		// Taken first, so that a change during the turn is not slept through.
-		tableChanged := w.p.table.Changed()
+		tableChanged := w.p.store.Table.Changed()
 		now := time.Now()
 		w.takeInbox(now)
 		w.machine.SetBuffer(w.share.Load())

@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
-	"github.com/eep-stream/eep-stream/internal/registry"
+	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -81,12 +81,12 @@ func jsonNames[T any](without ...string) (names []string) {
 func TestOpenAPISchemasHaveJustTheFields(t *testing.T) {
 	schemas := readOpenAPI(t).Components.Schemas
 	for name, actual := range map[string][]string{
-		"Request":      jsonNames[state.Subscription](reservedFields...),
-		"Subscription": append(jsonNames[registry.View]("delivery_secret", "previous_delivery_secret", "headers", "gate_proofs"), "status"),
-		"Partition":    jsonNames[registry.PartitionLag](),
+		"Request":      jsonNames[state.Subscription]("owner", "subscription_id"),
+		"Subscription": append(jsonNames[manage.View]("delivery_secret", "previous_delivery_secret", "headers", "gate_proofs"), "status"),
+		"Partition":    jsonNames[manage.PartitionLag](),
 		"Page":         jsonNames[page](),
-		"Test":         jsonNames[testAccepted](),
-		"Log":          jsonNames[registry.Log](),
+		"Test":         jsonNames[manage.Test](),
+		"Log":          jsonNames[manage.Log](),
 		"Attempt":      jsonNames[deliverylog.Attempt](),
 		"Problem":      jsonNames[problemBody](),
 	} {

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/eep-stream/eep-stream/internal/registry"
+	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -35,12 +35,12 @@ func refuse(status int, format string, args ...any) error {
 	return &state.Problem{Status: status, Detail: fmt.Sprintf(format, args...)}
 }
 
-// errNoSubscription is also the answer for another owner's.
-var errNoSubscription = refuse(http.StatusNotFound, "there is no such subscription")
-
 func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
-	if expired, ok := errors.AsType[registry.ExpiredError](err); ok {
+	if expired, ok := errors.AsType[manage.ExpiredError](err); ok {
 		err = refuse(http.StatusConflict, "%v: renew it first, by subscribing again or patching lease_seconds", expired)
+	}
+	if _, missing := errors.AsType[manage.NotFoundError](err); missing {
+		err = refuse(http.StatusNotFound, "there is no such subscription")
 	}
 	problem, ok := errors.AsType[*state.Problem](err)
 	if !ok {

@@ -9,8 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/eep-stream/eep-stream/internal/lock"
-	"github.com/eep-stream/eep-stream/internal/registry"
+	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -22,30 +21,32 @@ const (
 // call is one request by a known key.
 type call struct {
 	*http.Request
-	w    http.ResponseWriter
-	key  *Key
-	body []byte
+	w      http.ResponseWriter
+	caller manage.Caller
+	body   []byte
 }
+
+// handler writes the reply unless it returns an error.
+type handler func(context.Context, call) error
 
 type route struct {
 	method, path string
-	// answer writes the reply unless it returns an error.
-	answer func(*server, context.Context, call) error
+	answer       handler
 }
 
 var routes = []route{
-	{http.MethodPost, "/eep/subscribe", (*server).subscribe},
-	{http.MethodGet, "/eep/subscriptions", (*server).list},
-	{http.MethodGet, "/eep/subscriptions/{id}", (*server).show},
-	{http.MethodPatch, "/eep/subscriptions/{id}", (*server).patch},
-	{http.MethodDelete, "/eep/subscriptions/{id}", (*server).delete},
-	{http.MethodPost, "/eep/subscriptions/{id}/pause", (*server).pause},
-	{http.MethodPost, "/eep/subscriptions/{id}/resume", (*server).resume},
-	{http.MethodPost, "/eep/subscriptions/{id}/test", (*server).test},
-	{http.MethodGet, "/eep/subscriptions/{id}/delivery-log", (*server).deliveryLog},
+	{http.MethodPost, "/eep/subscribe", subscribe},
+	{http.MethodGet, "/eep/subscriptions", list},
+	{http.MethodGet, "/eep/subscriptions/{id}", byID(http.StatusOK, manage.Caller.Show)},
+	{http.MethodPatch, "/eep/subscriptions/{id}", patch},
+	{http.MethodDelete, "/eep/subscriptions/{id}", unsubscribe},
+	{http.MethodPost, "/eep/subscriptions/{id}/pause", byID(http.StatusOK, manage.Caller.Pause)},
+	{http.MethodPost, "/eep/subscriptions/{id}/resume", byID(http.StatusOK, manage.Caller.Resume)},
+	{http.MethodPost, "/eep/subscriptions/{id}/test", byID(http.StatusAccepted, manage.Caller.StartTest)},
+	{http.MethodGet, "/eep/subscriptions/{id}/delivery-log", deliveryLog},
 }
 
-func (s *server) handler() http.Handler {
+func (s *server) mux() http.Handler {
 	mux := http.NewServeMux()
 	methods := make(map[string][]string)
 	for _, r := range routes {
@@ -53,29 +54,28 @@ func (s *server) handler() http.Handler {
 		methods[r.path] = append(methods[r.path], r.method)
 	}
 	for path, allowed := range methods {
-		mux.Handle(path, s.guarded(func(_ *server, _ context.Context, c call) error {
+		mux.Handle(path, s.guarded(func(_ context.Context, c call) error {
 			c.w.Header().Set("Allow", strings.Join(allowed, ", "))
 			return refuse(http.StatusMethodNotAllowed, "use %s here", strings.Join(allowed, " or "))
 		}))
 	}
-	mux.Handle("/", s.guarded(func(*server, context.Context, call) error {
+	mux.Handle("/", s.guarded(func(context.Context, call) error {
 		return refuse(http.StatusNotFound, "there is no such route: start with POST /eep/subscribe or GET /eep/subscriptions")
 	}))
 	return mux
 }
 
 // guarded lets answer see only a whole request, of bounded size, from a known key.
-func (s *server) guarded(answer func(*server, context.Context, call) error) http.Handler {
+func (s *server) guarded(answer handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("EEP-Version", "0.1")
 		c, err := s.accept(w, r)
 		if err == nil {
-			// This also bounds how long the call holds a lock.
-			ctx, cancel := context.WithTimeout(r.Context(), lock.LongestHold)
+			ctx, cancel := context.WithTimeout(r.Context(), manage.CallTimeout)
 			defer cancel()
-			err = answer(s, ctx, c)
+			err = answer(ctx, c)
 		}
 		if err != nil {
 			s.writeProblem(w, r, err)
@@ -84,7 +84,7 @@ func (s *server) guarded(answer func(*server, context.Context, call) error) http
 }
 
 func (s *server) accept(w http.ResponseWriter, r *http.Request) (call, error) {
-	key := s.Keys.authenticate(r)
+	key := s.authenticate(r)
 	if key == nil {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		return call{}, refuse(http.StatusUnauthorized, "send a known key as Authorization: Bearer KEY")
@@ -97,7 +97,16 @@ func (s *server) accept(w http.ResponseWriter, r *http.Request) (call, error) {
 	} else if err != nil {
 		return call{}, refuse(http.StatusBadRequest, "the body breaks off")
 	}
-	return call{Request: r, w: w, key: key, body: body}, nil
+	return call{Request: r, w: w, caller: s.Service.As(key.Grants), body: body}, nil
+}
+
+// authenticate returns nil for an unknown caller.
+func (s *server) authenticate(r *http.Request) *manage.Key {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return nil
+	}
+	return s.Keys.Find(strings.TrimSpace(token))
 }
 
 func (c call) limit() (int, error) {
@@ -110,16 +119,4 @@ func (c call) limit() (int, error) {
 		return 0, refuse(http.StatusBadRequest, "limit must be a whole number from 1 to %d", largestLimit)
 	}
 	return min(limit, largestLimit), nil
-}
-
-// find returns the subscription as of now, if the key may see it.
-func (s *server) find(ctx context.Context, key *Key, id string) (registry.Stored, error) {
-	if err := s.registry.Sync(ctx); err != nil {
-		return registry.Stored{}, err
-	}
-	stored, exists := s.registry.Get(id)
-	if !exists || !key.sees(stored) {
-		return registry.Stored{}, errNoSubscription
-	}
-	return stored, nil
 }

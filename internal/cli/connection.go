@@ -2,7 +2,7 @@ package cli
 
 import (
 	"context"
-	"fmt"
+	"log/slog"
 	"net"
 	"slices"
 	"strconv"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/store"
 	"github.com/eep-stream/eep-stream/processor"
 )
 
@@ -115,28 +116,18 @@ func parseBrokers(given []string) ([]string, error) {
 	return brokers, nil
 }
 
-// cluster is a Kafka that has just answered.
-type cluster struct {
-	// client is the caller's to close.
-	client *kgo.Client
-	// opts make further clients; they include the seed brokers.
-	opts  []kgo.Opt
-	names topics.Names
-}
-
-// connect fails within seconds, naming the cause, if Kafka cannot be used. extra applies to the returned client only.
-func (c *connection) connect(ctx context.Context, extra ...kgo.Opt) (cluster, error) {
+// connect returns an open store, which the caller closes. It fails within seconds, naming the cause, if Kafka cannot be used.
+func (c *connection) connect(ctx context.Context, cmd *cobra.Command) (*store.Store, error) {
 	brokers, opts, err := c.settings()
 	if err != nil {
-		return cluster{}, err
+		return nil, err
 	}
-	opts = slices.Clip(append(opts, kgo.SeedBrokers(brokers...)))
-	if err := kafkaconn.Diagnose(ctx, opts); err != nil {
-		return cluster{}, err
+	opts = append(opts, kgo.SeedBrokers(brokers...))
+	// The log tells of a Kafka outage on standard error.
+	warnings := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	s := store.New(store.Config{KafkaOptions: opts, Names: c.names(), Logger: warnings})
+	if err := kafkaconn.Diagnose(ctx, s.KafkaOptions); err != nil {
+		return nil, err
 	}
-	client, err := kgo.NewClient(slices.Concat(opts, extra)...)
-	if err != nil {
-		return cluster{}, fmt.Errorf("setting up the Kafka client: %w", err)
-	}
-	return cluster{client: client, opts: opts, names: c.names()}, nil
+	return s, s.Open()
 }

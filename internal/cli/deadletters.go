@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"strconv"
@@ -9,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eep-stream/eep-stream/internal/registry"
+	"github.com/eep-stream/eep-stream/internal/manage"
 )
 
 func newDeadLettersCommand() *cobra.Command {
@@ -25,7 +26,7 @@ func newDeadLettersCommand() *cobra.Command {
 
 // letterFlags select dead letters, in the same way for listing and redriving.
 type letterFlags struct {
-	filter registry.LetterFilter
+	filter manage.LetterFilter
 	since  string
 }
 
@@ -39,7 +40,7 @@ func addLetterFlags(cmd *cobra.Command) *letterFlags {
 	return f
 }
 
-func (f *letterFlags) parse() (registry.LetterFilter, error) {
+func (f *letterFlags) parse() (manage.LetterFilter, error) {
 	if f.filter.FromOffset < 0 {
 		return f.filter, usageErrorf("--from-offset must be 0 or more")
 	}
@@ -68,26 +69,21 @@ func newDeadLettersListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		kafka, err := connection.connect(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer kafka.client.Close()
-		each := func(visit func(registry.Letter) error) error {
-			return registry.EachLetter(cmd.Context(), kafka.client, kafka.names.DeadLetters, filter, warningsOf(cmd), visit)
-		}
-		if asJSON {
-			return printLettersJSON(cmd.OutOrStdout(), each)
-		}
-		return printLetters(cmd, each)
+		return connection.asAdmin(cmd, func(ctx context.Context, caller manage.Caller) error {
+			each := func(visit func(manage.Letter) error) error { return caller.EachLetter(ctx, filter, visit) }
+			if asJSON {
+				return printLettersJSON(cmd.OutOrStdout(), each)
+			}
+			return printLetters(cmd, each)
+		})
 	}
 	return cmd
 }
 
-func printLetters(cmd *cobra.Command, each func(visit func(registry.Letter) error) error) error {
+func printLetters(cmd *cobra.Command, each func(visit func(manage.Letter) error) error) error {
 	table := newTextTable(cmd.OutOrStdout(), "OFFSET", "TIME", "CODE", "SUBSCRIPTION", "ORIGINAL", "REASON")
 	reading := startProgress(cmd, "reading dead letters", 0)
-	err := each(func(l registry.Letter) error {
+	err := each(func(l manage.Letter) error {
 		reading.add(1)
 		original := fmt.Sprintf("%s/%d@%d", l.Record.Topic, l.Record.Partition, l.Record.Offset)
 		table.row(strconv.FormatInt(l.Offset, 10), timeWords(l.Time), l.Code, l.Subscription, original, l.Reason)
@@ -142,7 +138,7 @@ func listValue(value []byte) listedValue {
 	return listedValue{ValueBase64: value}
 }
 
-func listLetter(l registry.Letter) listedLetter {
+func listLetter(l manage.Letter) listedLetter {
 	key := listValue(l.Record.Key)
 	original := listedRecord{
 		Topic: l.Record.Topic, Partition: l.Record.Partition, Offset: l.Record.Offset,
@@ -158,9 +154,9 @@ func listLetter(l registry.Letter) listedLetter {
 }
 
 // printLettersJSON writes an array one letter at a time, since the values may not fit in memory together.
-func printLettersJSON(out io.Writer, each func(visit func(registry.Letter) error) error) error {
+func printLettersJSON(out io.Writer, each func(visit func(manage.Letter) error) error) error {
 	lead, end := "[", "[]"
-	err := each(func(l registry.Letter) error {
+	err := each(func(l manage.Letter) error {
 		fmt.Fprint(out, lead)
 		lead, end = ",", "]"
 		return printJSON(out, listLetter(l))

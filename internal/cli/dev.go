@@ -9,6 +9,8 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/dev/demo"
 	"github.com/eep-stream/eep-stream/internal/dev/devbroker"
+	"github.com/eep-stream/eep-stream/internal/server"
+	"github.com/eep-stream/eep-stream/internal/state/store"
 	"github.com/eep-stream/eep-stream/processor"
 )
 
@@ -49,29 +51,34 @@ func (d *devCommand) run(cmd *cobra.Command, _ []string) error {
 	if d.demo && !cmd.Flags().Changed("log-level") {
 		d.flags.logLevel = "error" // the demo tells its own story
 	}
-	service, err := newService(cmd, d.flags)
+	config, err := d.flags.serverConfig(cmd)
 	if err != nil {
 		return err
 	}
+	// A developer's own server often has port 8080.
+	config.AnyAdminPort = !cmd.Flags().Changed("admin-listen")
 	// A bad value is refused before the data folder is made. The broker's port is not known yet.
-	trial := service.config
-	trial.Brokers = []string{devBrokerAddress}
-	if _, err := processor.New(trial); err != nil {
+	config.Processor.Brokers = []string{devBrokerAddress}
+	if _, err := server.New(config); err != nil {
 		return usageError{err}
 	}
-	// A developer's own server often has port 8080.
-	service.anyAdminPort = !cmd.Flags().Changed("admin-listen")
 
-	broker, err := devbroker.Start(cmd.Context(), d.kafkaListen, d.dataDir, service.config.Logger)
+	log := config.Processor.Logger
+	broker, err := devbroker.Start(cmd.Context(), d.kafkaListen, d.dataDir, log)
 	if err != nil {
 		return err
 	}
 	defer broker.Close()
-	service.config.Logger.Info("listening", "listener", "kafka", "address", broker.Address(), "data_dir", d.dataDir)
+	log.Info("listening", "listener", "kafka", "address", broker.Address(), "data_dir", d.dataDir)
 
-	return service.run(cmd.Context(), []string{broker.Address()}, nil, func(ctx context.Context) error {
+	config.Processor.Brokers = []string{broker.Address()}
+	s, err := server.New(config)
+	if err != nil {
+		return err
+	}
+	return s.Run(cmd.Context(), func(ctx context.Context, state *store.Store) error {
 		if d.demo {
-			return demo.Run(ctx, broker.Address(), d.flags.connection.names(), cmd.OutOrStdout())
+			return demo.Run(ctx, broker.Address(), state, cmd.OutOrStdout())
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Ready: Kafka is at %s, with its data in %s. Ctrl-C stops it.\n", broker.Address(), printable(d.dataDir))
 		return nil

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eep-stream/eep-stream/delivery"
+	"github.com/eep-stream/eep-stream/internal/server"
+	"github.com/eep-stream/eep-stream/internal/text/plural"
 )
 
 // maxRequestBytes is twice the largest batch.
@@ -70,7 +72,7 @@ func (l *listenCommand) run(cmd *cobra.Command, _ []string) error {
 	if len(l.secrets) == 0 {
 		cmd.PrintErrln("signatures are not checked: give the subscription's delivery_secret with --secret")
 	}
-	return serveHTTP(cmd.Context(), listener, l)
+	return server.Serve(cmd.Context(), listener, l)
 }
 
 func (l *listenCommand) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -130,7 +132,7 @@ func (l *listenCommand) print(request string, header http.Header, envelopes []js
 	if verified {
 		signature = "valid"
 	}
-	l.cmd.PrintErrf("%s: %s, signature %s, answered %d\n", printable(request), counted(len(envelopes), "event"), signature, l.status)
+	l.cmd.PrintErrf("%s: %s, signature %s, answered %d\n", printable(request), plural.Count(len(envelopes), "event"), signature, l.status)
 	for _, envelope := range envelopes {
 		var err error
 		if l.asJSON {

@@ -88,14 +88,6 @@ func (t textTable) flush() error {
 	return nil
 }
 
-// counted returns "1 event" or "2 events".
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
-}
-
 const progressInterval = 2 * time.Second
 
 // progress reports long work on standard error. Work that ends within progressInterval prints nothing.

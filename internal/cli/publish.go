@@ -2,29 +2,13 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
-	"sync/atomic"
-	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
-)
-
-const (
-	// kafkaTimeout bounds one step of a command against a Kafka that answered and then went silent.
-	kafkaTimeout = 30 * time.Second
-
-	// usualBatchBytes fits a topic with Kafka's default max.message.bytes.
-	usualBatchBytes = 1_000_000
-	// batchOverhead covers the framing and the header of a batch of one record.
-	batchOverhead = 512
+	"github.com/eep-stream/eep-stream/internal/manage"
+	"github.com/eep-stream/eep-stream/internal/text/plural"
 )
 
 type publishCommand struct {
@@ -64,117 +48,34 @@ func (p *publishCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return fmt.Errorf("%w\nnothing was published", err)
 	}
-	topic := p.connection.names().Events
-	records, largest := make([]*kgo.Record, len(events)), 0
-	for i, event := range events {
-		records[i] = &kgo.Record{Topic: topic, Key: p.key(event), Value: event.JSON,
-			Headers: []kgo.RecordHeader{{Key: "content-type", Value: []byte("application/cloudevents+json")}}}
-		largest = max(largest, recordBytes(records[i]))
-	}
-
-	kafka, err := p.connection.connect(cmd.Context(),
-		kgo.ProducerBatchMaxBytes(int32(max(usualBatchBytes, largest))),
-		kgo.MaxBufferedBytes(max(32<<20, 2*largest)),
-		kgo.RecordDeliveryTimeout(kafkaTimeout),
-		kgo.AllowIdempotentProduceCancellation())
+	err = p.connection.asAdmin(cmd, func(ctx context.Context, caller manage.Caller) error { return p.publish(ctx, cmd, caller, events) })
 	if err != nil {
 		return err
 	}
-	defer kafka.client.Close()
-	if err := checkRoom(cmd.Context(), kafka, events, records); err != nil {
-		return fmt.Errorf("%w\nnothing was published", err)
-	}
-	if err := produceAll(cmd, kafka.client, records); err != nil {
-		return err
-	}
-
+	topic := p.connection.names().Events
 	if p.asJSON {
 		return printJSON(cmd.OutOrStdout(), struct {
 			Topic     string `json:"topic"`
 			Published int    `json:"published"`
-		}{topic, len(records)})
+		}{topic, len(events)})
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "published %s to %s\n", counted(len(records), "event"), topic)
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "published %s to %s\n", plural.Count(len(events), "event"), topic)
 	return err
 }
 
-func (p *publishCommand) key(event fileEvent) []byte {
-	var attributes map[string]json.RawMessage
-	_ = json.Unmarshal(event.JSON, &attributes) // it is a valid object
-	for _, name := range p.keyBy {
-		var text string
-		switch value, present := attributes[name]; {
-		case !present:
-		case json.Unmarshal(value, &text) != nil:
-			return value
-		case text != "":
-			return []byte(text)
-		}
+func (p *publishCommand) publish(ctx context.Context, cmd *cobra.Command, caller manage.Caller, events []fileEvent) error {
+	envelopes := make([][]byte, len(events))
+	for i, event := range events {
+		envelopes[i] = event.JSON
 	}
-	return nil
-}
-
-func recordBytes(record *kgo.Record) int { return len(record.Key) + len(record.Value) + batchOverhead }
-
-// checkRoom finds out beforehand what would stop the publishing midway: a missing topic, or an event too large for it.
-func checkRoom(ctx context.Context, kafka cluster, events []fileEvent, records []*kgo.Record) error {
-	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
-	defer cancel()
-	admin, topic := kadm.NewClient(kafka.client), kafka.names.Events
-	listed, err := admin.ListTopics(ctx, topic)
-	if err == nil {
-		err = listed.Error()
-	}
-	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return fmt.Errorf("topic %s does not exist: check --topic-prefix and --events-topic, or run `eep-stream topics apply`", topic)
+	plan, err := caller.PlanPublish(ctx, envelopes, p.keyBy)
+	if refused, ok := errors.AsType[manage.EventError](err); ok {
+		err = events[refused.Index].Errorf("", "%s", refused.Detail)
 	}
 	if err != nil {
-		return kafkaconn.Explain(err, "looking up topic "+topic)
+		return fmt.Errorf("%w\nnothing was published", err)
 	}
-
-	// A producer need not have the right to read the settings; then the broker is the judge.
-	described, _ := admin.DescribeTopicConfigs(ctx, topic)
-	settings, _ := described.On(topic, nil)
-	for _, setting := range settings.Configs {
-		limit, err := strconv.Atoi(setting.MaybeValue())
-		if setting.Key != "max.message.bytes" || err != nil {
-			continue
-		}
-		for i, record := range records {
-			if recordBytes(record) > limit {
-				return events[i].Errorf("", "the event's %d bytes do not fit topic %s, whose max.message.bytes is %d: raise that",
-					len(record.Value), topic, limit)
-			}
-		}
-	}
-	return nil
-}
-
-// produceAll stops at the first failure.
-func produceAll(cmd *cobra.Command, client *kgo.Client, records []*kgo.Record) error {
-	ctx, fail := context.WithCancelCause(cmd.Context())
-	defer fail(nil)
-	progress := startProgress(cmd, "publishing", len(records))
-	defer progress.stop()
-
-	var acknowledged atomic.Int64
-	for _, record := range records {
-		if ctx.Err() != nil {
-			break
-		}
-		client.Produce(ctx, record, func(_ *kgo.Record, err error) {
-			if err != nil {
-				fail(err)
-				return
-			}
-			acknowledged.Add(1)
-			progress.add(1)
-		})
-	}
-	_ = client.Flush(ctx) // its only error is ctx's
-	if done := int(acknowledged.Load()); done < len(records) {
-		return kafkaconn.Explain(context.Cause(ctx),
-			fmt.Sprintf("publishing to topic %s stopped with %d of %s acknowledged", records[0].Topic, done, counted(len(records), "event")))
-	}
-	return nil
+	publishing := startProgress(cmd, "publishing", len(events))
+	defer publishing.stop()
+	return caller.Publish(ctx, plan, publishing.add)
 }

@@ -3,7 +3,7 @@
 // A command is a function that returns a *cobra.Command with an Example and a RunE. It reads cmd.InOrStdin, writes
 // results to cmd.OutOrStdout and progress to cmd.ErrOrStderr, and stops when cmd.Context ends. Execute does the rest:
 // it fills each flag from its EEP_ variable, prints the error, and exits 2 for a usageErrorf and 1 for any other.
-// connection.go has the Kafka flags, and output.go the tables and JSON.
+// The work is done by package manage or server. connection.go has the Kafka flags, and output.go the tables and JSON.
 package cli
 
 import (

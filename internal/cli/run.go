@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eep-stream/eep-stream/internal/manage"
+	"github.com/eep-stream/eep-stream/internal/server"
 	"github.com/eep-stream/eep-stream/processor"
 )
 
@@ -28,11 +30,16 @@ Start more with the same --group to share the partitions. SIGTERM finishes open 
 		if err != nil {
 			return err
 		}
-		service, err := newService(cmd, flags)
+		config, err := flags.serverConfig(cmd)
 		if err != nil {
 			return err
 		}
-		return service.run(cmd.Context(), brokers, opts, nil)
+		config.Processor.Brokers, config.Processor.KafkaOptions = brokers, opts
+		s, err := server.New(config)
+		if err != nil {
+			return usageError{err}
+		}
+		return s.Run(cmd.Context(), nil)
 	}
 	return cmd
 }
@@ -86,7 +93,21 @@ func addProcessorFlags(cmd *cobra.Command, defaults processor.Config) *processor
 	return f
 }
 
-// processorConfig completes the flags' config, except for Kafka's address and options.
+// serverConfig reads every file that the flags name, so that a mistake in one is found before anything
+// starts. It leaves Kafka's address and options to the caller.
+func (f *processorFlags) serverConfig(cmd *cobra.Command) (config server.Config, err error) {
+	config = server.Config{AdminListen: f.adminListen, Pprof: f.pprof, APIListen: f.apiListen}
+	if config.Processor, err = f.processorConfig(cmd.ErrOrStderr()); err != nil {
+		return config, err
+	}
+	if f.apiKeys != "" {
+		config.Keys, err = manage.LoadKeys(f.apiKeys)
+	} else if cmd.Flags().Changed("api-listen") {
+		config.Processor.Logger.Warn("--api-listen has no effect: the subscription API is off without --api-keys")
+	}
+	return config, err
+}
+
 func (f *processorFlags) processorConfig(logTo io.Writer) (processor.Config, error) {
 	config := f.config
 	config.TopicPrefix, config.EventsTopic = f.connection.topicPrefix, f.connection.eventsTopic

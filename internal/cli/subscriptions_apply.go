@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/spf13/cobra"
 
-	"github.com/eep-stream/eep-stream/internal/registry"
+	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/internal/text/userfile"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -29,7 +28,7 @@ written, unless it has a lease to renew or was rejected.`,
   eep-stream subscriptions apply --dry-run subscriptions/*.json`,
 		Args: positional("FILE..."),
 	}
-	flags := addRegistryFlags(cmd).addWait(cmd, waitUsage)
+	flags := addManageFlags(cmd).addWait(cmd, waitUsage)
 	cmd.ValidArgsFunction = nil
 	dryRun := cmd.Flags().Bool("dry-run", false, "say what would change, and write nothing")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -37,60 +36,47 @@ written, unless it has a lease to renew or was rejected.`,
 		if err != nil {
 			return err
 		}
-		return flags.withRegistry(cmd, func(ctx context.Context, r loadedRegistry) error {
-			changes := make([]subscriptionChange, len(declared))
-			for i, d := range declared {
-				if changes[i], err = d.plan(r.Get(d.id)); err != nil {
-					return err
-				}
-			}
-			if *dryRun {
-				return r.printPlan(changes)
-			}
-			return r.commit(ctx, changes)
-		})
+		return flags.withOperator(cmd, func(ctx context.Context, op operator) error { return op.apply(ctx, declared, *dryRun) })
 	}
 	return cmd
 }
 
-// declaration is one subscription in a user's file.
-type declaration struct {
-	document userfile.Document
-	id       string
-	fields   registry.Fields
+// declarations is the subscriptions in a user's files.
+type declarations struct {
+	all []manage.Declaration
+	// documents says, by id, where each is declared.
+	documents map[string]userfile.Document
 }
 
-func readDeclarations(cmd *cobra.Command, paths []string) ([]declaration, error) {
+func readDeclarations(cmd *cobra.Command, paths []string) (declarations, error) {
 	var documents []userfile.Document
 	for _, path := range paths {
 		inFile, err := userfile.Read(path, cmd.InOrStdin())
 		if err != nil {
-			return nil, err
+			return declarations{}, err
 		}
 		if len(inFile) == 0 {
-			return nil, &userfile.Error{File: userfile.Name(path), Cause: "the file holds no subscription"}
+			return declarations{}, &userfile.Error{File: userfile.Name(path), Cause: "the file holds no subscription"}
 		}
 		documents = append(documents, inFile...)
 	}
 	return declarationsIn(documents)
 }
 
-func declarationsIn(documents []userfile.Document) ([]declaration, error) {
-	var (
-		declared []declaration
-		faults   []error
-		first    = make(map[string]userfile.Document, len(documents))
-	)
+func declarationsIn(documents []userfile.Document) (declarations, error) {
+	declared := declarations{documents: make(map[string]userfile.Document, len(documents))}
+	var faults []error
 	for _, document := range documents {
-		d, err := declarationIn(document)
-		if earlier, repeated := first[d.id]; err == nil && repeated {
-			err = document.Errorf("/"+registry.FieldID, "%q is also at %s:%d: keep one", d.id, earlier.File, earlier.Line)
+		d, err := manage.Declare(document.JSON)
+		earlier, repeated := declared.documents[d.ID]
+		switch {
+		case err != nil:
+			faults = append(faults, placeIn(document, err))
+		case repeated:
+			faults = append(faults, document.Errorf("/subscription_id", "%q is also at %s:%d: keep one", d.ID, earlier.File, earlier.Line))
+		default:
+			declared.all, declared.documents[d.ID] = append(declared.all, d), document
 		}
-		if err != nil {
-			faults = append(faults, err)
-			continue
-		}
-		first[d.id], declared = document, append(declared, d)
 	}
 	if len(faults) == 0 {
 		return declared, nil
@@ -98,81 +84,29 @@ func declarationsIn(documents []userfile.Document) ([]declaration, error) {
 	if more := len(faults) - shownSubscriptionFaults; more > 0 {
 		faults = append(faults[:shownSubscriptionFaults], fmt.Errorf("and %d more", more))
 	}
-	return nil, fmt.Errorf("%w\nnothing was applied", errors.Join(faults...))
+	return declarations{}, fmt.Errorf("%w\nnothing was applied", errors.Join(faults...))
 }
 
-func declarationIn(document userfile.Document) (declaration, error) {
-	d := declaration{document: document}
-	var err error
-	if d.fields, err = registry.ParseFields(document.JSON); err != nil {
-		return d, d.locate(err)
+func (op operator) apply(ctx context.Context, declared declarations, dryRun bool) error {
+	changes, err := op.PlanApply(ctx, declared.all)
+	switch failed, isPlanError := errors.AsType[manage.PlanError](err); {
+	case isPlanError:
+		return placeIn(declared.documents[failed.ID], failed.Err)
+	case err != nil:
+		return err
+	case dryRun:
+		return op.printPlan(changes)
 	}
-	d.fields.SpellTimes()
-	// This comes first so that a misspelt subscription_id is reported as that, not as a missing one.
-	if err := d.fields.Check(); err != nil {
-		return d, d.locate(err)
-	}
-	if d.id = d.fields.Text(registry.FieldID); d.id == "" {
-		return d, document.Errorf("/"+registry.FieldID, "is required: give the subscription a name, such as \"orders\"")
-	}
-	if _, err := state.ParseSubscription(d.id, []byte(leastSubscription)); err != nil {
-		return d, document.Errorf("/"+registry.FieldID, "must be 1 to 128 of A-Z a-z 0-9 . _ : -")
-	}
-	_, err = d.plan(registry.Stored{}, false)
-	return d, err
+	return op.commit(ctx, changes, func(id string, p *state.Problem) error {
+		return declared.documents[id].Errorf(p.Pointer, "subscription %s is rejected: %s", id, p.Detail)
+	})
 }
 
-// leastSubscription is valid under every valid id.
-const leastSubscription = `{"event_types":["*"],"delivery_url":"https://example.com","delivery_secret":"0123456789abcdef"}`
-
-func (d declaration) locate(err error) error {
-	if problem, ok := errors.AsType[*state.Problem](err); ok {
-		return d.document.Errorf(problem.Pointer, "%s", problem.Detail)
-	}
-	return err
-}
-
-// plan decides what to write, given what is stored.
-func (d declaration) plan(stored registry.Stored, exists bool) (subscriptionChange, error) {
-	c := subscriptionChange{id: d.id, action: "created", blame: func(p *state.Problem) error {
-		return d.document.Errorf(p.Pointer, "subscription %s is rejected: %s", d.id, p.Detail)
-	}}
-	f := maps.Clone(d.fields)
-	if exists {
-		f.Keep(stored.Fields(), registry.FieldSecret, registry.FieldPaused, registry.FieldSeek)
-	}
-	if !f.Has(registry.FieldSecret) {
-		c.madeSecret = state.NewSecret()
-		f.SetText(registry.FieldSecret, c.madeSecret)
-	}
-	draft, err := f.Draft(d.id)
-	if err != nil {
-		return c, d.locate(err)
-	}
-	c.draft = &draft
-	switch {
-	case !exists:
-	case !stored.Is(draft):
-		c.action = "updated"
-	case stored.Current().Status == state.Rejected:
-		// The cause may have been the endpoint or the processors' settings, and a new record is judged anew.
-		c.action = "resubmitted"
-	case draft.Subscription.LeaseSeconds > 0:
-		c.action = "renewed"
-	default:
-		c.action, c.draft = actionUnchanged, nil
-	}
-	return c, nil
-}
-
-func (r loadedRegistry) printPlan(changes []subscriptionChange) error {
+func (op operator) printPlan(changes []manage.Change) error {
 	reports := make([]changeReport, len(changes))
 	for i, c := range changes {
-		reports[i] = changeReport{ID: c.id, Action: c.action}
-		if s, exists := r.Get(c.id); exists {
-			reports[i].statusWords = statusWords(s)
-		}
+		reports[i] = changeReport{ID: c.ID, Action: c.Action, statusWords: statusWords(c)}
 	}
-	r.cmd.PrintErrln("dry run: nothing is written")
-	return r.printChanges(reports)
+	op.cmd.PrintErrln("dry run: nothing is written")
+	return op.printChanges(reports)
 }

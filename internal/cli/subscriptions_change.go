@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/eep-stream/eep-stream/internal/registry"
+	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -20,11 +19,9 @@ func newSubscriptionsPauseCommand() *cobra.Command {
 		Example: "  eep-stream subscriptions pause orders",
 		Args:    positional("ID..."),
 	}
-	flags := addRegistryFlags(cmd).addWait(cmd, waitUsage)
+	flags := addManageFlags(cmd).addWait(cmd, waitUsage)
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		return flags.patchEach(cmd, ids, "paused", registry.PausePatch(true), func(_ context.Context, _ loadedRegistry, s registry.Stored) bool {
-			return !s.PauseRequested()
-		})
+		return flags.patch(cmd, func(ctx context.Context, c manage.Caller) ([]manage.Change, error) { return c.PlanPause(ctx, ids) })
 	}
 	return cmd
 }
@@ -36,12 +33,9 @@ func newSubscriptionsResumeCommand() *cobra.Command {
 		Example: "  eep-stream subscriptions resume orders",
 		Args:    positional("ID..."),
 	}
-	flags := addRegistryFlags(cmd).addWait(cmd, waitUsage)
+	flags := addManageFlags(cmd).addWait(cmd, waitUsage)
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		return flags.patchEach(cmd, ids, "resumed", registry.PausePatch(false), func(ctx context.Context, r loadedRegistry, s registry.Stored) bool {
-			// A rejected one is judged anew, and an expired one must get its refusal.
-			return r.Resumable(ctx, s) || s.Current().Status == state.Rejected || s.Current().Status == state.Expired
-		})
+		return flags.patch(cmd, func(ctx context.Context, c manage.Caller) ([]manage.Change, error) { return c.PlanResume(ctx, ids) })
 	}
 	return cmd
 }
@@ -58,7 +52,7 @@ Going back delivers the events since then again. Going forward skips those that 
   eep-stream subscriptions seek orders now`,
 		Args: positional("ID", "[TO]"),
 	}
-	flags := addRegistryFlags(cmd).addWait(cmd, waitUsage)
+	flags := addManageFlags(cmd).addWait(cmd, waitUsage)
 	to := cmd.Flags().String("to", "", "the `position`, in place of the argument TO")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if (len(args) == 2) == (*to != "") {
@@ -70,7 +64,9 @@ Going back delivers the events since then again. Going forward skips those that 
 		if err != nil {
 			return err
 		}
-		return flags.patchEach(cmd, args[:1], "moved to "+position, registry.SeekPatch(position), nil)
+		return flags.patch(cmd, func(ctx context.Context, c manage.Caller) ([]manage.Change, error) {
+			return c.PlanSeek(ctx, args[:1], position)
+		})
 	}
 	return cmd
 }
@@ -86,31 +82,20 @@ func seekPosition(text string, now time.Time) (string, error) {
 	return moment.UTC().Truncate(time.Millisecond).Format(time.RFC3339Nano), nil
 }
 
-// needsPatch reports whether a patch would do anything. Nil stands for always.
-type needsPatch func(context.Context, loadedRegistry, registry.Stored) bool
-
-// patchEach patches those of the subscriptions that need it, or none if any cannot be patched.
-func (f *registryFlags) patchEach(cmd *cobra.Command, ids []string, action string, patch registry.Fields, needs needsPatch) error {
-	return f.withRegistry(cmd, func(ctx context.Context, r loadedRegistry) error {
-		var changes []subscriptionChange
-		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-			s, err := r.find(id)
-			if err != nil {
-				return err
-			}
-			if needs != nil && !needs(ctx, r, s) {
-				changes = append(changes, subscriptionChange{id: id, action: actionUnchanged})
-				continue
-			}
-			draft, err := s.Patch(patch, time.Now())
-			if _, expired := errors.AsType[registry.ExpiredError](err); expired {
-				return fmt.Errorf("%s: %w: renew it first with `eep-stream subscriptions apply`", id, err)
-			} else if err != nil {
-				return fmt.Errorf("subscription %s is malformed, so mend it first with `eep-stream subscriptions apply`: %w", id, err)
-			}
-			changes = append(changes, subscriptionChange{id: id, action: action, draft: &draft})
+// patch commits a plan that changes subscriptions which exist.
+func (f *manageFlags) patch(cmd *cobra.Command, plan func(context.Context, manage.Caller) ([]manage.Change, error)) error {
+	return f.withOperator(cmd, func(ctx context.Context, op operator) error {
+		changes, err := plan(ctx, op.Caller)
+		failed, isPlanError := errors.AsType[manage.PlanError](err)
+		switch _, expired := errors.AsType[manage.ExpiredError](err); {
+		case expired:
+			return fmt.Errorf("%s: %w: renew it first with `eep-stream subscriptions apply`", failed.ID, failed.Err)
+		case isPlanError:
+			return fmt.Errorf("subscription %s is malformed, so fix it first with `eep-stream subscriptions apply`: %w", failed.ID, failed.Err)
+		case err != nil:
+			return err
 		}
-		return r.commit(ctx, changes)
+		return op.commit(ctx, changes, func(id string, p *state.Problem) error { return fmt.Errorf("subscription %s is rejected: %w", id, p) })
 	})
 }
 
@@ -122,28 +107,22 @@ func newSubscriptionsDeleteCommand() *cobra.Command {
 		Example: "  eep-stream subscriptions delete orders",
 		Args:    positional("ID..."),
 	}
-	flags := addRegistryFlags(cmd)
+	flags := addManageFlags(cmd)
 	ignoreMissing := cmd.Flags().Bool("ignore-missing", false, "pass over an id that does not exist")
 	cmd.RunE = func(cmd *cobra.Command, ids []string) error {
-		return flags.withRegistry(cmd, func(ctx context.Context, r loadedRegistry) error {
-			var (
-				existing []string
-				reports  []changeReport
-			)
-			for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-				report := changeReport{ID: id, Action: actionUnchanged}
-				if _, exists := r.Get(id); exists {
-					existing, report.Action = append(existing, id), actionDeleted
-				} else if !*ignoreMissing {
-					_, err := r.find(id)
-					return err
-				}
-				reports = append(reports, report)
-			}
-			if err := r.Delete(ctx, existing...); err != nil {
+		return flags.withOperator(cmd, func(ctx context.Context, op operator) error {
+			changes, err := op.PlanDelete(ctx, ids, *ignoreMissing)
+			if err != nil {
 				return err
 			}
-			return r.printChanges(reports)
+			if err := op.Commit(ctx, changes); err != nil {
+				return err
+			}
+			reports := make([]changeReport, len(changes))
+			for i, c := range changes {
+				reports[i] = changeReport{ID: c.ID, Action: c.Action}
+			}
+			return op.printChanges(reports)
 		})
 	}
 	return cmd

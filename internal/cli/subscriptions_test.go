@@ -4,11 +4,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
-	"github.com/eep-stream/eep-stream/internal/registry"
-	"github.com/eep-stream/eep-stream/internal/text/userfile"
-	"github.com/eep-stream/eep-stream/state"
 )
 
 const soundSubscription = "subscription_id: orders\nevent_types: ['*']\ndelivery_url: https://example.com/hook\n"
@@ -29,22 +24,6 @@ func TestApplyPlacesEveryFaultBeforeItLooksForKafka(t *testing.T) {
 		"all.yaml:18: /delivery_url: is required", "nothing was applied",
 	).prints("")
 	launch(t, "# nothing\n", "subscriptions", "apply", "-").exits(1, "standard input: the file holds no subscription")
-}
-
-func TestApplyReadsTimesAsPeopleWriteThem(t *testing.T) {
-	documents, err := userfile.Parse("orders.yaml", []byte(soundSubscription+
-		"start_from: 2026-01-31 12:00:00Z\nseek: {id: replay, to: '2026-01-31T12:00:00.5+0530'}\n"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	d, err := declarationIn(documents[0])
-	if err != nil {
-		t.Fatal(err)
-	}
-	change, _ := d.plan(registry.Stored{}, false)
-	if s := change.draft.Subscription; s.StartFrom != "2026-01-31T12:00:00Z" || s.Seek.To != "2026-01-31T12:00:00.5+05:30" {
-		t.Errorf("start_from is %s and seek.to is %s", s.StartFrom, s.Seek.To)
-	}
 }
 
 func TestSubscriptionCommandsRefuseWrongUsage(t *testing.T) {
@@ -71,49 +50,4 @@ func TestSeekPosition(t *testing.T) {
 			t.Errorf("%q is %q, %v; want %q", text, got, err, want)
 		}
 	}
-}
-
-func TestTheDiagnosisNamesTheObstacle(t *testing.T) {
-	for want, status := range map[string]state.Status{
-		"hub.challenge":       {Status: state.PendingVerification},
-		"/tier: unknown":      {Status: state.Rejected, Error: &state.Problem{Pointer: "/tier", Detail: "unknown"}},
-		"lease has ended":     {Status: state.Expired},
-		"410":                 {Status: state.Paused, Reason: state.ReasonGone},
-		"on request":          {Status: state.Paused, Reason: state.ReasonRequested},
-		"failing (HTTP 500).": {Status: state.Paused, Reason: state.ReasonFailures, LastError: "HTTP 500"},
-		"retries at once":     {Status: state.Active, FailingSince: time.Now()},
-		"match --explain":     {Status: state.Active},
-	} {
-		lag := &registry.Lag{Partitions: []registry.PartitionLag{{End: 1, Position: new(int64(1))}}}
-		p := subscriptionPicture{View: registry.View{Status: status, Answered: true, Lag: lag}}
-		if got := p.diagnose(); !strings.Contains(got, want) {
-			t.Errorf("%+v is diagnosed as %q, want %q", status, got, want)
-		}
-	}
-}
-
-func TestTheDiagnosisIsNotUpToDateBeforeTheStatusIs(t *testing.T) {
-	lag := &registry.Lag{Partitions: []registry.PartitionLag{{End: 1}}}
-	p := subscriptionPicture{View: registry.View{Status: state.Status{Status: state.Active}, Answered: true, Lag: lag}}
-	if got := p.diagnose(); !strings.Contains(got, "look again") {
-		t.Errorf("without a checkpoint the diagnosis is %q", got)
-	}
-	p.LastAttempt = &deliverylog.Attempt{Outcome: deliverylog.Failed, Error: "connection refused"}
-	if got := p.diagnose(); !strings.Contains(got, "connection refused") {
-		t.Errorf("after a failure the diagnosis is %q", got)
-	}
-}
-
-func FuzzADeclarationThatPassesCanBeWritten(f *testing.F) {
-	f.Add(soundSubscription)
-	f.Add(`[{"subscription_id":"a","event_types":["*"],"delivery_url":"https://a","delivery_secret":null,"seek":{"id":"1","to":"now"}}]`)
-	f.Fuzz(func(t *testing.T, text string) {
-		documents, _ := userfile.Parse("file", []byte(text))
-		declared, _ := declarationsIn(documents)
-		for _, d := range declared {
-			if change, err := d.plan(registry.Stored{}, false); err != nil || change.draft.Subscription.ID != d.id {
-				t.Fatalf("%s passes the check and then gives %v", d.document.JSON, err)
-			}
-		}
-	})
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/identity"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/processor"
 )
@@ -52,13 +51,13 @@ func withTopicsReport(inspect func(context.Context, *kgo.Client, topics.Names) (
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, cancel := context.WithTimeout(cmd.Context(), topicsTimeout)
 		defer cancel()
-		kafka, err := connection.connect(ctx)
+		kafka, err := connection.connect(ctx, cmd)
 		if err != nil {
 			return err
 		}
-		defer kafka.client.Close()
+		defer kafka.Close()
 		progress := startProgress(cmd, "waiting for Kafka", 0)
-		reports, err := inspect(ctx, kafka.client, kafka.names)
+		reports, err := inspect(ctx, kafka.Client(), kafka.Names)
 		progress.stop()
 		switch {
 		case err != nil:
@@ -120,12 +119,12 @@ Subscriptions read a new events topic from its start; what they were still owed 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, cancel := context.WithTimeout(cmd.Context(), topicsTimeout)
 		defer cancel()
-		kafka, err := connection.connect(ctx)
+		kafka, err := connection.connect(ctx, cmd)
 		if err != nil {
 			return err
 		}
-		defer kafka.client.Close()
-		reports, err := topics.Check(ctx, kafka.client, kafka.names)
+		defer kafka.Close()
+		reports, err := topics.Check(ctx, kafka.Client(), kafka.Names)
 		if err == nil {
 			err = topics.Verdict(reports)
 		}
@@ -133,7 +132,7 @@ Subscriptions read a new events topic from its start; what they were still owed 
 			return err
 		}
 		progress := startProgress(cmd, "reading the checkpoints", 0)
-		changes, err := identity.Adopt(ctx, kafka.opts, kafka.names, *group)
+		changes, err := kafka.Adopt(ctx, *group)
 		progress.stop()
 		if err != nil {
 			return err

@@ -38,8 +38,8 @@ type Stored struct {
 }
 
 // Parse reads a record of the dead-letters topic. The result aliases r.
-func Parse(r *kgo.Record) (Stored, error) {
-	start := addedHeadersStart(r)
+func Parse(r *event.Record) (Stored, error) {
+	start := addedHeadersStart(r.Headers)
 	if start < 0 {
 		return Stored{}, fmt.Errorf("the record at %s/%d offset %d is no dead letter: it has no %s header", r.Topic, r.Partition, r.Offset, headerCode)
 	}
@@ -57,9 +57,7 @@ func Parse(r *kgo.Record) (Stored, error) {
 	if millis, err := strconv.ParseInt(added[headerTimestamp], 10, 64); err == nil {
 		original.Time = time.UnixMilli(millis)
 	}
-	for _, h := range r.Headers[:start] {
-		original.Headers = append(original.Headers, event.Header{Key: h.Key, Value: h.Value})
-	}
+	original.Headers = append(original.Headers, r.Headers[:start]...)
 	_, truncated := added[headerTruncated]
 	return Stored{
 		DeadLetter: outbound.DeadLetter{Record: original, Code: added[headerCode], Reason: added[headerReason], Subscription: added[headerSubscription]},
@@ -68,9 +66,9 @@ func Parse(r *kgo.Record) (Stored, error) {
 }
 
 // addedHeadersStart looks from the end, because the original may itself have been a dead letter.
-func addedHeadersStart(r *kgo.Record) int {
-	for i, h := range slices.Backward(r.Headers) {
-		if h.Key == headerCode {
+func addedHeadersStart[Header event.Header | kgo.RecordHeader](headers []Header) int {
+	for i, h := range slices.Backward(headers) {
+		if event.Header(h).Key == headerCode {
 			return i
 		}
 	}
@@ -114,7 +112,7 @@ func printable(reason string) string {
 // originalSize counts the bytes of r that came from the original.
 func originalSize(r *kgo.Record) int {
 	size := len(r.Key) + len(r.Value)
-	for _, h := range r.Headers[:addedHeadersStart(r)] {
+	for _, h := range r.Headers[:addedHeadersStart(r.Headers)] {
 		size += headerSize(h)
 	}
 	return size
@@ -130,7 +128,7 @@ func headerSize(h kgo.RecordHeader) int {
 func cut(r *kgo.Record, limit int) *kgo.Record {
 	shorter := &kgo.Record{Key: r.Key[:min(len(r.Key), limit)]}
 	limit -= len(shorter.Key)
-	start := addedHeadersStart(r)
+	start := addedHeadersStart(r.Headers)
 	for _, h := range r.Headers[:start] {
 		if size := headerSize(h); size <= limit {
 			shorter.Headers = append(shorter.Headers, h)

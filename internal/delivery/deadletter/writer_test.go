@@ -76,7 +76,7 @@ func (f *fixture) read(count int) (letters []Stored) {
 		fetches := client.PollFetches(f.ctx)
 		f.must(fetches.Err())
 		for _, r := range fetches.Records() {
-			letter, err := Parse(r)
+			letter, err := parse(r)
 			f.must(err)
 			letters = append(letters, letter)
 		}
@@ -130,14 +130,14 @@ func TestStoredSample(t *testing.T) {
 	for _, h := range sample.Headers {
 		addHeader(record, h[0], h[1])
 	}
-	if got, err := Parse(record); err != nil || !reflect.DeepEqual(got, Stored{DeadLetter: sampleLetter()}) {
+	if got, err := parse(record); err != nil || !reflect.DeepEqual(got, Stored{DeadLetter: sampleLetter()}) {
 		t.Errorf("read %+v, %v", got, err)
 	}
 	if got := recordOf(sampleLetter()); !reflect.DeepEqual(got, record) {
 		t.Errorf("wrote %+v", got)
 	}
 	for _, headers := range [][]kgo.RecordHeader{nil, record.Headers[:1]} {
-		if _, err := Parse(&kgo.Record{Headers: headers}); err == nil {
+		if _, err := parse(&kgo.Record{Headers: headers}); err == nil {
 			t.Errorf("a record with the headers %q is taken for a dead letter", headers)
 		}
 	}
@@ -237,8 +237,16 @@ func FuzzParse(f *testing.F) {
 		letter.Record.Headers = []event.Header{{Key: key, Value: value}}
 		limit = max(limit, 0)
 		shorter := cut(cut(recordOf(letter), limit), limit)
-		if got, err := Parse(shorter); err != nil || !got.Truncated || got.Record.Offset != 41 || originalSize(shorter) > limit {
+		if got, err := parse(shorter); err != nil || !got.Truncated || got.Record.Offset != 41 || originalSize(shorter) > limit {
 			t.Fatalf("got %+v, %v", got, err)
 		}
 	})
+}
+
+func parse(r *kgo.Record) (Stored, error) {
+	read := &event.Record{Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Key: r.Key, Value: r.Value}
+	for _, h := range r.Headers {
+		read.Headers = append(read.Headers, event.Header(h))
+	}
+	return Parse(read)
 }

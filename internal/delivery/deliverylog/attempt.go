@@ -1,7 +1,10 @@
 // Package deliverylog writes one record for each attempt to the deliveries topic.
 package deliverylog
 
-import "time"
+import (
+	"strconv"
+	"time"
+)
 
 // The values of Attempt.Outcome.
 const (
@@ -26,4 +29,12 @@ type Attempt struct {
 	Error          string    `json:"error,omitempty"`
 	DurationMS     int64     `json:"duration_ms"`
 	Outcome        string    `json:"outcome"`
+}
+
+// Result is the reply's status, or why there was no reply.
+func (a Attempt) Result() string {
+	if a.Error != "" {
+		return a.Error
+	}
+	return "HTTP " + strconv.Itoa(a.StatusCode)
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/store"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -29,6 +29,7 @@ const (
 type demo struct {
 	broker   string
 	names    topics.Names
+	table    *table.Table
 	kafka    *kgo.Client
 	receiver *receiver
 	baseURL  string
@@ -36,13 +37,13 @@ type demo struct {
 
 // Run plays the demo against a processor that is ready, then goes on printing what arrives until ctx ends.
 // It removes its subscriptions when it stops, since their receiver goes with it.
-func Run(ctx context.Context, broker string, names topics.Names, out io.Writer) error {
+func Run(ctx context.Context, broker string, processorState *store.Store, out io.Writer) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return fmt.Errorf("starting the demo's receiver: %w", err)
 	}
 	d := demo{
-		broker: broker, names: names, baseURL: "http://" + listener.Addr().String(),
+		broker: broker, names: processorState.Names, table: processorState.Table, baseURL: "http://" + listener.Addr().String(),
 		receiver: &receiver{out: out, awaited: map[string]int{}, complete: make(chan struct{})},
 	}
 	cast := subscribers(d.baseURL)
@@ -134,18 +135,11 @@ func (d *demo) subscribe(ctx context.Context, cast []subscriber) error {
 }
 
 func (d *demo) awaitActive(ctx context.Context, written []*kgo.Record) error {
-	var following sync.WaitGroup
-	defer following.Wait()
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	statuses := table.New(nil)
-	following.Go(func() {
-		// If it fails, the wait below times out.
-		_ = table.Follow(ctx, statuses, []kgo.Opt{kgo.SeedBrokers(d.broker)}, d.names, slog.New(slog.DiscardHandler))
-	})
 	for len(written) > 0 {
-		changed := statuses.Changed()
-		entry, _ := statuses.Get(string(written[0].Key))
+		changed := d.table.Changed()
+		entry, _ := d.table.Get(string(written[0].Key))
 		if answer := entry.Status; answer != nil && answer.Revision >= written[0].Offset {
 			if answer.Error != nil {
 				return fmt.Errorf("subscription %s was rejected: %w", entry.ID, answer.Error)

@@ -67,3 +67,15 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return ctx.Err()
 	}
 }
+
+// AskTimeout bounds one try at a question to Kafka, so that a silent broker is reported.
+const AskTimeout = 10 * time.Second
+
+// Ask is Retry with AskTimeout for each try.
+func Ask(ctx context.Context, log *slog.Logger, doing string, try func(context.Context) error) error {
+	return Retry(ctx, log, doing, func() error {
+		ctx, cancel := context.WithTimeout(ctx, AskTimeout)
+		defer cancel()
+		return try(ctx)
+	})
+}

@@ -3,10 +3,13 @@ package logio
 import (
 	"context"
 	"fmt"
+	"log/slog"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 )
 
 // Query asks for one offset of a partition.
@@ -79,17 +82,22 @@ func Offset(ctx context.Context, cl *kgo.Client, topic string, partition int32, 
 	return found[partition].Offset, err
 }
 
-// Ends returns the end of each partition of the topic: its CommittedEnd, or else its LogEnd.
-func Ends(ctx context.Context, cl *kgo.Client, topic string, committed bool) (map[int32]int64, error) {
+// AwaitOffset is Offset, tried until Kafka answers or waiting cannot help.
+func AwaitOffset(ctx context.Context, cl *kgo.Client, log *slog.Logger, topic string, partition int32, q Query) (offset int64, err error) {
+	err = kafkaconn.Ask(ctx, log, "listing the offsets of topic "+topic, func(ctx context.Context) error {
+		offset, err = Offset(ctx, cl, topic, partition, q)
+		return err
+	})
+	return offset, err
+}
+
+// Ends returns the CommittedEnd of each partition of the topic.
+func Ends(ctx context.Context, cl *kgo.Client, topic string) (map[int32]int64, error) {
 	described, err := Describe(ctx, cl, Topic{Name: topic})
 	if err != nil {
 		return nil, err
 	}
-	q := LogEnd
-	if committed {
-		q = CommittedEnd
-	}
-	found, err := List(ctx, cl, topic, Partitions(len(described.Partitions)), q)
+	found, err := List(ctx, cl, topic, Partitions(len(described.Partitions)), CommittedEnd)
 	if err != nil {
 		return nil, err
 	}

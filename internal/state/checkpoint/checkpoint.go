@@ -1,7 +1,7 @@
-// Package checkpoint stores where every subscription stands on a partition.
+// Package checkpoint is the stored form of every subscription's position on a partition.
 //
 // A checkpoint says: of the subscriptions whose epoch is below StatusEnd, all have been served up
-// to Served, except its entries, which stand where they say. Any other starts at its own start.
+// to Served, except its entries, which give their own position. Any other starts at its own start.
 // That stays true for ever, whoever wrote it, so a processor that has lost its partition without
 // knowing can cause repeats but no loss, and checkpoints need no fencing.
 package checkpoint
@@ -33,7 +33,7 @@ type Checkpoint struct {
 	Entries []Entry
 }
 
-// Entry is a subscription that does not simply stand at Served.
+// Entry is a subscription that is not simply at Served.
 type Entry struct {
 	Epoch  int64
 	Offset int64
@@ -67,7 +67,7 @@ type Trouble struct {
 	Gone bool
 }
 
-// Find returns where the subscription of that epoch stands.
+// Find returns the position of the subscription with that epoch.
 func (c *Checkpoint) Find(epoch int64) Entry {
 	i, found := slices.BinarySearchFunc(c.Entries, epoch, func(e Entry, epoch int64) int { return cmp.Compare(e.Epoch, epoch) })
 	switch {
@@ -85,14 +85,14 @@ func (c *Checkpoint) Sort() {
 	slices.SortFunc(c.Entries, func(a, b Entry) int { return cmp.Compare(a.Epoch, b.Epoch) })
 }
 
-// ForgetFrom takes back all that is said of the statuses from that offset on.
+// ForgetFrom removes all that the checkpoint says of the statuses from that offset on.
 func (c *Checkpoint) ForgetFrom(statusEnd int64) {
 	c.StatusEnd = min(c.StatusEnd, statusEnd)
 	c.Entries = slices.DeleteFunc(c.Entries, func(e Entry) bool { return e.Epoch >= statusEnd })
 }
 
 // Reset returns the checkpoint after an operator has moved the group's offset. Every subscription
-// goes on from there, but for those that c, or the list of epochs, knows to be dormant.
+// goes on from there, except those that c, or the list of epochs, knows to be dormant.
 // Doing it twice moves nothing more, so a crash before the offset is marked as ours is harmless.
 func (c *Checkpoint) Reset(offset int64, dormant []int64) *Checkpoint {
 	reset := *c

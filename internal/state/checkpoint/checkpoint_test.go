@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/state/format"
 )
 
 func sample() *Checkpoint {
@@ -42,15 +43,15 @@ func released(t *testing.T, name string) []byte {
 }
 
 func TestFormatVersion1StillOpens(t *testing.T) {
-	var s Store
-	err := s.applyAll([]event.Record{
+	var s Set
+	err := s.Apply([]event.Record{
 		{Key: []byte("identity"), Value: released(t, "identity-v1.json")},
 		{Key: []byte("partition/7/generation/1/resets/2"), Value: released(t, "checkpoint-v1.bin")},
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := s.Latest(7); err != nil || !reflect.DeepEqual(got, sample()) {
+	if got, err := s.Stored(7).Decode(); err != nil || !reflect.DeepEqual(got, sample()) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	want := Identity{
@@ -70,13 +71,14 @@ func TestALaterFormatIsRefusedAndADamagedRecordNoticed(t *testing.T) {
 		}
 	}
 	value[0]++
-	if _, err := Decode(value); !errors.Is(err, ErrNewerFormat) {
+	if _, err := Decode(value); !errors.Is(err, format.ErrNewer) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func FuzzDecode(f *testing.F) {
 	f.Add(sample().Encode())
+	f.Add(withSections(false, "later"))
 	f.Fuzz(func(t *testing.T, value []byte) {
 		c, err := Decode(value)
 		if err != nil {
@@ -122,11 +124,11 @@ func TestAResetMovesAllButTheDormantAndOutranksAStaleWriter(t *testing.T) {
 		t.Error("a gap that no status shows yet was forgotten")
 	}
 
-	s := Store{identity: &Identity{Generation: 1}}
-	if err := s.applyAll([]event.Record{{Key: reset.Key(), Value: reset.Encode()}, {Key: stale.Key(), Value: stale.Encode()}}); err != nil {
+	s := Set{identity: &Identity{Generation: 1}}
+	if err := s.Apply([]event.Record{{Key: reset.Key(), Value: reset.Encode()}, {Key: stale.Key(), Value: stale.Encode()}}); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := s.Latest(7); err != nil || got.Served != 30 || slices.Equal(reset.Key(), stale.Key()) {
+	if got, err := s.Stored(7).Decode(); err != nil || got.Served != 30 || slices.Equal(reset.Key(), stale.Key()) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -1,18 +1,21 @@
 package checkpoint
 
 import (
-	"encoding/binary"
 	"errors"
-	"fmt"
-	"time"
+
+	"github.com/eep-stream/eep-stream/internal/state/format"
 )
 
-// Version is the format that this release writes: that byte, and then signed varints.
-// Offsets are relative to Served and epochs to the entry before, so most entries take a few bytes.
-const Version = 1
+// A checkpoint's value is a version byte and then signed varints. Offsets are relative to Served and
+// epochs to the entry before, so most entries take a few bytes.
+//
+// If the version byte has the hasSections bit, named sections follow the entries: that is where a later
+// release adds to the format. The first release refuses that bit as a later version, so it may be
+// set only for a feature that is in use.
+const hasSections = 0x80
 
-// ErrNewerFormat means that a later release wrote the record.
-var ErrNewerFormat = errors.New("it was written by a newer release of eep-stream: upgrade this one")
+// MaxBytes is the largest record that the checkpoints topic takes.
+const MaxBytes = 16 << 20
 
 var errDamaged = errors.New("the record is damaged")
 
@@ -28,7 +31,7 @@ const (
 
 // Encode returns the checkpoint's value.
 func (c *Checkpoint) Encode() []byte {
-	w := writer{bytes: append(make([]byte, 0, 64+6*len(c.Entries)), Version), texts: make(map[string]int64)}
+	w := writer{bytes: append(make([]byte, 0, 64+6*len(c.Entries)), format.Version), texts: make(map[string]int64)}
 	w.numbers(c.Generation, int64(c.Partition), c.Resets, c.StatusEnd, c.Served, int64(c.LeaderEpoch))
 	w.ranges(c.Seen)
 	w.numbers(int64(len(c.Entries)))
@@ -71,11 +74,11 @@ func (e *Entry) flags() int64 {
 
 // Decode reads a checkpoint's value.
 func Decode(value []byte) (*Checkpoint, error) {
-	if len(value) == 0 || value[0] == 0 {
+	if len(value) == 0 || value[0]&^hasSections == 0 {
 		return nil, errDamaged
 	}
-	if value[0] > Version {
-		return nil, fmt.Errorf("format version %d: %w", value[0], ErrNewerFormat)
+	if err := format.Check(int(value[0]&^hasSections), nil); err != nil {
+		return nil, err
 	}
 	r := reader{bytes: value[1:]}
 	c := &Checkpoint{
@@ -87,10 +90,27 @@ func Decode(value []byte) (*Checkpoint, error) {
 		epoch += r.number()
 		c.Entries = append(c.Entries, r.entry(epoch, c.Served))
 	}
+	if value[0]&hasSections != 0 {
+		if err := r.skipSections(); err != nil {
+			return nil, err
+		}
+	}
 	if r.damaged || len(r.bytes) > 0 {
 		return nil, errDamaged
 	}
 	return c, nil
+}
+
+// skipSections reads a count, and for each section its name, whether it is needed, and its content.
+// Version 1 defines no section, so one that is needed is refused.
+func (r *reader) skipSections() error {
+	for range r.count() {
+		name, needed := r.sized(), r.number() != 0
+		if r.sized(); needed && !r.damaged {
+			return format.Needs(string(name))
+		}
+	}
+	return nil
 }
 
 func (r *reader) entry(epoch, served int64) Entry {
@@ -113,101 +133,3 @@ func (r *reader) entry(epoch, served int64) Entry {
 	}
 	return e
 }
-
-func millis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
-}
-
-type writer struct {
-	bytes []byte
-	texts map[string]int64
-}
-
-func (w *writer) numbers(ns ...int64) {
-	for _, n := range ns {
-		w.bytes = binary.AppendVarint(w.bytes, n)
-	}
-}
-
-func (w *writer) ranges(rs []Range) {
-	w.numbers(int64(len(rs)))
-	for _, r := range rs {
-		w.numbers(r.First, r.Last-r.First)
-	}
-}
-
-// text writes a text's number, and the text itself only the first time: most lanes fail alike.
-func (w *writer) text(s string) {
-	n, known := w.texts[s]
-	if known {
-		w.numbers(n)
-		return
-	}
-	n = int64(len(w.texts))
-	w.texts[s] = n
-	w.numbers(n, int64(len(s)))
-	w.bytes = append(w.bytes, s...)
-}
-
-type reader struct {
-	bytes   []byte
-	texts   []string
-	damaged bool
-}
-
-func (r *reader) fail() { r.bytes, r.damaged = nil, true }
-
-func (r *reader) number() int64 {
-	n, size := binary.Varint(r.bytes)
-	if size <= 0 {
-		r.fail()
-		return 0
-	}
-	r.bytes = r.bytes[size:]
-	return n
-}
-
-// count reads the number of things that follow, each of at least one byte.
-func (r *reader) count() int {
-	n := r.number()
-	if n < 0 || n > int64(len(r.bytes)) {
-		r.fail()
-		return 0
-	}
-	return int(n)
-}
-
-func (r *reader) time() time.Time {
-	if ms := r.number(); ms != 0 {
-		return time.UnixMilli(ms).UTC()
-	}
-	return time.Time{}
-}
-
-func (r *reader) ranges() []Range {
-	var rs []Range
-	for range r.count() {
-		first := r.number()
-		rs = append(rs, Range{first, first + r.number()})
-	}
-	return rs
-}
-
-func (r *reader) text() string {
-	n := r.number()
-	if n == int64(len(r.texts)) {
-		size := r.count()
-		r.texts, r.bytes = append(r.texts, string(r.bytes[:size])), r.bytes[size:]
-	}
-	if n < 0 || n >= int64(len(r.texts)) {
-		r.fail()
-		return ""
-	}
-	return r.texts[n]
-}
-
-// MaxBytes is the largest record that the checkpoints topic takes.
-const MaxBytes = 16 << 20

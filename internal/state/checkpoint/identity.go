@@ -3,6 +3,8 @@ package checkpoint
 import (
 	"encoding/json"
 	"fmt"
+
+	"github.com/eep-stream/eep-stream/internal/state/format"
 )
 
 // IdentityKey is the key of the Identity in the checkpoints topic.
@@ -29,7 +31,7 @@ type Identity struct {
 
 // Encode returns the identity's value.
 func (id Identity) Encode() ([]byte, error) {
-	id.Version = Version
+	id.Version = format.Version
 	value, err := json.Marshal(id)
 	if err != nil {
 		return nil, fmt.Errorf("encoding the identity record: %w", err)
@@ -38,13 +40,16 @@ func (id Identity) Encode() ([]byte, error) {
 }
 
 func decodeIdentity(value []byte) (*Identity, error) {
-	id := new(Identity)
-	err := json.Unmarshal(value, id)
-	if id.Version > Version {
-		return nil, ErrNewerFormat
+	var id struct {
+		Identity
+		Needs []string `json:"needs"`
+	}
+	err := json.Unmarshal(value, &id)
+	if newer := format.Check(id.Version, id.Needs); newer != nil {
+		return nil, newer
 	}
 	if err != nil || id.Version < 1 {
 		return nil, errDamaged
 	}
-	return id, nil
+	return &id.Identity, nil
 }

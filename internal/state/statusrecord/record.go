@@ -8,14 +8,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/state/format"
 	"github.com/eep-stream/eep-stream/state"
 )
-
-// Version is the format that this release writes.
-const Version = 1
-
-// ErrNewerFormat means that a later release wrote the record.
-var ErrNewerFormat = errors.New("it was written by a newer release of eep-stream: upgrade this one")
 
 // Record is the value of a record in the status topic.
 type Record struct {
@@ -26,6 +21,8 @@ type Record struct {
 // Tracking is the part of a status that is private to eep-stream.
 type Tracking struct {
 	Version int `json:"v"`
+	// Needs lists the features that a processor must have to serve the subscription correctly.
+	Needs []string `json:"needs,omitempty"`
 	// Start is nil until the subscription has had a valid record.
 	Start *Start `json:"start,omitempty"`
 	// Epoch is the offset of the first status with this Start. That record cannot know its own
@@ -81,9 +78,9 @@ func (r *Record) Encode() ([]byte, error) {
 func Decode(offset int64, value []byte) (*Record, error) {
 	r := new(Record)
 	err := json.Unmarshal(value, r)
-	switch {
-	case r.Tracking.Version > Version:
-		err = ErrNewerFormat
+	switch newer := format.Check(r.Tracking.Version, r.Tracking.Needs); {
+	case newer != nil:
+		err = newer
 	case err == nil && r.Tracking.Version < 1:
 		err = errors.New("eep-stream did not write it")
 	}

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"strings"
 	"testing"
+
+	"github.com/eep-stream/eep-stream/internal/state/format"
 )
 
 func TestFormatVersion1StillOpensWhole(t *testing.T) {
@@ -38,8 +41,21 @@ func TestAFirstAnswerIsItsOwnEpoch(t *testing.T) {
 
 func TestOtherWritersAreToldApart(t *testing.T) {
 	for value, newer := range map[string]bool{`{"revision":"x","tracking":{"v":2}}`: true, `{"status":"active"}`: false, `oops`: false} {
-		if _, err := Decode(0, []byte(value)); err == nil || errors.Is(err, ErrNewerFormat) != newer {
+		if _, err := Decode(0, []byte(value)); err == nil || errors.Is(err, format.ErrNewer) != newer {
 			t.Errorf("%s gives %v", value, err)
+		}
+	}
+}
+
+func TestUnknownFieldsAreSkippedUnlessNeeded(t *testing.T) {
+	r, err := Decode(3, []byte(`{"status":"active","later":[1],"tracking":{"v":1,"later":{},"start":{"kind":"earliest","later":2}}}`))
+	if epoch, has := r.Epoch(); err != nil || !has || epoch != 3 {
+		t.Errorf("with unknown fields the epoch is %d, %t, %v", epoch, has, err)
+	}
+	for _, version := range []string{"1", "2"} {
+		_, err := Decode(0, []byte(`{"status":"active","tracking":{"v":`+version+`,"needs":["feeds"]}}`))
+		if !errors.Is(err, format.ErrNewer) || !strings.Contains(err.Error(), `"feeds"`) {
+			t.Errorf("version %s with a needed feature gives %v", version, err)
 		}
 	}
 }

@@ -40,7 +40,7 @@ func (t *Table) ApplyRecords(records []event.Record, now time.Time) {
 	for i := range records {
 		if !superseded[i] {
 			ids[i] = string(records[i].Key)
-			parsed[i] = readRecord(ids[i], &records[i], t.validator)
+			parsed[i] = t.readRecord(ids[i], &records[i])
 		}
 	}
 

@@ -28,12 +28,21 @@ type Entry struct {
 	cleared bool
 }
 
+// Answered reports whether the key has a record, and Status answers it.
+func (e Entry) Answered() bool {
+	return e.Record != nil && e.Status != nil && e.Status.Revision >= e.Record.Offset
+}
+
+// Route is nil until the subscription has a start, and in a table without a validator.
+func (e Entry) Route() *Route { return e.route }
+
 // TombstoneOwed reports whether the subscription is gone and the status topic does not say so yet.
-func (e *Entry) TombstoneOwed() bool { return e.Record == nil && (e.Status != nil || !e.cleared) }
+func (e Entry) TombstoneOwed() bool { return e.Record == nil && (e.Status != nil || !e.cleared) }
 
 // Table is safe for concurrent use.
 type Table struct {
-	validator *Validator
+	validator  *Validator
+	keepValues bool
 
 	mu          sync.RWMutex
 	entries     map[string]*Entry
@@ -58,15 +67,20 @@ type progress struct {
 // New returns an empty table. Without a validator it has no routes and no index, and keeps each record's value.
 func New(validator *Validator) *Table {
 	return &Table{
-		validator: validator,
-		entries:   make(map[string]*Entry),
-		routes:    make(map[int64]*Route),
-		index:     filter.NewIndex(),
-		phases:    make(map[state.Phase]int),
-		last:      new(Change),
-		changed:   make(chan struct{}),
+		validator:  validator,
+		keepValues: validator == nil,
+		entries:    make(map[string]*Entry),
+		routes:     make(map[int64]*Route),
+		index:      filter.NewIndex(),
+		phases:     make(map[state.Phase]int),
+		last:       new(Change),
+		changed:    make(chan struct{}),
 	}
 }
+
+// KeepValues makes the table keep each record's value, which operations on subscriptions need and
+// delivery does not. It must be called before the first record is applied.
+func (t *Table) KeepValues() { t.keepValues = true }
 
 // Get returns the entry of a key that has a record or a status.
 func (t *Table) Get(id string) (Entry, bool) {
@@ -78,15 +92,29 @@ func (t *Table) Get(id string) (Entry, bool) {
 	return Entry{}, false
 }
 
-// Each visits, in no order, every key that has a record or a status. visit must not call the table.
+// Each visits, in no order, every key that has a record or a status. A key that is written meanwhile
+// may be visited before or after the change, or, if it is new, not at all.
 func (t *Table) Each(visit func(Entry)) {
+	// The lock is released between steps, as a writer that waits for it keeps the readers of events waiting too.
+	step := make([]Entry, 0, 256)
+	visitStep := func() {
+		t.mu.RUnlock()
+		for _, e := range step {
+			visit(e)
+		}
+		step = step[:0]
+	}
 	t.mu.RLock()
-	defer t.mu.RUnlock()
 	for _, e := range t.entries {
 		if e.Record != nil || e.Status != nil {
-			visit(*e)
+			step = append(step, *e)
+		}
+		if len(step) == cap(step) {
+			visitStep()
+			t.mu.RLock()
 		}
 	}
+	visitStep()
 }
 
 // Phases counts the subscriptions by their status.

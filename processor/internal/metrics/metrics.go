@@ -11,7 +11,7 @@ import (
 
 const namespace = "eep"
 
-// Metrics is what the processor counts as it goes. What can be read off at any time is in Gauges.
+// Metrics is what the processor counts as it goes. What can be read at any time is in Gauges.
 type Metrics struct {
 	Read, Matched, Skipped      prometheus.Counter
 	DeadLettered                *prometheus.CounterVec
@@ -24,10 +24,15 @@ type Metrics struct {
 	duration, delay, batchSize            prometheus.Histogram
 }
 
-// New registers the metrics. read is called on each scrape.
-func New(reg prometheus.Registerer, read func() Gauges) *Metrics {
-	reg.MustRegister(collector(read))
-	with := promauto.With(reg)
+// New registers all the metrics or, after an error, none. read is called on each scrape.
+func New(reg prometheus.Registerer, read func() Gauges) (*Metrics, error) {
+	all := prometheus.NewRegistry()
+	all.MustRegister(collector(read))
+	m := newMetrics(promauto.With(all))
+	return m, reg.Register(all)
+}
+
+func newMetrics(with promauto.Factory) *Metrics {
 	counter := func(name, help string) prometheus.Counter {
 		return with.NewCounter(prometheus.CounterOpts{Namespace: namespace, Name: name, Help: help})
 	}

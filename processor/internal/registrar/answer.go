@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/state/format"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
@@ -40,7 +41,7 @@ func (r *Registrar) answer(e *table.Entry, now time.Time, partitions int32) *sta
 			setStart(&status.Tracking, record, now, partitions)
 		}
 	}
-	status.Tracking.Version, status.Tracking.Declined = statusrecord.Version, false
+	status.Tracking.Version, status.Tracking.Declined = format.Version, false
 	if previous != nil && previous.Revision != status.Revision {
 		previous = nil
 	}

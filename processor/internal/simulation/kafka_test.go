@@ -115,13 +115,11 @@ func (k *kafka) compact() {
 }
 
 func (k *kafka) checkpointOf(p int32) *checkpoint.Checkpoint {
-	var store checkpoint.Store
-	for i := range k.checkpoints.records {
-		if err := store.Apply(&k.checkpoints.records[i]); err != nil {
-			k.w.fail("%v", err)
-		}
+	var store checkpoint.Set
+	if err := store.Apply(k.checkpoints.records); err != nil {
+		k.w.fail("%v", err)
 	}
-	c, err := store.Latest(p)
+	c, err := store.Stored(p).Decode()
 	if err != nil {
 		k.w.fail("%v", err)
 	}

@@ -1,0 +1,90 @@
+package api
+
+import (
+	"context"
+	"encoding/base64"
+	"net/http"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/manage"
+)
+
+const logSearchTime = 3 * time.Second
+
+func subscribe(ctx context.Context, c call) error {
+	subscribed, created, err := c.caller.Subscribe(ctx, c.body)
+	if err != nil {
+		return err
+	}
+	status := http.StatusOK
+	if created {
+		status = http.StatusCreated
+		c.w.Header().Set("Location", "/eep/subscriptions/"+subscribed.ID)
+	}
+	return reply(c.w, status, subscribed)
+}
+
+type page struct {
+	Subscriptions []manage.View `json:"subscriptions"`
+	Count         int           `json:"count"`
+	NextCursor    *string       `json:"next_cursor"`
+}
+
+func list(ctx context.Context, c call) error {
+	limit, err := c.limit()
+	if err != nil {
+		return err
+	}
+	after, err := base64.RawURLEncoding.DecodeString(c.URL.Query().Get("cursor"))
+	if err != nil {
+		return refuse(http.StatusBadRequest, "cursor must be the next_cursor of the page before")
+	}
+	views, more, err := c.caller.List(ctx, manage.ListQuery{After: string(after), Limit: limit})
+	if err != nil {
+		return err
+	}
+	p := page{Subscriptions: views, Count: len(views)}
+	if more {
+		p.NextCursor = new(base64.RawURLEncoding.EncodeToString([]byte(views[len(views)-1].ID)))
+	}
+	return reply(c.w, http.StatusOK, p)
+}
+
+// byID makes the handler of an operation that takes only the subscription's id.
+func byID[T any](status int, operation func(manage.Caller, context.Context, string) (T, error)) handler {
+	return func(ctx context.Context, c call) error {
+		result, err := operation(c.caller, ctx, c.PathValue("id"))
+		if err != nil {
+			return err
+		}
+		return reply(c.w, status, result)
+	}
+}
+
+func patch(ctx context.Context, c call) error {
+	view, err := c.caller.Patch(ctx, c.PathValue("id"), c.body)
+	if err != nil {
+		return err
+	}
+	return reply(c.w, http.StatusOK, view)
+}
+
+func unsubscribe(ctx context.Context, c call) error {
+	if err := c.caller.Delete(ctx, c.PathValue("id")); err != nil {
+		return err
+	}
+	c.w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+func deliveryLog(ctx context.Context, c call) error {
+	limit, err := c.limit()
+	if err != nil {
+		return err
+	}
+	log, err := c.caller.Attempts(ctx, c.PathValue("id"), manage.AttemptsQuery{Limit: limit, SearchFor: logSearchTime})
+	if err != nil {
+		return err
+	}
+	return reply(c.w, http.StatusOK, log)
+}

@@ -1,0 +1,117 @@
+package manage
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/text/plural"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// detailTimeout bounds the look-ups that a diagnosis can do without.
+const detailTimeout = 3 * time.Second
+
+// Diagnosis says how a subscription is doing.
+type Diagnosis struct {
+	View
+	// Processors is nil if the group could not be described.
+	Processors  *int                 `json:"processors,omitempty"`
+	LastAttempt *deliverylog.Attempt `json:"last_attempt,omitempty"`
+	// LastAttemptErr is why the delivery log could not be read, or nil.
+	LastAttemptErr error  `json:"-"`
+	Explanation    string `json:"diagnosis"`
+}
+
+// Diagnose finds out what keeps events from a subscriber.
+func (c Caller) Diagnose(ctx context.Context, id string) (d Diagnosis, err error) {
+	s, err := c.findGranted(ctx, id)
+	if err != nil {
+		return d, err
+	}
+	if d.View, err = c.viewWithLag(ctx, s); err != nil {
+		return d, err
+	}
+	d.Processors = c.countProcessors(ctx)
+	awaitLog(ctx)
+	var log Log
+	if log, d.LastAttemptErr = c.ownAttempts(ctx, s, AttemptsQuery{Limit: 1, SearchFor: detailTimeout}); len(log.Attempts) > 0 {
+		d.LastAttempt = &log.Attempts[0]
+	}
+	d.Explanation = d.explain()
+	return d, nil
+}
+
+func (s *Service) countProcessors(ctx context.Context) *int {
+	identity := s.store.Checkpoints.Identity()
+	if identity == nil {
+		return new(0)
+	}
+	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
+	defer cancel()
+	described, err := kadm.NewClient(s.store.Client()).DescribeGroups(ctx, identity.Group)
+	if g, found := described[identity.Group]; err == nil && found && g.Err == nil {
+		return new(len(g.Members))
+	}
+	return nil
+}
+
+// explain names what keeps events from the subscriber, and what to do about it.
+func (d Diagnosis) explain() string {
+	const noProcessor = "No processor is running, so nothing is delivered: start `eep-stream run`."
+	obstacle := d.obstacle()
+	switch stopped := d.Processors != nil && *d.Processors == 0; {
+	case stopped && obstacle != "" && d.Answered:
+		return noProcessor + " " + obstacle
+	case stopped:
+		return noProcessor
+	case obstacle != "":
+		return obstacle
+	case d.LastAttempt != nil && d.LastAttempt.Outcome != deliverylog.Delivered:
+		return fmt.Sprintf("Its last logged attempt failed (%s): check the endpoint. The status trails by a few seconds, and takes no note of tests and redrives.",
+			d.LastAttempt.Result())
+	case !slices.ContainsFunc(d.Partitions, func(l PartitionLag) bool { return l.End > 0 }):
+		return "Nothing is wrong with it, but the events topic is empty: check where the events are produced."
+	case slices.ContainsFunc(d.Partitions, func(l PartitionLag) bool { return l.Position == nil }):
+		return "It is active, and its position is not in every partition's checkpoint yet: look again in a few seconds."
+	case d.Records > 0:
+		return fmt.Sprintf("It is %s behind. Positions trail deliveries by a few seconds; if the lag keeps growing, the endpoint is slow: raise max_batch_size.",
+			plural.Count(int(d.Records), "record"))
+	case d.LastAttempt == nil:
+		return "It is up to date, and no attempt is logged. If it should have had events, `eep-stream match --explain` says why one is not selected, " +
+			"and `eep-stream subscriptions seek` replays those from before it began."
+	default:
+		return "It is up to date. If an event is missing, `eep-stream match --explain` says whether it is selected, " +
+			"and `eep-stream dead-letters list` whether it was set aside."
+	}
+}
+
+// obstacle is empty for a subscription that is active and not failing.
+func (d Diagnosis) obstacle() string {
+	resume := fmt.Sprintf("`eep-stream subscriptions resume %s`", d.ID)
+	switch status := d.Status; {
+	case status.Error != nil:
+		return fmt.Sprintf("Its record is rejected (%v). Fix that, and apply it again.", status.Error)
+	case !d.Answered:
+		return "No processor has answered its newest record yet. If that lasts, check that one runs with this --topic-prefix."
+	case status.Status == state.PendingVerification:
+		return "The endpoint has not passed the challenge yet: it must answer a GET with 200 and the value of hub.challenge. " +
+			"That is tried for 10 minutes, and events are kept meanwhile."
+	case status.Status == state.Expired:
+		return "Its lease has ended. Apply it again, or subscribe again, to go on from where it stands."
+	case status.Reason == state.ReasonGone:
+		return "It is paused because the endpoint answered 410 Gone. If that was a mistake, " + resume + " goes on from where it stands."
+	case status.Reason == state.ReasonFailures:
+		return fmt.Sprintf("It is paused because deliveries kept failing (%s). Fix the endpoint; %s then goes on from where it stands.", status.LastError, resume)
+	case status.Status == state.Paused:
+		return "It is paused on request: " + resume + " goes on from where it stands."
+	case !status.FailingSince.IsZero():
+		return fmt.Sprintf("The endpoint is failing (%s), and later events wait behind the failed ones. Once it is fixed, %s retries at once.", status.LastError, resume)
+	default:
+		return ""
+	}
+}

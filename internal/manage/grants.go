@@ -1,0 +1,80 @@
+package manage
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// Grants is what a caller may do. A key has those of its entry, and a command has Admin.
+type Grants struct {
+	owner   string
+	admin   bool
+	sources []string
+	tiers   []string
+}
+
+// Admin returns the grants of someone who can read and write the topics themselves.
+func Admin() Grants { return Grants{admin: true} }
+
+func (g Grants) sees(s stored) bool { return g.admin || s.owner() == g.owner }
+
+// hasSource takes "" for every source, which only "*" covers.
+func (g Grants) hasSource(source string) bool {
+	return slices.ContainsFunc(g.sources, func(granted string) bool {
+		prefix, isPrefix := strings.CutSuffix(granted, "*")
+		return granted == source || isPrefix && strings.HasPrefix(source, prefix)
+	})
+}
+
+// requireAdmin guards the operations that reach beyond one owner, or that change without a lock.
+func (c Caller) requireAdmin() error {
+	if !c.grants.admin {
+		return forbidden("", "only an admin may do this")
+	}
+	return nil
+}
+
+// mayReceive returns a 403 unless the caller may receive events of that source and tier.
+func (c Caller) mayReceive(source, tier string) error {
+	switch g, gates := c.grants, c.gates(); {
+	case g.admin:
+		return nil
+	case source == "" && !g.hasSource(""):
+		return forbidden("/source_did", "is required, since this key may not subscribe to every source")
+	case !g.hasSource(source):
+		return forbidden("/source_did", "is not among this key's sources")
+	// Without gates every tier is unknown, which is a 400 for any key.
+	case tier != "" && gates != nil && !slices.Contains(g.tiers, tier) && tier != gates.DefaultTier():
+		return forbidden("/tier", "is not among this key's tiers")
+	}
+	return nil
+}
+
+func (s *Service) gates() *filter.Gates {
+	if s.store.Validator == nil {
+		return nil
+	}
+	return s.store.Validator.Gates
+}
+
+// admit checks a record that the caller wants written. before is the one that a patch changed, or nil.
+func (c Caller) admit(wanted, before *state.Subscription) error {
+	if err := c.mayReceive(wanted.SourceDID, wanted.Tier); err != nil {
+		return err
+	}
+	// An admin's waiver of the challenge holds for the URL that it was given for.
+	waived := before != nil && !*before.VerifyIntent && before.DeliveryURL == wanted.DeliveryURL
+	if !*wanted.VerifyIntent && !c.grants.admin && !waived {
+		return forbidden("/verify_intent", "only an admin's key may skip the challenge: set it to true")
+	}
+	// Outside a processor its settings are unknown, and the registrar's answer is the check.
+	if validator := c.store.Validator; validator != nil {
+		if _, problem := validator.Check(wanted); problem != nil {
+			return problem
+		}
+	}
+	return nil
+}

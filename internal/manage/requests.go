@@ -1,0 +1,130 @@
+package manage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/state/request"
+	"github.com/eep-stream/eep-stream/internal/state/store"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// ErrUnattended means that no processor reported on a request in time.
+var ErrUnattended = errors.New("no processor took up the request: check that `eep-stream run` is running on these topics")
+
+// Test names a test event.
+type Test struct {
+	SubscriptionID string `json:"subscription_id"`
+	EventID        string `json:"event_id"`
+}
+
+// TestResult is what became of a test event.
+type TestResult struct {
+	Test
+	request.Result
+}
+
+// StartTest asks for a test event to be sent, and does not wait for that.
+func (c Caller) StartTest(ctx context.Context, id string) (Test, error) {
+	if _, err := c.findGranted(ctx, id); err != nil {
+		return Test{}, err
+	}
+	view, err := c.awaitAnswer(ctx, id)
+	if err != nil {
+		return Test{}, err
+	}
+	if phase := view.Status.Status; phase != state.Active {
+		return Test{}, conflict(fmt.Sprintf("the subscription is %s, and must be active", phase))
+	}
+	r := request.NewTest(id)
+	return Test{SubscriptionID: id, EventID: r.EventID()}, c.ask(ctx, r)
+}
+
+// RunTest has a test event sent. It gives up when no processor has reported for the length of wait.
+func (c Caller) RunTest(ctx context.Context, id string, wait time.Duration) (TestResult, error) {
+	s, err := c.findGranted(ctx, id)
+	if err != nil {
+		return TestResult{}, err
+	}
+	if err := s.requireActive(); err != nil {
+		return TestResult{}, err
+	}
+	if err := c.syncCheckpoints(ctx, "reading topic "+c.names.Checkpoints); err != nil {
+		return TestResult{}, err
+	}
+	done, err := c.run(ctx, request.NewTest(id), wait, func(int) {})
+	if err == nil && len(done.Results) == 0 {
+		err = errors.New(done.Stopped)
+	}
+	if err != nil {
+		return TestResult{}, fmt.Errorf("testing subscription %s: %w", id, err)
+	}
+	return TestResult{Test{SubscriptionID: id, EventID: done.EventID()}, done.Results[0]}, nil
+}
+
+// requireActive lets an update that is not answered yet pass, as the processor waits for that.
+func (s stored) requireActive() error {
+	if status := s.current(); s.Answered() && status.Status != state.Active {
+		return conflict(fmt.Sprintf("subscription %s is %s, and must be active: `eep-stream subscriptions show %s` says what to do",
+			s.ID, StatusWords(status, true), s.ID))
+	}
+	return nil
+}
+
+func (s *Service) ask(ctx context.Context, r request.Request) error {
+	return kafkaconn.Explain(s.store.PutRequest(ctx, r), "writing a request to topic "+s.names.Checkpoints)
+}
+
+// run asks for the request and returns it with its results. The checkpoints must have been synced.
+//
+// If ctx ends, or no processor reports for the length of wait, run withdraws the request, so that
+// nothing is sent long after its requester gave up. It then returns the results so far with an error.
+func (s *Service) run(ctx context.Context, r request.Request, wait time.Duration, sent Progress) (request.Request, error) {
+	reports, stop := s.watchReports(r.ID)
+	defer stop()
+	err := s.ask(ctx, r)
+	for err == nil {
+		select {
+		case report := <-reports:
+			if err = report.Err; err == nil && (len(report.Request.Results) >= len(r.Results) || report.Ended) {
+				sent(len(report.Request.Results) - len(r.Results))
+				if r = report.Request; report.Ended {
+					return r, nil
+				}
+			}
+		case <-time.After(wait):
+			if err = ErrUnattended; r.Taken {
+				err = fmt.Errorf("the processor has not reported for %s: see its log, or raise --wait", wait)
+			}
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), request.LastWriteTimeout)
+	defer cancel()
+	// There is an error to report already, and a request that stays is only carried out.
+	_ = s.store.EndRequest(last, r)
+	return r, err
+}
+
+// watchReports returns a channel that holds the request's latest report.
+func (s *Service) watchReports(id string) (<-chan store.RequestUpdate, func()) {
+	reports := make(chan store.RequestUpdate, 1)
+	return reports, s.store.WatchRequests(func(report store.RequestUpdate) {
+		if report.ID != id {
+			return
+		}
+		// A report holds all that came before it, so it replaces one that was not collected, unless that was the last.
+		select {
+		case earlier := <-reports:
+			if earlier.Ended {
+				report = earlier
+			}
+		default:
+		}
+		reports <- report
+	})
+}

@@ -1,0 +1,131 @@
+// Package manage holds every operation on subscriptions, keys, dead letters and events. The API and
+// the commands only translate to and from it.
+//
+// An operation is a method of Caller, and so always knows the caller's grants. An error that the caller
+// can act on is a *state.Problem or one of the types in errors.go; any other means that Kafka failed.
+// The package keeps nothing of its own: every answer comes from the topics.
+package manage
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/store"
+	"github.com/eep-stream/eep-stream/internal/state/table"
+)
+
+const (
+	// CallTimeout is the most time that a call which takes a lock can have.
+	CallTimeout = store.LongestHold
+	// A search of the delivery log is the one call that reads much.
+	maxLogSearches = 4
+)
+
+// Service is safe for concurrent use.
+type Service struct {
+	store       *store.Store
+	names       topics.Names
+	log         *slog.Logger
+	logSearches chan struct{}
+}
+
+// New returns the operations on a store, which must be open during each call and must not have read
+// its table yet.
+func New(s *store.Store) *Service {
+	s.Table.KeepValues()
+	return &Service{store: s, names: s.Names, log: s.Logger, logSearches: make(chan struct{}, maxLogSearches)}
+}
+
+// Caller is the service as one holder of grants may use it.
+type Caller struct {
+	*Service
+	grants Grants
+}
+
+// As returns the operations for a caller with those grants.
+func (s *Service) As(grants Grants) Caller { return Caller{s, grants} }
+
+// Progress is told how many more items are done. It may be called from any goroutine.
+type Progress func(int)
+
+// Load reads the subscriptions, which the first operation would otherwise do. Unlike that, it does not
+// wait for a missing topic to appear.
+func (c Caller) Load(ctx context.Context) error {
+	for _, topic := range []string{c.names.Subscriptions, c.names.Status} {
+		if _, err := logio.Describe(ctx, c.store.Client(), logio.Topic{Name: topic}); err != nil {
+			return kafkaconn.Explain(err, "reading the subscriptions")
+		}
+	}
+	return c.store.SyncTable(ctx)
+}
+
+// syncCheckpoints does not wait for a missing topic to appear.
+func (s *Service) syncCheckpoints(ctx context.Context, doing string) error {
+	if _, err := logio.Describe(ctx, s.store.Client(), logio.Topic{Name: s.names.Checkpoints}); err != nil {
+		return kafkaconn.Explain(err, doing)
+	}
+	return s.store.SyncCheckpoints(ctx)
+}
+
+// get returns the subscription as the table has it. Another owner's does not exist for the caller.
+func (c Caller) get(id string) (stored, error) {
+	e, _ := c.store.Table.Get(id)
+	if s := (stored{e}); e.Record != nil && c.grants.sees(s) {
+		return s, nil
+	}
+	return stored{}, NotFoundError{id}
+}
+
+// find is get with everything that anyone had written before the call.
+func (c Caller) find(ctx context.Context, id string) (stored, error) {
+	if err := c.store.SyncTable(ctx); err != nil {
+		return stored{}, err
+	}
+	return c.get(id)
+}
+
+// findGranted is find for the calls that start or reveal deliveries, as an owner's keys may differ in their grants.
+func (c Caller) findGranted(ctx context.Context, id string) (stored, error) {
+	s, err := c.find(ctx, id)
+	if err != nil {
+		return stored{}, err
+	}
+	return s, c.mayReceive(s.sourceAndTier())
+}
+
+// findAll returns the caller's subscriptions that keep accepts, in the order of their ids.
+func (c Caller) findAll(ctx context.Context, keep func(stored) bool) ([]stored, error) {
+	if err := c.store.SyncTable(ctx); err != nil {
+		return nil, err
+	}
+	var kept []stored
+	c.store.Table.Each(func(e table.Entry) {
+		if s := (stored{e}); e.Record != nil && c.grants.sees(s) && keep(s) {
+			kept = append(kept, s)
+		}
+	})
+	slices.SortFunc(kept, func(a, b stored) int { return strings.Compare(a.ID, b.ID) })
+	return kept, nil
+}
+
+// write writes the drafts in order, and returns once the table has read them back.
+func (s *Service) write(ctx context.Context, drafts ...draft) error {
+	if len(drafts) == 0 {
+		return nil
+	}
+	records := make([]*kgo.Record, len(drafts))
+	for i, d := range drafts {
+		records[i] = &kgo.Record{Topic: s.names.Subscriptions, Key: []byte(d.id), Value: d.value}
+	}
+	if err := logio.Produce(ctx, s.store.Client(), records...); err != nil {
+		return kafkaconn.Explain(err, "writing to topic "+s.names.Subscriptions)
+	}
+	return s.store.Table.Await(ctx, records[len(records)-1].Offset+1, 0)
+}

@@ -1,0 +1,152 @@
+// Package server wires one process: a processor, the admin listener and, if there are keys, the API.
+// They share the processor's store.
+package server
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/eep-stream/eep-stream/internal/api"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/manage"
+	"github.com/eep-stream/eep-stream/internal/state/store"
+	"github.com/eep-stream/eep-stream/processor"
+)
+
+const (
+	readyPoll = 20 * time.Millisecond
+	// apiStartWait is how long the API waits for the processor to create the topics that it answers from.
+	// After that, a 503 serves callers better than silence.
+	apiStartWait = 2 * time.Second
+	apiStopWait  = 5 * time.Second
+)
+
+// Config holds a Server's settings.
+type Config struct {
+	// Processor needs a Logger. Its Metrics is the server's to set.
+	Processor processor.Config
+
+	AdminListen string
+	// AnyAdminPort lets the admin listener take a free port if its own is in use.
+	AnyAdminPort bool
+	Pprof        bool
+
+	APIListen string
+	// Keys is empty if the API is off.
+	Keys manage.Keys
+}
+
+// Server runs once.
+type Server struct {
+	cfg       Config
+	log       *slog.Logger
+	metrics   *prometheus.Registry
+	processor *processor.Processor
+	store     *store.Store
+}
+
+// New checks the settings. It does not listen, or reach Kafka.
+func New(cfg Config) (*Server, error) {
+	s := &Server{cfg: cfg, log: cfg.Processor.Logger, metrics: newMetricsRegistry()}
+	cfg.Processor.Metrics = s.metrics
+	var err error
+	if s.processor, err = processor.New(cfg.Processor); err != nil {
+		return nil, err
+	}
+	s.store = store.Of(s.processor)
+	return s, nil
+}
+
+// Run returns nil after a clean stop. It runs whenReady, if given, from the moment the processor is first ready.
+func (s *Server) Run(ctx context.Context, whenReady func(context.Context, *store.Store) error) error {
+	stopAdmin, err := s.startAdmin(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopAdmin()
+	// The API's open calls need the store after the processor has stopped.
+	if err := s.store.Open(); err != nil {
+		return err
+	}
+	defer s.store.Close()
+
+	parts, running := errgroup.WithContext(ctx)
+	if len(s.cfg.Keys) > 0 {
+		listener, err := s.listen("api", s.cfg.APIListen)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+		s.cfg.Keys.WarnOfMistakes(s.cfg.Processor.Gates, s.log)
+		config := api.Config{Keys: s.cfg.Keys, Service: manage.New(s.store), Logger: s.log}
+		parts.Go(func() error { return s.serveAPI(running, listener, config) })
+	}
+	parts.Go(func() error { return s.processor.Run(running) })
+	if whenReady != nil {
+		parts.Go(func() error {
+			if !s.awaitReady(running) {
+				return nil
+			}
+			return whenReady(running, s.store)
+		})
+	}
+	return parts.Wait()
+}
+
+// startAdmin serves probes and metrics until stop, which comes after the processor has finished stopping.
+func (s *Server) startAdmin(ctx context.Context) (stop func(), err error) {
+	listener, err := s.listen("admin", s.cfg.AdminListen)
+	if err != nil && s.cfg.AnyAdminPort {
+		if listener, err = s.listen("admin", "127.0.0.1:0"); err == nil {
+			s.log.Warn("the usual admin port is in use", "instead", listener.Addr().String())
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	var tasks sync.WaitGroup
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	tasks.Go(func() { paceCollector(ctx, s.cfg.Processor.MaxBufferBytes) })
+	tasks.Go(func() {
+		if err := Serve(ctx, listener, adminRoutes(s.processor.Ready, s.metrics, s.cfg.Pprof)); err != nil {
+			s.log.Error("the admin listener failed", "error", err)
+		}
+	})
+	return func() { cancel(); tasks.Wait() }, nil
+}
+
+func (s *Server) serveAPI(ctx context.Context, listener net.Listener, config api.Config) error {
+	starting, cancel := context.WithTimeout(ctx, apiStartWait)
+	defer cancel()
+	if !s.awaitReady(starting) && ctx.Err() != nil {
+		return nil
+	}
+	return serveUntil(ctx, listener, api.NewServer(config), apiStopWait)
+}
+
+// listen binds the address of --NAME-listen and logs the port that it got.
+func (s *Server) listen(name, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen (choose another address with --%s-listen): %w", name, err)
+	}
+	s.log.Info("listening", "listener", name, "address", listener.Addr().String())
+	return listener, nil
+}
+
+// awaitReady returns false if ctx ends first.
+func (s *Server) awaitReady(ctx context.Context) bool {
+	for !s.processor.Ready() {
+		if kafkaconn.Sleep(ctx, readyPoll) != nil {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,134 @@
+package ondemand
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/delivery/sender"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/state/request"
+	"github.com/eep-stream/eep-stream/internal/state/table"
+)
+
+const (
+	reportInterval = time.Second
+	// An update is answered well within this, unless its endpoint keeps the challenge waiting.
+	answerTimeout = 10 * time.Second
+)
+
+// job is one request being carried out. Its request belongs to the goroutine that calls run.
+type job struct {
+	Runner
+	queue    queue
+	withdraw context.CancelCauseFunc
+	done     chan struct{}
+
+	request  request.Request
+	reported time.Time
+}
+
+func (j *job) run(ctx context.Context) {
+	if ctx.Err() != nil {
+		return
+	}
+	err := j.carryOut(ctx)
+	if ctx.Err() == nil {
+		if err != nil {
+			j.request.Stopped = err.Error()
+		}
+		if j.write(ctx, j.Store.EndRequest) == nil {
+			return
+		}
+	}
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), request.LastWriteTimeout)
+	defer cancel()
+	// If this fails too, the next runner repeats what came after the last report.
+	if errors.Is(context.Cause(ctx), errWithdrawn) {
+		// Our last report may have landed after the tombstone.
+		_ = j.write(last, j.Store.EndRequest)
+	} else {
+		_ = j.write(last, j.Store.PutRequest)
+	}
+}
+
+func (j *job) carryOut(ctx context.Context) error {
+	j.request.Taken = true
+	if len(j.request.Results) == j.request.Size() {
+		return nil
+	}
+	if err := j.report(ctx); err != nil {
+		return err
+	}
+	if err := j.Store.SyncTable(ctx); err != nil {
+		return err
+	}
+	if j.request.Kind == request.Test {
+		return j.test(ctx)
+	}
+	return j.redrive(ctx)
+}
+
+// report tells the requester, and any successor, how far the job has come.
+func (j *job) report(ctx context.Context) error {
+	if time.Since(j.reported) < reportInterval {
+		return nil
+	}
+	j.reported = time.Now()
+	return j.write(ctx, j.Store.PutRequest)
+}
+
+func (j *job) write(ctx context.Context, write func(context.Context, request.Request) error) error {
+	log := j.Store.Logger
+	err := kafkaconn.Retry(ctx, log, "reporting on a "+string(j.request.Kind), func() error { return write(ctx, j.request) })
+	if err != nil && ctx.Err() == nil {
+		log.Error("could not report on a request", "subscription", j.request.Subscription, "error", err)
+	}
+	return err
+}
+
+// route returns the subscription's route if it is active, which means that its URL is allowed and verified.
+func (j *job) route(ctx context.Context) (*table.Route, error) {
+	timeout := time.After(answerTimeout)
+	for {
+		changed := j.Store.Table.Changed()
+		switch e, _ := j.Store.Table.Get(j.request.Subscription); {
+		case e.Record == nil:
+			return nil, errors.New("the subscription does not exist")
+		case e.Route() != nil && e.Route().Mode == table.Sending:
+			return e.Route(), nil
+		case e.Answered():
+			return nil, fmt.Errorf("the subscription is %s, and must be active", e.Status.Status.Status)
+		}
+		select {
+		case <-changed:
+		case <-timeout:
+			return nil, errors.New("the subscription's last change is not answered yet: try again")
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// send makes one attempt and records its result for each event. It changes no status and no position.
+func (j *job) send(ctx context.Context, b outbound.Batch) (outbound.Result, error) {
+	attempt := func() outbound.Outcome {
+		return j.Sender.Do(ctx, &sender.Request{Request: outbound.Request{Batch: b, Attempt: 1}, Unobserved: true})
+	}
+	outcome := attempt()
+	if outcome.Cut && ctx.Err() == nil {
+		// The sender needed the slot of a slow request. That is no result, and it lets the next try run to its end.
+		outcome = attempt()
+	}
+	r := outcome.Result
+	if outcome.Cut {
+		return r, cmp.Or(ctx.Err(), errors.New("the processor was too busy to wait for the reply: try again"))
+	}
+	for range b.Events {
+		j.request.Results = append(j.request.Results, request.Result{Delivered: r.Delivered(), Summary: r.Summary(), DurationMS: r.Duration.Milliseconds()})
+	}
+	return r, nil
+}

@@ -1,0 +1,96 @@
+// Package ondemand sends what lies outside a subscription's order: test events, and dead letters again.
+// It runs in the processor that owns events partition 0.
+package ondemand
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/sender"
+	"github.com/eep-stream/eep-stream/internal/state/request"
+	"github.com/eep-stream/eep-stream/internal/state/store"
+)
+
+var errWithdrawn = errors.New("the request was withdrawn")
+
+// Runner carries out the requests in a processor's store, through that processor's sender.
+type Runner struct {
+	Store  *store.Store
+	Sender *sender.Sender
+	// WrapEvents is the processor's setting: a dead letter holds the record, not its envelope.
+	WrapEvents bool
+}
+
+// Serve carries out the open requests and each new one, until ctx ends or waiting cannot help.
+// What is unfinished then stays for the next runner.
+func (r Runner) Serve(ctx context.Context) error {
+	if err := r.Store.SyncCheckpoints(ctx); err != nil {
+		return err
+	}
+	s := &scheduler{runner: r, open: make(map[string]*job), last: make(map[queue]*job)}
+	defer s.jobs.Wait()
+	stop := r.Store.WatchRequests(func(update store.RequestUpdate) { s.apply(ctx, update) })
+	defer stop()
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+// scheduler starts a job for each open request. Only the store's calls of apply use it.
+type scheduler struct {
+	runner Runner
+	jobs   sync.WaitGroup
+	open   map[string]*job
+	// last is the newest job of each queue.
+	last map[queue]*job
+}
+
+// A queue's jobs run one at a time, so that requests cannot flood a subscriber. Queues do not wait for each other.
+type queue struct {
+	kind         request.Kind
+	subscription string
+}
+
+func (s *scheduler) apply(ctx context.Context, update store.RequestUpdate) {
+	switch {
+	case update.Ended:
+		s.end(update.ID)
+	case update.Err != nil:
+		s.runner.Store.Logger.Warn("ignoring a request", "error", update.Err)
+	// A report that comes later is our own or a predecessor's last, and may follow the request's tombstone.
+	case (update.Earlier || !update.Request.Taken) && s.open[update.ID] == nil:
+		s.start(ctx, update.Request)
+	}
+}
+
+func (s *scheduler) start(serving context.Context, r request.Request) {
+	ctx, withdraw := context.WithCancelCause(serving)
+	// The store shares its copy of the results with other watchers.
+	r.Results = slices.Clone(r.Results)
+	j := &job{Runner: s.runner, request: r, queue: queue{r.Kind, r.Subscription}, withdraw: withdraw, done: make(chan struct{})}
+	var turn <-chan struct{}
+	if before := s.last[j.queue]; before != nil {
+		turn = before.done
+	}
+	s.open[r.ID], s.last[j.queue] = j, j
+	s.jobs.Go(func() {
+		defer close(j.done)
+		if turn != nil {
+			<-turn
+		}
+		j.run(ctx)
+	})
+}
+
+func (s *scheduler) end(id string) {
+	j := s.open[id]
+	if j == nil {
+		return
+	}
+	j.withdraw(errWithdrawn)
+	delete(s.open, id)
+	if s.last[j.queue] == j {
+		delete(s.last, j.queue)
+	}
+}
