@@ -10,6 +10,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - misspell
     - nolintlint
@@ -17,6 +18,153 @@ linters:
     - unconvert
     - unparam
   settings:
+    depguard:
+      rules:
+        # The state machines, and every internal package that they may use, do no I/O.
+        pure:
+          list-mode: strict
+          files:
+            - "**/processor/internal/{lane,partition,registrar}/*.go"
+            - "**/internal/state/{table,checkpoint,statusrecord,request,format}/*.go"
+            - "**/internal/delivery/{outbound,retry,guard}/*.go"
+            - "**/internal/{slab,text/jsonscan,kafka/fetched}/*.go"
+            - "**/{filter,event}/*.go"
+            - "!$test"
+          allow:
+            - $gostd
+            - golang.org/x/net/idna
+            - github.com/eep-stream/eep-stream/filter$
+            - github.com/eep-stream/eep-stream/event$
+            - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/internal/slab
+            - github.com/eep-stream/eep-stream/internal/text/jsonscan
+            - github.com/eep-stream/eep-stream/internal/kafka/fetched
+            - github.com/eep-stream/eep-stream/internal/delivery/outbound
+            - github.com/eep-stream/eep-stream/internal/delivery/retry
+            - github.com/eep-stream/eep-stream/internal/delivery/guard
+            - github.com/eep-stream/eep-stream/internal/state/table
+            - github.com/eep-stream/eep-stream/internal/state/checkpoint
+            - github.com/eep-stream/eep-stream/internal/state/statusrecord
+            - github.com/eep-stream/eep-stream/internal/state/request
+            - github.com/eep-stream/eep-stream/internal/state/format
+            - github.com/eep-stream/eep-stream/processor/internal/lane
+          deny:
+            - {pkg: net$, desc: this package does no I/O}
+            - {pkg: net/http, desc: this package does no I/O}
+            - {pkg: os, desc: this package does no I/O}
+            - {pkg: syscall, desc: this package does no I/O}
+            - {pkg: log, desc: this package does no I/O}
+        # Each layer may import only those that it lists, which all lie below it.
+        text:
+          list-mode: lax
+          files: ["**/internal/text/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/internal/slab
+            - github.com/eep-stream/eep-stream/internal/text/
+        kafka:
+          list-mode: lax
+          files: ["**/internal/kafka/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/event$
+            - github.com/eep-stream/eep-stream/internal/text/
+            - github.com/eep-stream/eep-stream/internal/kafka/
+        delivery:
+          list-mode: lax
+          files: ["**/internal/delivery/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/event$
+            - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/internal/text/
+            - github.com/eep-stream/eep-stream/internal/kafka/
+            - github.com/eep-stream/eep-stream/internal/delivery/
+        state:
+          list-mode: lax
+          files: ["**/internal/state/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/event$
+            - github.com/eep-stream/eep-stream/filter$
+            - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/internal/kafka/
+            - github.com/eep-stream/eep-stream/internal/delivery/outbound
+            - github.com/eep-stream/eep-stream/internal/delivery/guard
+            - github.com/eep-stream/eep-stream/internal/state/
+        processor:
+          list-mode: lax
+          files: ["**/processor/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/event$
+            - github.com/eep-stream/eep-stream/filter$
+            - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/internal/kafka/
+            - github.com/eep-stream/eep-stream/internal/delivery/
+            - github.com/eep-stream/eep-stream/internal/state/
+            - github.com/eep-stream/eep-stream/processor/internal/
+        manage:
+          list-mode: lax
+          files: ["**/internal/manage/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/event$
+            - github.com/eep-stream/eep-stream/filter$
+            - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/internal/text/
+            - github.com/eep-stream/eep-stream/internal/kafka/
+            - github.com/eep-stream/eep-stream/internal/delivery/deadletter
+            - github.com/eep-stream/eep-stream/internal/delivery/deliverylog
+            - github.com/eep-stream/eep-stream/internal/state/
+        api:
+          list-mode: lax
+          files: ["**/internal/api/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/internal/manage
+        server:
+          list-mode: lax
+          files: ["**/internal/server/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/processor$
+            - github.com/eep-stream/eep-stream/internal/api
+            - github.com/eep-stream/eep-stream/internal/manage
+            - github.com/eep-stream/eep-stream/internal/state/store
+            - github.com/eep-stream/eep-stream/internal/kafka/kafkaconn
+        dev:
+          list-mode: lax
+          files: ["**/internal/dev/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/delivery$
+            - github.com/eep-stream/eep-stream/filter$
+            - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/internal/kafka/
+            - github.com/eep-stream/eep-stream/internal/state/
+        cli:
+          list-mode: lax
+          files: ["**/internal/cli/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/event$
+            - github.com/eep-stream/eep-stream/filter$
+            - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/delivery$
+            - github.com/eep-stream/eep-stream/processor$
+            - github.com/eep-stream/eep-stream/internal/text/
+            - github.com/eep-stream/eep-stream/internal/kafka/kafkaconn
+            - github.com/eep-stream/eep-stream/internal/kafka/topics
+            - github.com/eep-stream/eep-stream/internal/state/store
+            - github.com/eep-stream/eep-stream/internal/manage
+            - github.com/eep-stream/eep-stream/internal/server
+            - github.com/eep-stream/eep-stream/internal/dev/
+        # Test events and redrives are subject to every limit of the sender.
+        sending:
+          files: ["**/processor/internal/ondemand/*.go", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/internal/delivery/webhook, desc: send through the sender}]
     nolintlint:
       require-explanation: true
       require-specific: true

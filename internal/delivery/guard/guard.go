@@ -1,4 +1,4 @@
-// Package target decides which URLs and addresses may be called, so that a subscription cannot aim
+// Package guard decides which URLs and addresses may be called, so that a subscription cannot aim
 // requests at the network that the processor runs in.
 package guard
 

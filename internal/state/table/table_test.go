@@ -79,15 +79,16 @@ func (r *rig) selecting(eventType string) (ids []string) {
 	return ids
 }
 
-func (r *rig) route(id string) *Route {
-	e, _ := r.Get(id)
+// route is that of subscription "s".
+func (r *rig) route() *Route {
+	e, _ := r.Get("s")
 	return e.Route()
 }
 
 // expect checks the mode of subscription "s", and that it is indexed under that type alone, or under none for "".
 func (r *rig) expect(mode Mode, indexedAs string) {
 	r.t.Helper()
-	if route := r.route("s"); route == nil || route.Mode != mode || mode.Indexed() != (indexedAs != "") {
+	if route := r.route(); route == nil || route.Mode != mode || mode.Indexed() != (indexedAs != "") {
 		r.t.Fatalf("the route is %+v, want mode %d", route, mode)
 	}
 	for _, eventType := range []string{"a", "b"} {
@@ -101,7 +102,7 @@ func TestTheModeAndTheIndexFollowASubscriptionsLife(t *testing.T) {
 	r := newRig(t, &Validator{})
 	created := r.write("s", subscription("a", ""))
 	r.expect(Collecting, "a")
-	if !r.route("s").Provisional() {
+	if !r.route().Provisional() {
 		t.Error("an unanswered creation has a real epoch")
 	}
 	r.answer("s", state.PendingVerification, created)
@@ -162,7 +163,7 @@ func TestAStatusThatIsAheadOfItsRecordSendsNothingByTheOldOne(t *testing.T) {
 func TestOnlyAPlainStartAtNowIsProvisionalAndOnlySoMany(t *testing.T) {
 	r := newRig(t, &Validator{})
 	for _, more := range []string{`,"paused":true`, `,"start_from":"earliest"`, `,"seek":{"id":"1","to":"now"}`} {
-		if r.write("s", subscription("a", more)); r.route("s") != nil {
+		if r.write("s", subscription("a", more)); r.route() != nil {
 			t.Errorf("with %s it has a route", more)
 		}
 	}
@@ -173,7 +174,7 @@ func TestOnlyAPlainStartAtNowIsProvisionalAndOnlySoMany(t *testing.T) {
 		t.Errorf("%d are provisional", n)
 	}
 	r.answer("0", state.Active, 3)
-	if r.write("s", subscription("a", "")); r.route("s") == nil {
+	if r.write("s", subscription("a", "")); r.route() == nil {
 		t.Error("an answer made no room for another")
 	}
 }
