@@ -1,5 +1,7 @@
 // Package delivery is for programs that receive eep-stream's webhooks. It answers the intent
 // challenge, checks a request's signature, and splits a request of any format into its envelopes.
+//
+// The code that sends the webhooks is under internal/delivery.
 package delivery
 
 import (

@@ -71,7 +71,7 @@ func (d *Decoder) describe(r *Record) {
 	}
 }
 
-// keep takes d.text with something appended, and returns the appended part.
+// keep stores d.text after something was appended to it, and returns just the appended part.
 func (d *Decoder) keep(extended []byte) []byte {
 	added := extended[len(d.text):]
 	d.text = extended

@@ -9,7 +9,7 @@ import (
 // for comparing selectors within one process, and may differ between releases.
 func (s *Selector) Digest() [16]byte {
 	r := &s.rule
-	// The compiled form is all that matching reads, so no field of a Selection can be left out here.
+	// The rule is all that matching reads, so a new operator or selecting field is covered once it is compiled into it.
 	text := binary.AppendVarint(make([]byte, 0, 512), int64(len(r.required())))
 	text = append(binary.AppendVarint(text, int64(len(r.code))), r.code...)
 	if r.gate != nil {

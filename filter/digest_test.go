@@ -2,6 +2,8 @@ package filter
 
 import (
 	"encoding/json"
+	"reflect"
+	"slices"
 	"testing"
 )
 
@@ -49,5 +51,15 @@ func TestDigestsAreEqualOnlyForTheSameSelection(t *testing.T) {
 				t.Errorf("%s differs from %s", text, spellings[0])
 			}
 		}
+	}
+}
+
+func TestTheDigestCoversEveryFieldOfARule(t *testing.T) {
+	var names []string
+	for field := range reflect.TypeFor[rule]().Fields() {
+		names = append(names, field.Name)
+	}
+	if !slices.Equal(names, []string{"gate", "code", "conditionsAt", "matchAny"}) {
+		t.Errorf("a rule now has %q: add what is new to Digest, and then here", names)
 	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // number is a JSON number in a form that keeps order and equality: the nearest float64 and, for an integer
-// from -2^63 to 2^64-1, what rounding to it took away.
+// from -2^63 to 2^64-1, the error of that rounding.
 type number struct {
 	nearest uint64 // the float's bits, rearranged to sort as an integer
 	rest    uint16 // plus restBias

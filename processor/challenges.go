@@ -13,19 +13,19 @@ import (
 const (
 	// A bulk import would otherwise cost a goroutine and a connection for each subscription at once.
 	youngChallenges = 256
-	// A challenge that takes longer goes on, but no longer keeps another from starting.
+	// A challenge that takes longer goes on, but no longer counts against youngChallenges.
 	youngFor = 250 * time.Millisecond
 )
 
-type verdict struct {
+type challengeResult struct {
 	challenge registrar.Challenge
 	refusal   error
 }
 
 // challenges verifies intent for one registrar.
 type challenges struct {
-	verdicts chan verdict
-	tasks    sync.WaitGroup
+	results chan challengeResult
+	tasks   sync.WaitGroup
 
 	client *webhook.Client
 	signal chan struct{}
@@ -37,13 +37,13 @@ type challenges struct {
 
 type challenge struct {
 	registrar.Challenge
-	// callOff is nil until it starts.
-	callOff context.CancelFunc
+	// cancel is nil until it starts.
+	cancel context.CancelFunc
 }
 
 func startChallenges(ctx context.Context, client *webhook.Client) *challenges {
 	cs := &challenges{
-		verdicts: make(chan verdict, keysPerRound), client: client, signal: make(chan struct{}, 1), byID: make(map[string]*challenge),
+		results: make(chan challengeResult, keysPerRound), client: client, signal: make(chan struct{}, 1), byID: make(map[string]*challenge),
 	}
 	cs.tasks.Go(func() { cs.dispatch(ctx) })
 	return cs
@@ -52,8 +52,8 @@ func startChallenges(ctx context.Context, client *webhook.Client) *challenges {
 func (cs *challenges) replace(next registrar.Challenge) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if old := cs.byID[next.ID]; old != nil && old.callOff != nil {
-		old.callOff()
+	if old := cs.byID[next.ID]; old != nil && old.cancel != nil {
+		old.cancel()
 	}
 	delete(cs.byID, next.ID)
 	if next.Record != nil {
@@ -88,24 +88,24 @@ func (cs *challenges) dispatch(ctx context.Context) {
 	}
 }
 
-func (cs *challenges) startNext(ctx context.Context, makeWay func()) bool {
+func (cs *challenges) startNext(ctx context.Context, freeTurn func()) bool {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for len(cs.waiting) > 0 {
 		c := cs.waiting[0]
 		cs.waiting[0], cs.waiting = nil, cs.waiting[1:]
 		if cs.byID[c.ID] == c {
-			ctx, c.callOff = context.WithCancel(ctx)
-			cs.tasks.Go(func() { cs.verify(ctx, c.Challenge, makeWay) })
+			ctx, c.cancel = context.WithCancel(ctx)
+			cs.tasks.Go(func() { cs.verify(ctx, c.Challenge, freeTurn) })
 			return true
 		}
 	}
 	return false
 }
 
-func (cs *challenges) verify(ctx context.Context, c registrar.Challenge, makeWay func()) {
-	defer makeWay()
-	aged := time.AfterFunc(youngFor, makeWay)
+func (cs *challenges) verify(ctx context.Context, c registrar.Challenge, freeTurn func()) {
+	defer freeTurn()
+	aged := time.AfterFunc(youngFor, freeTurn)
 	s := c.Record.Subscription
 	endpoint := &outbound.Endpoint{SubscriptionID: c.ID, URL: s.DeliveryURL, Headers: s.Headers}
 	refusal := cs.client.VerifyEndpoint(ctx, endpoint, c.Topic, s.LeaseSeconds)
@@ -114,7 +114,7 @@ func (cs *challenges) verify(ctx context.Context, c registrar.Challenge, makeWay
 		return
 	}
 	select {
-	case cs.verdicts <- verdict{c, refusal}:
+	case cs.results <- challengeResult{c, refusal}:
 	case <-ctx.Done():
 	}
 }

@@ -20,7 +20,7 @@ import (
 const (
 	saveEvery       = time.Second
 	saveAtLeastEach = 30 * time.Second
-	// Each further so many bytes of checkpoint add saveEvery to the time between two.
+	// A large checkpoint is saved less often: saveEvery is added for each bytesPerInterval.
 	bytesPerInterval = 128 << 10
 	// The client holds commits back while the group is being joined, and checkpoints must not wait for that.
 	commitFor = 2 * time.Second
@@ -44,7 +44,7 @@ type committer struct {
 	committed int64
 }
 
-// marker is the metadata of our commits. An offset that has not its own marker is an operator's.
+// marker is the metadata of our commits. A committed offset without its marker was set by an operator.
 func marker(offset int64) string { return fmt.Sprintf("eep-stream/1 %d", offset) }
 
 func (c *committer) start() {
@@ -93,7 +93,7 @@ func (c *committer) noticeStaleWriter() {
 	}
 }
 
-// trySave leaves an error that may pass to the next snapshot, which will be newer.
+// trySave does not retry after a temporary error: the next snapshot is newer, and is saved instead.
 func (c *committer) trySave(ctx context.Context, s partition.Snapshot) error {
 	attempt, cancel := context.WithTimeout(ctx, kafkaconn.AskTimeout)
 	defer cancel()
@@ -122,7 +122,7 @@ func (c *committer) finish() {
 		return
 	}
 	s := w.machine.Snapshot()
-	// Another's checkpoint may have come too lately to be noticed.
+	// A former owner's checkpoint may have arrived too recently to be noticed.
 	c.overwritten.Store(true)
 	persist := func(ctx context.Context, step func(context.Context, partition.Snapshot) error) (last error) {
 		if kafkaconn.Retry(ctx, w.log, "saving positions", func() error { last = step(ctx, s); return last }) != nil {

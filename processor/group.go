@@ -37,7 +37,7 @@ func (g *group) run(running, services context.Context) error {
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
 		kgo.SessionTimeout(p.cfg.SessionTimeout), kgo.HeartbeatInterval(min(time.Second, p.cfg.SessionTimeout/4)),
 		kgo.RebalanceTimeout(max(p.cfg.SessionTimeout, 2*(drainFor+saveFor))),
-		// New partitions are noticed no sooner.
+		// This is how soon new partitions are noticed.
 		kgo.MetadataMaxAge(5*time.Second),
 		kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
 			return map[string]map[int32]kgo.Offset{}, nil

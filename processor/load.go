@@ -14,7 +14,7 @@ const (
 	busyShare = 0.15
 )
 
-// load tells a processor that is hard at work from one that waits for its subscribers.
+// load tells whether the processor is busy on the CPU, or mostly waiting for its subscribers.
 type load struct {
 	until   atomic.Int64
 	wasBusy atomic.Bool

@@ -62,7 +62,7 @@ type Processor struct {
 	client     *kgo.Client
 	deployment store.Deployment
 	identity   *checkpoint.Identity
-	// statusEndAtStart tells the subscriptions that an operator can have seen from those answered since.
+	// statusEndAtStart separates the subscriptions that existed when an operator reset the offsets from later ones.
 	statusEndAtStart int64
 	letters          *deadletter.Writer
 	attempts         *deliverylog.Writer

@@ -27,14 +27,14 @@ func (p *Processor) register(ctx context.Context) error {
 	return kafkaconn.Retry(ctx, p.log, "writing statuses", func() error {
 		err := p.registrarTerm(ctx)
 		if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) {
-			// If the partition has moved, the group says so in the meantime and the successor is left alone.
+			// If the partition has moved, the group revokes it during this pause, so we do not fence the successor.
 			_ = kafkaconn.Sleep(ctx, 2*time.Second)
 		}
 		return err
 	})
 }
 
-// term is the life of one registrar and one producer epoch. Any error ends both, as what was
+// term is one registrar with its transactional producer. Any error ends both, as what was
 // written is then unknown.
 type term struct {
 	p         *Processor
@@ -87,8 +87,8 @@ func (t *term) turn(ctx context.Context) error {
 	if err := t.observe(); err != nil {
 		return kafkaconn.Final(err)
 	}
-	for len(t.challenges.verdicts) > 0 {
-		v := <-t.challenges.verdicts
+	for len(t.challenges.results) > 0 {
+		v := <-t.challenges.results
 		t.registrar.Verified(v.challenge, v.refusal)
 	}
 	if t.registrar.Pending(time.Now()) {
@@ -100,7 +100,7 @@ func (t *term) turn(ctx context.Context) error {
 		leaseEnds = time.After(time.Until(at))
 	}
 	select {
-	case v := <-t.challenges.verdicts:
+	case v := <-t.challenges.results:
 		t.registrar.Verified(v.challenge, v.refusal)
 	case <-tableChanged:
 	case <-checkpointsChanged:

@@ -15,7 +15,7 @@ import (
 
 const (
 	sampleEvery = 250 * time.Millisecond
-	// What lies between a new subscription's sample and the head is read twice, so samples come
+	// The log between a new subscription's sample and the head is read twice, so samples come
 	// closer together while both subscriptions and events keep coming.
 	sampleOftenEvery = 25 * time.Millisecond
 	sampleOftenFor   = 2 * time.Second
@@ -26,8 +26,8 @@ const (
 	keptSamples = 4096
 )
 
-// sample says that the events partitions had these ends before any subscription record from
-// subscriptionsEnd on was acknowledged.
+// sample holds the ends of the events partitions, listed before the end of the subscriptions topic. So a
+// subscription record at or past subscriptionsEnd was written after every event below those ends.
 type sample struct {
 	began            time.Time
 	ends             map[int32]logio.Found

@@ -20,7 +20,7 @@ import (
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
-// While the table is not fresh, nothing announces that it is again.
+// Nothing signals that a stale table has become fresh again, so a worker with records to route polls.
 const recheckEvery = 20 * time.Millisecond
 
 // worker is the loop around one partition's machine. Only its own goroutine touches the machine.
@@ -123,7 +123,7 @@ func (w *worker) run() error {
 
 	if err := w.serve(); err != nil {
 		w.p.fail(err)
-		// The group is about to stop every worker, and says then how long this one has.
+		// The group is about to stop every worker, which sets this one's deadline.
 		<-w.serving.Done()
 	}
 	w.drain()
@@ -135,7 +135,7 @@ func (w *worker) serve() error {
 	timer := time.NewTimer(time.Hour)
 	defer timer.Stop()
 	for w.serving.Err() == nil {
-		// Taken first, so that a change during the turn is not slept through.
+		// Taken first, so that a change during this turn is not missed.
 		tableChanged := w.p.store.Table.Changed()
 		now := time.Now()
 		w.takeInbox(now)
@@ -186,9 +186,9 @@ func (w *worker) takeInbox(now time.Time) {
 func (w *worker) drain() {
 	w.machine.Drain()
 	if w.alive.Err() == nil {
-		patience, cancel := context.WithDeadline(w.alive, w.cutAt)
+		draining, cancel := context.WithDeadline(w.alive, w.cutAt)
 		defer cancel()
-		w.awaitOutcomes(patience.Done())
+		w.awaitOutcomes(draining.Done())
 	}
 	if open := w.machine.Open(); open > 0 {
 		w.log.Warn("cutting open requests, which will be sent again", "requests", open)

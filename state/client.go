@@ -13,7 +13,7 @@ import (
 // "eep.subscriptions" unless the processors have another prefix.
 //
 // It writes nothing that [ParseSubscription] refuses, and then returns a [*Problem]. The processors
-// go on to judge the tier and the target, and answer with a [Status] that has the returned revision.
+// go on to check the tier and the target, and answer with a [Status] that has the returned revision.
 func PutSubscription(ctx context.Context, cl *kgo.Client, topic string, s *Subscription) (revision int64, err error) {
 	var value bytes.Buffer
 	encoder := json.NewEncoder(&value)

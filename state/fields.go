@@ -81,7 +81,7 @@ func (s *Subscription) setField(name string, v jsonValue) (problem *Problem) {
 	return problem
 }
 
-// parseFilter checks names and types; filter.Selection.Validate judges the rest.
+// parseFilter checks names and types; filter.Selection.Validate checks the rest.
 func parseFilter(v jsonValue) (*filter.Filter, *Problem) {
 	var f filter.Filter
 	problem := v.fields(filterFields, func(name string, v jsonValue) (problem *Problem) {

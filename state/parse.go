@@ -21,7 +21,7 @@ const (
 //
 // It is strict, since an ignored field could widen a subscription: an unknown or repeated field, a
 // wrong type or a value out of range is an error, always a [*Problem] and always safe to log. What
-// depends on a processor's settings is not judged: whether the tier exists and the target is allowed.
+// depends on a processor's settings is not checked: whether the tier exists and the target is allowed.
 func ParseSubscription(key string, value []byte) (*Subscription, error) {
 	if !validID(key) {
 		return nil, invalid("", "the record's key is the subscription's id, which must be 1 to %d of A-Z a-z 0-9 . _ : -", maxIDBytes)

@@ -102,7 +102,7 @@ func unknownField(name string, known []string) *Problem {
 	return invalid("", "unknown field %q: use %s", excerpt(name), strings.Join(known, ", ")).under(name)
 }
 
-// textsByName reads an object of strings. check, if not nil, judges each member first.
+// textsByName reads an object of strings. check, if not nil, validates each member first.
 func (v jsonValue) textsByName(limit int, check func(name string, v jsonValue) *Problem) (map[string]string, *Problem) {
 	if v[0] != '{' {
 		return nil, v.wrongType("an object of strings")

@@ -16,7 +16,7 @@ import (
 
 const maxFaultsShown = 10
 
-// eventFile reads events as a processor would judge them.
+// eventFile reads events and validates them as a processor would.
 type eventFile struct{ maxBytes int }
 
 // fileEvent is a valid event of a user's file.

@@ -18,8 +18,8 @@ type matchCommand struct {
 	explain, asJSON bool
 }
 
-// verdict is one line of `match --json`.
-type verdict struct {
+// matchResult is one line of `match --json`.
+type matchResult struct {
 	ID      string `json:"id"`
 	Line    int    `json:"line"`
 	Matched bool   `json:"matched"`
@@ -55,7 +55,7 @@ func (m *matchCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	// A processor would pass over invalid events, so the valid ones are judged before those are reported.
+	// A processor would pass over invalid events, so the valid ones are matched before those are reported.
 	events, invalid := m.events.read(cmd, args[1:])
 
 	out := bufio.NewWriter(cmd.OutOrStdout())
@@ -69,7 +69,7 @@ func (m *matchCommand) run(cmd *cobra.Command, args []string) error {
 			err = placeIn(event.Document, err)
 		case !matched && !m.explain:
 		case m.asJSON:
-			err = printJSON(out, verdict{ID: event.id, Line: event.Line, Matched: matched, Why: why})
+			err = printJSON(out, matchResult{ID: event.id, Line: event.Line, Matched: matched, Why: why})
 		case matched:
 			_, err = fmt.Fprintln(out, printable(event.id))
 		default:

@@ -69,7 +69,7 @@ func withTopicsReport(inspect func(context.Context, *kgo.Client, topics.Names) (
 		if err != nil {
 			return err
 		}
-		return topics.Verdict(reports)
+		return topics.Err(reports)
 	}
 	return cmd
 }
@@ -126,7 +126,7 @@ Subscriptions read a new events topic from its start; what they were still owed 
 		defer kafka.Close()
 		reports, err := topics.Check(ctx, kafka.Client(), kafka.Names)
 		if err == nil {
-			err = topics.Verdict(reports)
+			err = topics.Err(reports)
 		}
 		if err != nil {
 			return err

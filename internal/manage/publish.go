@@ -106,7 +106,7 @@ func (s *Service) checkRoom(ctx context.Context, records []*kgo.Record) error {
 		return kafkaconn.Explain(err, "looking up topic "+topic)
 	}
 
-	// A producer need not have the right to read the settings; then the broker is the judge.
+	// A producer need not have the right to read the settings; then only the broker checks the size.
 	described, _ := admin.DescribeTopicConfigs(ctx, topic)
 	settings, _ := described.On(topic, nil)
 	for _, setting := range settings.Configs {

@@ -20,7 +20,7 @@ const maxHostBytes = 254
 type Policy struct {
 	// Allow lists the ranges that may be called though they are not public, and over plain HTTP.
 	Allow []netip.Prefix
-	// Proxy, if set, carries every request. It resolves host names, so it has to judge them.
+	// Proxy, if set, carries every request. It resolves host names, so it has to check them.
 	Proxy *url.URL
 }
 
@@ -31,7 +31,7 @@ func (r *Refusal) Error() string { return r.reason }
 
 var errUnreadableHost = errors.New("the URL's host is neither a host name nor an IP address")
 
-// CheckURL judges what can be judged without DNS. Its error is a *Refusal.
+// CheckURL checks what can be checked without DNS. Its error is a *Refusal.
 func (g Policy) CheckURL(rawURL string) error {
 	u, err := url.Parse(rawURL)
 	if err != nil {

@@ -92,7 +92,7 @@ func (c *Client) use(ctx context.Context, conn *conn, x *exchange) (Reply, error
 		conn.abort()
 	}
 	if cut && x.unfinished {
-		// An early 2xx must not stand for a body that we ourselves cut short.
+		// An early 2xx does not count if we then failed to send the whole body.
 		return Reply{}, ctx.Err()
 	}
 	return reply, err

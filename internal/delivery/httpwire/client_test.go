@@ -95,7 +95,7 @@ func TestServerThatAcknowledgesFirstGetsTheWholeBody(t *testing.T) {
 		s := startSite(t, scheme, func(p peer) {
 			r := p.head()
 			_, _ = io.WriteString(p, noContent)
-			time.Sleep(2 * afterVerdict) // a slow reader
+			time.Sleep(2 * afterStatus) // a slow reader
 			_, err := io.Copy(io.Discard, r.Body)
 			read <- err
 		})

@@ -38,15 +38,15 @@ func newConn(origin Origin, s *socket, stream net.Conn) *conn {
 // anything over it. Reading through TLS also finds what that has buffered, and skips its own messages.
 func (c *conn) quiet() bool {
 	c.replies.begin()
-	c.socket.impatient = true
+	c.socket.nonBlocking = true
 	err := c.replies.await()
-	c.socket.impatient = false
+	c.socket.nonBlocking = false
 	return errors.Is(err, os.ErrDeadlineExceeded)
 }
 
-// retire closes an idle connection, with TLS's farewell if that needs no waiting.
+// retire closes an idle connection, and sends TLS's close_notify if that needs no waiting.
 func (c *conn) retire() {
-	c.socket.impatient = true
+	c.socket.nonBlocking = true
 	_ = c.stream.Close()
 }
 

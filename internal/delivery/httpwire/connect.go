@@ -20,7 +20,7 @@ func (c *Client) connect(ctx context.Context, to Origin, deadline time.Time) (*c
 	return newConn(to, s, stream), nil
 }
 
-// open dials a server, and shakes hands with a secure one.
+// open dials a server, and does the TLS handshake if it is https.
 func (c *Client) open(ctx context.Context, server Origin, plain bool) (*socket, net.Conn, error) {
 	dialled, err := c.Dial(ctx, server.address, plain)
 	if err != nil {

@@ -13,9 +13,9 @@ const (
 	closeRaceWindow = 500 * time.Millisecond
 	// minKeepAlive is less than any server waits before it closes an idle connection.
 	minKeepAlive = 500 * time.Millisecond
-	// afterVerdict bounds two waits: for a reply's body, which is read only
+	// afterStatus bounds two waits: for a reply's body, which is read only
 	// to keep the connection, and for a reply after a write that failed.
-	afterVerdict = 250 * time.Millisecond
+	afterStatus = 250 * time.Millisecond
 )
 
 // exchange is one request and its reply.
@@ -50,7 +50,7 @@ func (x *exchange) run(c *conn) (_ Reply, reusable bool, _ error) {
 		if !mayRepeat {
 			x.request.Release()
 		}
-	} else if end := time.Now().Add(afterVerdict); end.Before(x.deadline) {
+	} else if end := time.Now().Add(afterStatus); end.Before(x.deadline) {
 		// A server may answer and close without reading all, so a reply can be there after a failed write.
 		_ = c.socket.SetReadDeadline(end)
 	}
@@ -78,7 +78,7 @@ func (x *exchange) run(c *conn) (_ Reply, reusable bool, _ error) {
 			err = nil
 		}
 	case reusable:
-		_ = c.socket.SetReadDeadline(head.Arrived.Add(afterVerdict))
+		_ = c.socket.SetReadDeadline(head.Arrived.Add(afterStatus))
 		_, bodyErr := io.Copy(io.Discard, head.body)
 		reusable = bodyErr == nil
 	}

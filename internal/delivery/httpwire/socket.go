@@ -6,15 +6,15 @@ import (
 	"time"
 )
 
-// glance is how long an impatient read waits where the system cannot be asked without waiting.
-const glance = 100 * time.Microsecond
+// pollTimeout is how long a non-blocking read waits on systems that have no such read.
+const pollTimeout = 100 * time.Microsecond
 
 // socket is a connection that can tell when it would have to wait.
 type socket struct {
 	net.Conn
 	direct *descriptor // nil if the connection has none that we can use
-	// impatient makes reads and writes fail with os.ErrDeadlineExceeded, which TLS survives in a read, rather than wait.
-	impatient bool
+	// nonBlocking makes reads and writes fail with os.ErrDeadlineExceeded, which TLS survives in a read, rather than wait.
+	nonBlocking bool
 	// onBlocked, if not nil, is cleared and called before a write waits.
 	onBlocked func()
 }
@@ -23,11 +23,11 @@ func newSocket(c net.Conn) *socket { return &socket{Conn: c, direct: descriptorO
 
 func (s *socket) Read(p []byte) (int, error) {
 	switch {
-	case !s.impatient:
+	case !s.nonBlocking:
 	case s.direct != nil:
 		return s.direct.readNow(p)
 	default:
-		_ = s.SetReadDeadline(time.Now().Add(glance)) // the next request sets its own
+		_ = s.SetReadDeadline(time.Now().Add(pollTimeout)) // the next request sets its own
 	}
 	return s.Conn.Read(p)
 }
@@ -40,7 +40,7 @@ func (s *socket) Write(p []byte) (int, error) {
 			return sent, err
 		}
 	}
-	if s.impatient {
+	if s.nonBlocking {
 		return sent, os.ErrDeadlineExceeded
 	}
 	if blocked := s.onBlocked; blocked != nil {

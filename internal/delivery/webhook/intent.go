@@ -20,7 +20,7 @@ import (
 
 const (
 	challengeTimeout   = 10 * time.Second
-	intentPatience     = 10 * time.Minute
+	intentTimeout      = 10 * time.Minute
 	firstChallengeWait = 500 * time.Millisecond
 	maxChallengeWait   = 30 * time.Second
 )
@@ -28,17 +28,17 @@ const (
 // challengeFailure says, in words that are safe to log, why one challenge was not met.
 type challengeFailure struct {
 	reason string
-	// passing marks what may mend itself: a timeout, a failed connection, a 429 or a 5xx.
-	passing bool
+	// temporary marks a failure that is worth trying again: a timeout, a failed connection, a 429 or a 5xx.
+	temporary bool
 }
 
 // VerifyEndpoint asks the endpoint whether it wants the subscription, trying for up to ten minutes
-// while the failure may pass. It returns nil, ctx.Err(), or words that are safe to log.
+// while the failure is temporary. It returns nil, ctx.Err(), or words that are safe to log.
 func (c *Client) VerifyEndpoint(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int) error {
 	if _, err := url.Parse(e.URL); err != nil {
 		return httpwire.ErrUnusableURL
 	}
-	giveUp := time.Now().Add(intentPatience)
+	giveUp := time.Now().Add(intentTimeout)
 	for wait := firstChallengeWait; ; wait = min(2*wait, maxChallengeWait) {
 		failure := c.challenge(ctx, e, topic, leaseSeconds)
 		switch {
@@ -46,11 +46,11 @@ func (c *Client) VerifyEndpoint(ctx context.Context, e *outbound.Endpoint, topic
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case !failure.passing:
+		case !failure.temporary:
 			return errors.New("the intent challenge failed: " + failure.reason)
 		case !time.Now().Before(giveUp):
-			return fmt.Errorf("the intent challenge failed for %.0f minutes: %s; mend the endpoint and write the subscription again",
-				intentPatience.Minutes(), failure.reason)
+			return fmt.Errorf("the intent challenge failed for %.0f minutes: %s; fix the endpoint and write the subscription again",
+				intentTimeout.Minutes(), failure.reason)
 		}
 		select {
 		case <-ctx.Done():
@@ -87,8 +87,8 @@ func (c *Client) challenge(ctx context.Context, e *outbound.Endpoint, topic stri
 	switch {
 	case err != nil && (reply.StatusCode == 0 || reply.StatusCode == http.StatusOK):
 		return failedChallenge(deadline, err)
-	case passingStatus(reply.StatusCode):
-		return &challengeFailure{reason: "HTTP " + strconv.Itoa(reply.StatusCode), passing: true}
+	case temporaryStatus(reply.StatusCode):
+		return &challengeFailure{reason: "HTTP " + strconv.Itoa(reply.StatusCode), temporary: true}
 	case reply.StatusCode != http.StatusOK:
 		return &challengeFailure{reason: fmt.Sprintf("HTTP %d; answer the GET with 200 and the value of hub.challenge", reply.StatusCode)}
 	}
@@ -112,13 +112,13 @@ func challengeURL(u url.URL, topic, challenge string, leaseSeconds int) *url.URL
 
 func failedChallenge(deadline time.Time, err error) *challengeFailure {
 	if !time.Now().Before(deadline) {
-		return &challengeFailure{reason: timedOut(challengeTimeout), passing: true}
+		return &challengeFailure{reason: timedOut(challengeTimeout), temporary: true}
 	}
 	_, refused := errors.AsType[*guard.Refusal](err)
 	if status, ok := errors.AsType[httpwire.ProxyStatus](err); ok {
-		refused = !passingStatus(int(status))
+		refused = !temporaryStatus(int(status))
 	}
-	return &challengeFailure{reason: describe(err), passing: !refused}
+	return &challengeFailure{reason: describe(err), temporary: !refused}
 }
 
-func passingStatus(status int) bool { return status == http.StatusTooManyRequests || status/100 == 5 }
+func temporaryStatus(status int) bool { return status == http.StatusTooManyRequests || status/100 == 5 }

@@ -22,7 +22,7 @@ import (
 
 const (
 	answerTimeout  = time.Minute
-	patience       = 30 * time.Second
+	deliveryWait   = 30 * time.Second
 	cleanupTimeout = 2 * time.Second
 )
 
@@ -88,7 +88,7 @@ func (d *demo) play(ctx context.Context, cast []subscriber) error {
 	case <-ctx.Done():
 		return nil
 	case <-d.receiver.complete:
-	case <-time.After(patience):
+	case <-time.After(deliveryWait):
 		d.receiver.printf("  Some events have not arrived yet. --gates and --retry-schedule change what comes and when.\n")
 	}
 	d.receiver.printf(instructions, d.broker, d.names.Subscriptions, d.names.Events, yours, d.baseURL, secret, source)

@@ -21,7 +21,7 @@ import (
 const probeTimeout = 5 * time.Second
 
 // Diagnose returns nil if Kafka answers with these options, which include the seed brokers. Otherwise it says within
-// seconds what is wrong and how to mend it, where the client would only try again in silence.
+// seconds what is wrong and how to fix it, where the client would only try again in silence.
 func Diagnose(ctx context.Context, opts []kgo.Opt) error {
 	cl, err := kgo.NewClient(opts...)
 	if err != nil {

@@ -1,4 +1,5 @@
 // Package kafkaconn turns connection settings into Kafka client options, and Kafka's failures into a cause and a fix.
+// It also retries while Kafka does not answer.
 package kafkaconn
 
 import (

@@ -154,7 +154,7 @@ func (s SASL) bearer() sasl.Mechanism {
 	})}
 }
 
-// bearer names a refused token, which the broker reports in a reply that the client calls only unexpected.
+// bearer explains a refused token, which franz-go reports only as an unexpected reply.
 type bearer struct{ sasl.Mechanism }
 
 func (b bearer) Authenticate(ctx context.Context, host string) (sasl.Session, []byte, error) {

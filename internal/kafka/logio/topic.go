@@ -11,7 +11,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 )
 
-// Topic names one life of a topic: one that is deleted and made again has another ID.
+// Topic names a topic and its id. A topic that is recreated gets another id.
 // With a zero ID, any topic of that name will do.
 type Topic struct {
 	Name string

@@ -57,8 +57,8 @@ func Check(ctx context.Context, cl *kgo.Client, names Names) ([]Report, error) {
 	return reports, compareSettings(ctx, cl, reports)
 }
 
-// Verdict returns an error that names every missing topic and fatal difference, or nil if there is none.
-func Verdict(reports []Report) error {
+// Err returns an error that names every missing topic and fatal difference, or nil if there is none.
+func Err(reports []Report) error {
 	var faults []error
 	for _, report := range reports {
 		switch {

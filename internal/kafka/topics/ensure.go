@@ -44,7 +44,7 @@ func Ensure(ctx context.Context, cl *kgo.Client, names Names, create bool, log *
 			}
 		}
 	}
-	return Verdict(reports)
+	return Err(reports)
 }
 
 // Apply creates the missing topics, waits until they have leaders, and then reports as Check does.
@@ -56,7 +56,7 @@ func Apply(ctx context.Context, cl *kgo.Client, names Names) ([]Report, error) {
 	}
 	if slices.ContainsFunc(reports, func(r Report) bool { return !r.Exists && r.declaration.usersOwn }) {
 		// The name is probably misspelt; leave nothing behind.
-		return nil, Verdict(slices.DeleteFunc(reports, func(r Report) bool { return !r.declaration.usersOwn }))
+		return nil, Err(slices.DeleteFunc(reports, func(r Report) bool { return !r.declaration.usersOwn }))
 	}
 	createdHere := map[string]bool{}
 	for _, report := range reports {

@@ -12,7 +12,7 @@ import (
 // would make the same id, written again, look like an update of the deleted subscription.
 const rememberDeletionsFor = time.Hour
 
-// The rest of a bulk import has no lanes until it is answered, and then shares one reading of the log.
+// Past this many, the subscriptions of a bulk import get no lanes until they are answered, and then share one read of the log.
 const mostProvisional = 1024
 
 type deletion struct {

@@ -52,7 +52,7 @@ func (f *Fault) Error() string {
 // through the same bounds checks that guard the end of the document.
 func failure(cause Cause, offset int) int { return ^(offset*int(causes) + int(cause)) }
 
-// finish turns the position after a document's value into its verdict.
+// finish turns the position after a document's value into its fault, or nil.
 func finish(doc []byte, end int) *Fault {
 	if end = skipSpace(doc, end); end == len(doc) {
 		return nil

@@ -108,7 +108,7 @@ func TestTheDepthLimitItselfPasses(t *testing.T) {
 	}
 }
 
-// The word-at-a-time loop must judge every byte rightly, in every lane and beside every neighbour.
+// The word-at-a-time loop must classify every byte correctly, in every position and beside every neighbour.
 func TestEveryPairOfBytesInAString(t *testing.T) {
 	for pair := range 1 << 16 {
 		doc := []byte(`"....................."`)

@@ -12,7 +12,7 @@ import (
 
 const eachByte = 0x0101010101010101
 
-// skipPlainWords passes, eight bytes at a time, string content that needs no thought. It stops at a quote,
+// skipPlainWords passes, eight bytes at a time, string content that needs no checking. It stops at a quote,
 // a backslash, a control character or a byte outside ASCII, or within eight bytes of the end.
 // It is kept small enough to be inlined. i must not be negative.
 func skipPlainWords(doc []byte, i int) int {

@@ -74,7 +74,7 @@ func simulate(t *testing.T, seed uint64, verbose bool, seen map[string]int) *wor
 		w.step()
 	}
 	w.healing = true
-	w.users.mend()
+	w.users.endFaults()
 	for unfinished := "healing has not begun"; unfinished != ""; {
 		if w.now.Sub(began) > faultsFor+healWithin {
 			w.fail("long after the last fault, %s", unfinished)

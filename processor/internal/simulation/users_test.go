@@ -180,8 +180,8 @@ func (u *users) append(id string, value []byte, at time.Time) int64 {
 	return k.subscriptions.append(id, value, at)
 }
 
-// mend makes every endpoint answer, and every subscription that exists active.
-func (u *users) mend() {
+// endFaults makes every endpoint answer, and every subscription that exists active.
+func (u *users) endFaults() {
 	for _, s := range u.subscribers[1:] {
 		s.mood, s.record.Paused, s.record.LeaseSeconds = prompt, false, 0
 	}
