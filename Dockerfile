@@ -1,4 +1,4 @@
-# An example: this file has not been built or run by the project.
+# An example (see docs/not-tested.md).
 #
 #   docker build -t eep-stream --build-arg VERSION="$(git describe --tags --always)" .
 #   docker run -p 8080:8080 -e EEP_BROKERS=kafka:9092 eep-stream
@@ -14,7 +14,7 @@ RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
     -o /eep-stream ./cmd/eep-stream
 
 FROM scratch
-# The authorities that subscribers' certificates are checked against.
+# The CA certificates for verifying subscribers' TLS certificates.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /eep-stream /eep-stream
 USER 65532:65532

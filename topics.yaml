@@ -1,6 +1,6 @@
 # The Kafka topics of eep-stream. This file is built into the binary:
-# `eep-stream topics apply` creates what it declares and `eep-stream topics check` compares with it.
-# --topic-prefix (default "eep.") goes before each name. Replication is the broker's default.
+# `eep-stream topics apply` creates what it declares and `eep-stream topics check` compares the cluster with it.
+# Each name is prefixed with --topic-prefix (default "eep."). Replication is the broker's default.
 #
 # A state topic must have exactly this partition count and cleanup.policy, or no processor starts.
 # Any other difference in config is a warning.
@@ -18,7 +18,7 @@ topics:
     partitions: 1
     config:
       cleanup.policy: compact
-      min.compaction.lag.ms: 604800000    # 7 days, so that no step taken during an outage is lost
+      min.compaction.lag.ms: 604800000    # 7 days, so that changes made during an outage are not compacted away unread
       message.timestamp.type: LogAppendTime
 
   - name: status
@@ -26,7 +26,7 @@ topics:
     partitions: 1
     config:
       cleanup.policy: compact
-      min.compaction.lag.ms: 3600000      # 1 hour, so that a follower sees every step
+      min.compaction.lag.ms: 3600000      # 1 hour, so that consumers see every status change
       segment.bytes: 67108864
 
   - name: checkpoints
@@ -35,7 +35,7 @@ topics:
     config:
       cleanup.policy: compact
       max.message.bytes: 16777216
-      # Kafka never compacts the open segment, and a starting processor reads the whole topic.
+      # Kafka never compacts the active segment, and a starting processor reads the whole topic.
       segment.bytes: 33554432
       segment.ms: 600000
 
@@ -44,7 +44,7 @@ topics:
     config:
       cleanup.policy: delete
       retention.ms: 2592000000            # 30 days
-      max.message.bytes: 10485760         # the largest record of events, and the reason
+      max.message.bytes: 10485760         # the largest events record, plus the dead-letter headers
 
   - name: deliveries
     partitions: 8

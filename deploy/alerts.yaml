@@ -1,4 +1,4 @@
-# Prometheus alert rules. Each deployment of eep-stream is taken to be one scrape job.
+# Prometheus alert rules. They assume one scrape job for each deployment of eep-stream.
 # Test a change with: promtool test rules deploy/alerts_test.yaml
 groups:
   - name: eep-stream

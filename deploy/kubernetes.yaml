@@ -1,4 +1,4 @@
-# An example: it has not been run on a cluster. Change the image, the brokers and the Kafka user, and make the Secret:
+# An example (see docs/not-tested.md). Change the image, the brokers and the Kafka user, and create the Secret:
 #
 #   kubectl create secret generic eep-stream-kafka --from-file=password --from-file=ca.pem
 apiVersion: apps/v1
@@ -31,7 +31,7 @@ spec:
             - {name: EEP_ADMIN_LISTEN, value: ":8080"}
             - {name: EEP_LOG_FORMAT, value: json}
             - {name: EEP_MAX_BUFFER_BYTES, value: 256MiB}
-            - {name: GOMEMLIMIT, value: 900MiB}   # makes Go collect before the memory limit
+            - {name: GOMEMLIMIT, value: 900MiB}   # makes Go collect garbage before it reaches the memory limit
           ports:
             - {name: admin, containerPort: 8080}
           # /healthz stays 200 while Kafka is down: a restart would not help.
@@ -75,7 +75,7 @@ metadata:
 spec:
   scaleTargetRef: {name: eep-stream}
   minReplicaCount: 2   # never 0: the processors themselves report the lag
-  maxReplicaCount: 8   # the partitions of the events topic; more would stand idle
+  maxReplicaCount: 8   # the events topic's partition count; more replicas would be idle
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
@@ -85,4 +85,4 @@ spec:
       metadata:
         serverAddress: http://prometheus.monitoring:9090
         query: sum(max by (partition) (eep_head_lag_events))
-        threshold: "50000"   # for each processor
+        threshold: "50000"   # per processor

@@ -40,10 +40,10 @@ paths:
   /eep/subscriptions:
     get:
       operationId: listSubscriptions
-      summary: List the caller's subscriptions in the order of their ids, without their lag
+      summary: List the caller's subscriptions, sorted by id, without their lag
       parameters:
         - {$ref: "#/components/parameters/limit"}
-        - {name: cursor, in: query, description: The next_cursor of the page before., schema: {type: string}}
+        - {name: cursor, in: query, description: The next_cursor of the previous page., schema: {type: string}}
       responses:
         "200":
           description: One page.
@@ -68,7 +68,7 @@ paths:
         default: {$ref: "#/components/responses/Other"}
     patch:
       operationId: patchSubscription
-      summary: Change a subscription; the lease ends when it did, unless the patch sets lease_seconds
+      summary: Change a subscription; the lease is not renewed unless the patch sets lease_seconds
       requestBody:
         required: true
         content:
@@ -90,7 +90,7 @@ paths:
       summary: Delete a subscription and its position
       responses:
         "204":
-          description: The caller has no subscription of this id, whether or not it had.
+          description: The subscription was deleted, or the caller had none with this id.
         "401": {$ref: "#/components/responses/Unauthorized"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
@@ -99,7 +99,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
       operationId: pauseSubscription
-      summary: Hold deliveries and keep the position
+      summary: Stop deliveries and keep the position
       responses:
         "200": {$ref: "#/components/responses/Subscription"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -112,7 +112,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
       operationId: resumeSubscription
-      summary: End a pause, or retry a failing subscription at once
+      summary: End a pause, or retry a failing subscription immediately
       responses:
         "200": {$ref: "#/components/responses/Subscription"}
         "401": {$ref: "#/components/responses/Unauthorized"}
@@ -129,7 +129,7 @@ paths:
       summary: Send one signed com.eep.subscription.test event to an active subscription
       responses:
         "202":
-          description: A processor will send it. The delivery log shows the answer.
+          description: A processor will send it. The delivery log shows the response.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Test"}
@@ -174,7 +174,7 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/Subscription"}
     Invalid:
-      description: The request is malformed, or its target is refused. Nothing is stored.
+      description: The request is malformed, or its delivery_url is not an allowed target. Nothing is stored.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -199,12 +199,12 @@ components:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     Unavailable:
-      description: Kafka did not answer in time. A write may or may not have happened; see Retry-After.
+      description: Kafka did not respond in time. A write may still have been stored; see Retry-After.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     Other:
-      description: Any other refusal, such as 408 for a body that arrives too slowly.
+      description: Any other error, such as 408 for a body that arrives too slowly.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -216,7 +216,7 @@ components:
       required: [event_types, delivery_url]
       additionalProperties: false
       properties:
-        delivery_secret: {type: [string, "null"], minLength: 16, description: One is made if this is absent. A renewal keeps the stored one.}
+        delivery_secret: {type: [string, "null"], minLength: 16, description: Generated if absent. A renewal keeps the stored one.}
         event_types: {$ref: "subscription.schema.json#/properties/event_types"}
         source_did: {$ref: "subscription.schema.json#/properties/source_did"}
         tier: {$ref: "subscription.schema.json#/properties/tier"}
@@ -241,7 +241,7 @@ components:
 
     Subscription:
       type: object
-      description: Of a malformed record, only the id and the status are shown.
+      description: For a malformed record, only the id and the status are shown.
       required: [subscription_id, status, revision, failure_count, answered, updated_at]
       properties:
         subscription_id: {type: string}
@@ -267,7 +267,7 @@ components:
         header_names: {type: array, items: {type: string}}
         updated_at: {type: string, format: date-time}
         revision: {type: integer, format: int64}
-        answered: {type: boolean, description: "False until a processor has answered this revision; status is provisional until then."}
+        answered: {type: boolean, description: "False until a processor has written a status for this revision; status is provisional until then."}
         status: {type: string, enum: [pending_verification, active, paused, rejected, expired]}
         reason: {type: string, enum: [requested, failures, gone]}
         error:
@@ -289,7 +289,7 @@ components:
               partition: {type: integer}
               first_offset: {type: integer, format: int64}
               last_offset: {type: integer, format: int64}
-        lag: {type: integer, format: int64, description: "Records not yet passed, selected or not. Only getSubscription has it."}
+        lag: {type: integer, format: int64, description: "Records after the position, whether or not they match. Only getSubscription returns it."}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
 
     Subscribed:
@@ -333,7 +333,7 @@ components:
 
     Attempt:
       type: object
-      description: A test event has the partition and offsets -1.
+      description: For a test event, the partition and offsets are -1.
       properties:
         subscription_id: {type: string}
         webhook_id: {type: string}
@@ -356,7 +356,7 @@ components:
         type: {type: string}
         status: {type: integer}
         title: {type: string}
-        pointer: {type: string, description: The JSON pointer of the field at fault.}
+        pointer: {type: string, description: The JSON pointer of the invalid field.}
         detail: {type: string}
         error: {type: string, enum: [invalid_request, unauthorized, forbidden, not_found, method_not_allowed, timeout, conflict, unavailable]}
         message: {type: string}
