@@ -89,13 +89,19 @@ func TestApplyWritesOnlyChangesAndKeepsWhatTheFileLacks(t *testing.T) {
 
 func TestApplyPlacesARejectionAndTriesItAgain(t *testing.T) {
 	d := deploy(t, 1)
-	d.start()
+	p := d.start()
 	s := d.newSubscriber("orders", nil)
 
 	d.cliFails([]string{"subscriptions", "apply", s.file("tier: gold\n")}, "orders.yaml:4", "unknown tier")
+	must(t, says(d.cli("subscriptions", "show", "orders"), "rejected", "unknown tier", "not started"))
 	s.AnswerChallenges(testbed.Always(http.StatusNotFound))
 	d.cliFails([]string{"subscriptions", "apply", s.file("")}, "orders.yaml:", "rejected", "404")
+	// This record is valid, so the next checkpoint gives it a position although its challenge failed.
+	// Only a partition that no processor has seen is sure to be "not started".
+	p.Freeze()
+	d.growEvents(2)
 	must(t, says(d.cli("subscriptions", "show", "orders"), "rejected", "404", "not started"))
+	p.Thaw()
 
 	s.AnswerChallenges(testbed.Confirm)
 	d.requireApplied(s.file(""), "resubmitted", "active")

@@ -30,6 +30,16 @@ func (d *deployment) createTopic(name string, partitions int32, settings map[str
 	d.awaitPartitions(name, partitions)
 }
 
+// growEvents raises the events topic to that many partitions.
+func (d *deployment) growEvents(partitions int32) {
+	d.t.Helper()
+	added, err := d.admin.UpdatePartitions(d.context(), int(partitions), d.events)
+	must(d.t, err)
+	must(d.t, added.Error())
+	d.partitions = partitions
+	d.awaitPartitions(d.events, partitions)
+}
+
 // remakeEvents deletes the events topic and creates it again, empty.
 func (d *deployment) remakeEvents() {
 	d.t.Helper()

@@ -173,11 +173,7 @@ func TestAddedPartitionsAreReadFromTheirStart(t *testing.T) {
 	s := d.subscribe("all", nil)
 	first := d.produce(series("first", 2)...)
 
-	added, err := d.admin.UpdatePartitions(d.context(), 3, d.events)
-	must(t, err)
-	must(t, added.Error())
-	d.partitions = 3
-	d.awaitPartitions(d.events, d.partitions)
+	d.growEvents(3)
 	second := d.spread(series("second", 9))
 	d.produceWith(d.newClient(), second...) // a new client knows the new partitions
 
