@@ -115,6 +115,7 @@ func TestCommandsSayThatNoProcessorRuns(t *testing.T) {
 	s := d.subscribe("orders", nil)
 	must(t, says(d.cli("subscriptions", "show", "orders"), "events topic is empty"))
 	d.stop(p)
+	d.awaitEmptyGroup()
 
 	must(t, says(d.cli("subscriptions", "show", "orders"), "no processor is running"))
 	d.cliFails([]string{"subscriptions", "test", "orders", "--wait=200ms"}, "no processor")

@@ -117,6 +117,7 @@ func (s *subscriber) deliveryOf(event *kgo.Record) testbed.Request {
 	if !slices.Equal(request.EventIDs, []string{string(event.Key)}) {
 		s.d.t.Fatalf("the request carries %q, want %s", request.EventIDs, event.Key)
 	}
+	s.awaitAll([]*kgo.Record{event}) // a request is listed before it is answered
 	return request
 }
 

@@ -59,6 +59,8 @@ func TestDeliveryLog(t *testing.T) {
 			before := time.Now().Truncate(time.Second)
 
 			s.awaitOnce(d.produce(events...)[1:])
+			// A stopping processor gives the log less than a second, and drops the rest.
+			d.awaitRecords(d.topic("deliveries"), len(outcomes))
 			d.stop(p)
 
 			attempts := d.attempts()

@@ -150,8 +150,9 @@ func TestThousandStuckAtDifferentOffsetsSurviveAKill(t *testing.T) {
 	p.Kill()
 	must(t, d.committedIs(0, stuck[0].Offset))
 
-	subscribers[0].Answer(testbed.Always(200))
 	d.start("--session-timeout=20s")
+	// Any earlier, a request that the killed processor left behind could get a 200 and count as a repeat.
+	subscribers[0].Answer(testbed.Always(200))
 	d.awaitOwnEvents(subscribers, served, stuck, waiting)
 	d.awaitNoLag()
 }

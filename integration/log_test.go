@@ -151,8 +151,8 @@ func listed(offsets kadm.ListedOffsets, err error) (map[int32]int64, error) {
 	return byPartition, nil
 }
 
-// committedIs complains unless the group has committed just that offset.
-func (d *deployment) committedIs(partition int32, want int64) error {
+// committedIs returns an error unless the group's committed offset is one of those wanted.
+func (d *deployment) committedIs(partition int32, want ...int64) error {
 	offsets, err := d.admin.FetchOffsets(d.t.Context(), d.group)
 	if err != nil {
 		return err
@@ -161,7 +161,7 @@ func (d *deployment) committedIs(partition int32, want int64) error {
 	if !found {
 		return fmt.Errorf("partition %d has no committed offset, want %d", partition, want)
 	}
-	if got.At != want {
+	if !slices.Contains(want, got.At) {
 		return fmt.Errorf("the committed offset of partition %d is %d, want %d", partition, got.At, want)
 	}
 	return nil
@@ -183,6 +183,19 @@ func (d *deployment) awaitNoLag() {
 			if end > 0 {
 				err = errors.Join(err, d.committedIs(partition, end))
 			}
+		}
+		return err
+	})
+}
+
+// awaitEmptyGroup waits until the group has no members. A stopping processor tries to leave for less
+// than a second, and otherwise stays a member until its session ends.
+func (d *deployment) awaitEmptyGroup() {
+	d.t.Helper()
+	await(d.t, func() error {
+		groups, err := d.admin.DescribeGroups(d.t.Context(), d.group)
+		if n := len(groups[d.group].Members); err == nil && n > 0 {
+			err = fmt.Errorf("the group still has %d members", n)
 		}
 		return err
 	})

@@ -137,6 +137,7 @@ func testDocumentedACLs(t *testing.T, kafka securedKafka) {
 
 	// A restart reads the checkpoints, and a replay fetches outside the group.
 	d.stop(p)
+	d.awaitEmptyGroup()
 	d.cliAs(processor[:3], "topics", "adopt", "--group", d.group)
 	again := d.start(processor...)
 	d.subscribe("replay", fields{"start_from": "earliest"}).awaitAll(events)

@@ -102,6 +102,7 @@ func TestEventsTopicMadeAgainIsRefusedUntilAdopted(t *testing.T) {
 	fresh := d.produce(series("fresh", 8)...)
 	d.requireRefusal(nil, d.events, "topics adopt")
 
+	d.awaitEmptyGroup()
 	d.cli("topics", "adopt", "--group", d.group)
 	d.start()
 	s.awaitOnce(old, fresh)
@@ -121,6 +122,7 @@ func TestEventsTopicMadeAgainStopsARunningProcessor(t *testing.T) {
 
 	d.requireFailure(p, d.events, "topics adopt")
 	s.awaitOnce(old)
+	d.awaitEmptyGroup()
 	d.cli("topics", "adopt", "--group", d.group)
 	d.start()
 	s.awaitOnce(old, fresh)

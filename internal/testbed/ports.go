@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync/atomic"
+	"syscall"
 )
 
 // The range lies below the ports that the kernel hands to outgoing connections,
@@ -36,6 +37,9 @@ func FreeAddrs(n int) ([]string, error) {
 }
 
 func free(addr string) bool {
+	// A child forked meanwhile would inherit the listener, and keep the port taken until its exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return false
