@@ -191,7 +191,7 @@ func TestAPIChangesDoNotExtendTheLease(t *testing.T) {
 	d := deploy(t, 1)
 	api := d.startAPI()
 	_, created := d.subscribeOver(api, fields{"lease_seconds": 3600})
-	outlastTolerance()
+	time.Sleep(2 * time.Second) // a renewal would now move the expiry by more than the second allowed below
 
 	api.post(200, created.path()+"/pause")
 	api.post(200, created.path()+"/resume")

@@ -157,7 +157,7 @@ func TestWindowOfBatchesInFlight(t *testing.T) {
 	s.awaitAll(events[1:4])
 	s.awaitRequests(4)
 	d.awaitCommitted(0)
-	throughout(t, 2*time.Second, s.hasHadRequests(4))
+	d.holdsAcrossACommit(s.hasHadRequests(4))
 	must(t, d.committedIs(0, 0))
 
 	close(release)

@@ -58,12 +58,17 @@ func TestAWholeDay(t *testing.T) {
 
 	t.Log("rotate the secret")
 	next := state.NewSecret()
-	api.patch(200, path, fields{"delivery_secret": next, "previous_delivery_secret": created.Secret})
+	change := func(changes fields) {
+		t.Helper()
+		s.revision = api.patch(200, path, changes).Revision
+		s.awaitPhase(state.Active) // the API replies without the status if that is slow to come
+	}
+	change(fields{"delivery_secret": next, "previous_delivery_secret": created.Secret})
 	during := s.deliveryOf(envelope("during-rotation", nil))
 	must(t, verifyAsStandardWebhook(created.Secret, during))
 	must(t, verifyAsStandardWebhook(next, during))
-	api.patch(200, path, fields{"previous_delivery_secret": nil})
-	evening := time.Now().Add(time.Second) // a second from the events on either side
+	change(fields{"previous_delivery_secret": nil})
+	evening := d.nextSecond()
 	after := s.deliveryOf(envelope("after-rotation", nil))
 	must(t, verifyAsEEP(next, after))
 	if verifyAsEEP(created.Secret, after) == nil {
@@ -76,8 +81,7 @@ func TestAWholeDay(t *testing.T) {
 	s.awaitAcknowledgedSince(before, "after-rotation")
 
 	t.Log("redrive a dead letter")
-	api.patch(200, path, fields{"on_exhausted": "dead_letter"})
-	outlastTolerance()
+	change(fields{"on_exhausted": "dead_letter"})
 	s.Answer(testbed.Always(http.StatusUnprocessableEntity))
 	d.produce(envelope("refused", nil))
 	await(t, func() error { return says(d.cli("dead-letters", "list"), "delivery_exhausted", id, "HTTP 422") })
@@ -107,10 +111,9 @@ func TestAWholeDay(t *testing.T) {
 	}
 }
 
-// deliveryOf produces the event once an update has surely taken effect, and returns the request that carries it.
+// deliveryOf produces the event, and returns the request that carries it.
 func (s *subscriber) deliveryOf(event *kgo.Record) testbed.Request {
 	s.d.t.Helper()
-	outlastTolerance()
 	before := len(s.Requests())
 	s.d.produce(event)
 	request := s.awaitRequests(before + 1)[before]

@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/testbed"
+	"github.com/eep-stream/eep-stream/state"
 )
 
 // deployment is one test's eep-stream: a topic prefix and a group of its own, and its processors.
@@ -31,6 +33,8 @@ type deployment struct {
 
 	processors []*testbed.Processor
 	followers  map[string]*follower
+	// lastProduced is when the broker acknowledged the test's latest record.
+	lastProduced time.Time
 }
 
 // By default retries are quick, and neither a timeout nor a pause comes unless a test asks for it.
@@ -227,6 +231,39 @@ func (d *deployment) awaitMetric(p *testbed.Processor, want float64, name string
 	await(d.t, func() error {
 		if got := d.metric(p, name, labels...); got != want {
 			return fmt.Errorf("%s%v is %v, want %v", name, labels, got, want)
+		}
+		return nil
+	})
+}
+
+// awaitStatusesApplied waits until each running processor counts as many subscriptions in each phase as the
+// status topic has. A test can read a status before the processor that wrote it has read it back.
+func (d *deployment) awaitStatusesApplied() {
+	d.t.Helper()
+	await(d.t, func() error {
+		latest := map[string][]byte{}
+		for _, record := range d.readAll(d.topic("status")) {
+			latest[string(record.Key)] = record.Value
+		}
+		want := map[state.Phase]float64{}
+		for _, value := range latest {
+			if value != nil {
+				var status state.Status
+				must(d.t, json.Unmarshal(value, &status))
+				want[status.Status]++
+			}
+		}
+		for _, p := range d.processors {
+			if p.Exited() {
+				continue
+			}
+			metrics, err := p.Metrics()
+			must(d.t, err)
+			for _, phase := range []state.Phase{state.PendingVerification, state.Active, state.Paused, state.Rejected, state.Expired} {
+				if got := metrics.Sum("eep_subscriptions", fmt.Sprintf("status=%q", phase)); got != want[phase] {
+					return fmt.Errorf("a processor counts %v %s subscriptions, want %v", got, phase, want[phase])
+				}
+			}
 		}
 		return nil
 	})

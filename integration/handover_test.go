@@ -166,7 +166,7 @@ func TestReplyAfterItsPartitionHasMovedLosesNothing(t *testing.T) {
 		return err
 	})
 	d.awaitShared(a, b)
-	throughout(t, 2*time.Second, func() error { return d.committedIs(0, 0, 1) })
+	d.holdsAcrossACommit(func() error { return d.committedIs(0, 0, 1) })
 
 	s.Answer(testbed.Always(200))
 	s.awaitAtLeastOnce(events)

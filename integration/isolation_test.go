@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -122,9 +121,16 @@ func TestFailingSubscribersLeaveRequestsForOthers(t *testing.T) {
 		s.awaitFailing()
 	}
 
-	throughout(t, 3*time.Second, func() error {
+	// Failing subscribers get four requests at a time, so eight more take a whole timeout at least.
+	attempts := len(stuck[0].Requests()) + 8
+	awaitWhile(t, func() error {
 		if open := d.metric(p, "eep_requests_open"); open > 8 {
 			return fmt.Errorf("%v requests are open, over --max-requests", open)
+		}
+		return nil
+	}, func() error {
+		if got := len(stuck[0].Requests()); got < attempts {
+			return fmt.Errorf("the hanging endpoint has had %d requests, want %d", got, attempts)
 		}
 		return nil
 	})

@@ -20,10 +20,10 @@ func (s *subscriber) awaitPaused(reason state.PauseReason) state.Status {
 	return status
 }
 
-// produceUnseen produces events that the subscriber, being stopped, must neither get nor hold the offset for.
+// produceUnseen produces events for a stopped subscriber, and demands that it gets none and does not hold the offset.
 func (s *subscriber) produceUnseen(name string) []*kgo.Record {
 	s.d.t.Helper()
-	outlastTolerance()
+	s.d.awaitStatusesApplied()
 	before := len(s.Requests())
 	events := s.d.produce(s.d.spread(series(name, 10))...)
 	s.d.awaitNoLag()
@@ -40,7 +40,6 @@ func TestUpdateAndDeletionWhileRunning(t *testing.T) {
 
 	moved := d.subscriberAt(d.newReceiver(), s.id, fields{"filter": where("data.n", "eq", 1)})
 	moved.update(nil, state.Active)
-	outlastTolerance()
 	second := d.produce(series("second", 2)...)
 	d.awaitNoLag()
 	s.awaitOnce(first[:1])

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -119,6 +120,7 @@ func (d *deployment) produceWith(client *kgo.Client, records ...*kgo.Record) {
 		}
 	}
 	must(d.t, client.ProduceSync(d.context(), records...).FirstErr())
+	d.lastProduced = time.Now()
 }
 
 // transact writes the records in one transaction, which leaves a marker after them.
@@ -186,6 +188,31 @@ func (d *deployment) awaitNoLag() {
 		}
 		return err
 	})
+}
+
+// holdsAcrossACommit demands that the invariant holds until partition 0 has taken a new checkpoint and committed
+// its offset. It is for showing that the offset stays back. It forces checkpoints with empty records, which are skipped.
+func (d *deployment) holdsAcrossACommit(invariant func() error) {
+	d.t.Helper()
+	checkpoints := func() (n int) {
+		for _, key := range idsOf(d.readAll(d.topic("checkpoints"))) {
+			if strings.HasPrefix(key, "partition/") {
+				n++
+			}
+		}
+		return n
+	}
+	// The first may have been taken before this call. The third follows the commit of the second.
+	for range 3 {
+		before := checkpoints()
+		d.produce(&kgo.Record{})
+		awaitWhile(d.t, invariant, func() error {
+			if checkpoints() == before {
+				return errors.New("no new checkpoint is written")
+			}
+			return nil
+		})
+	}
 }
 
 // awaitEmptyGroup waits until the group has no members. A stopping processor tries to leave for less

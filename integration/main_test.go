@@ -71,17 +71,15 @@ func await(t *testing.T, check func() error) {
 	must(t, testbed.Await(t.Context(), patience, check))
 }
 
-// throughout fails the test if check complains at any time within the span. It is for what must not happen.
-func throughout(t *testing.T, span time.Duration, check func() error) {
+// awaitWhile is await that also fails the test as soon as the invariant does not hold.
+func awaitWhile(t *testing.T, invariant, check func() error) {
 	t.Helper()
-	for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
-		must(t, check())
-	}
+	await(t, func() error {
+		err := check()
+		must(t, invariant())
+		return err
+	})
 }
-
-// outlastTolerance lets two documented margins run out: a start at "now" may reach one second back,
-// and an update takes effect within two.
-func outlastTolerance() { time.Sleep(2 * time.Second) }
 
 var heavyTurn = make(chan struct{}, 1)
 

@@ -12,20 +12,13 @@ import (
 	"github.com/eep-stream/eep-stream/state"
 )
 
-// momentAfter returns a time that is later than the records, and earlier than any produced from now on.
-func momentAfter(records []*kgo.Record) string {
-	moment := records[len(records)-1].Timestamp.Truncate(time.Second).Add(2 * time.Second)
-	time.Sleep(time.Until(moment))
-	return moment.UTC().Format(time.RFC3339)
-}
-
 func TestStartFrom(t *testing.T) {
 	d := deploy(t, 2)
 	d.start()
 	old := d.produce(d.spread(series("old", 4))...)
-	between := momentAfter(old)
+	between := d.nextSecond().Format(time.RFC3339)
 	recent := d.produce(d.spread(series("recent", 4))...)
-	outlastTolerance()
+	d.outlast(sampleTolerance)
 
 	earliest := d.subscribe("earliest", fields{"start_from": "earliest"})
 	timed := d.subscribe("timed", fields{"start_from": between})
@@ -53,7 +46,7 @@ func TestNowHoldsWhateverTimestampsProducersSet(t *testing.T) {
 	}
 	d.produce(dated("post-dated", 30*time.Minute)...)
 	d.awaitNoLag()
-	outlastTolerance()
+	d.outlast(sampleTolerance)
 
 	// The events follow the record's acknowledgement at once, before any status.
 	s := d.newSubscriber("now", nil)
@@ -75,12 +68,12 @@ func TestSubscriptionAndEventWrittenWhileNoProcessorRuns(t *testing.T) {
 			d := deploy(t, 2)
 			prepare(d)
 			d.produce(d.spread(series("earlier", 2))...)
-			outlastTolerance()
+			d.outlast(timestampTolerance)
 
 			s := d.newSubscriber("offline", nil)
 			s.write(nil)
 			events := d.produce(d.spread(series("e", 4))...)
-			outlastTolerance()
+			d.outlast(timestampTolerance) // a start wrongly taken from the update would now miss the events
 			s.write(batchesOf(10))
 			d.start()
 
@@ -98,10 +91,12 @@ func TestDeletedAndMadeAgainGetsNoneOfTheOldBacklog(t *testing.T) {
 			old.Answer(testbed.Always(500))
 			d.produce(d.spread(series("backlog", 10))...)
 			old.awaitFailing()
-			if !running {
+			if running {
+				d.outlast(sampleTolerance)
+			} else {
 				d.stop(p)
+				d.outlast(timestampTolerance)
 			}
-			outlastTolerance()
 
 			s := d.newSubscriber(old.id, nil)
 			s.revision = d.produce(&kgo.Record{Topic: d.topic("subscriptions"), Key: []byte(old.id)}, s.record())[1].Offset
@@ -122,7 +117,7 @@ func TestSeekReplaysOncePerID(t *testing.T) {
 	p := d.start()
 	s, bystander := d.subscribe("seeking", nil), d.subscribe("bystander", nil)
 	old := d.produce(series("old", 3)...)
-	between := momentAfter(old)
+	between := d.nextSecond().Format(time.RFC3339)
 	recent := d.produce(series("recent", 3)...)
 	d.awaitNoLag()
 	want := idsOf(slices.Concat(old, recent))
@@ -157,7 +152,7 @@ func TestSeekToNowSkipsTheBacklog(t *testing.T) {
 	s.Answer(testbed.Always(400))
 	d.produce(d.spread(series("skipped", 10))...)
 	s.awaitFailing()
-	outlastTolerance()
+	d.outlast(sampleTolerance)
 
 	s.update(fields{"seek": fields{"id": "skip", "to": "now"}}, state.Active)
 

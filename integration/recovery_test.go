@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -174,7 +173,7 @@ func TestRetentionPassesAStalledSubscriber(t *testing.T) {
 	d.awaitNoLag()
 	failing.Answer(testbed.Always(500))
 	paused.update(fields{"paused": true}, state.Paused)
-	outlastTolerance()
+	d.awaitStatusesApplied()
 	removed, kept := d.produce(series("removed", 5)...), d.produce(series("kept", 3)...)
 	healthy.awaitOnce(first, removed, kept)
 	failing.awaitFailing()
@@ -265,16 +264,17 @@ func TestWaitsWhileKafkaIsDownAndGoesOnByItself(t *testing.T) {
 	down()
 	d.awaitMetric(running, 0, "eep_kafka_up")
 	d.awaitLog(running, "kafka", broker.Addrs[0])
-	starting, stopping := d.launch(), d.launch()
+	starting := d.launch()
 	d.awaitLog(starting, "kafka", broker.Addrs[0])
-	d.awaitLog(stopping, "kafka", broker.Addrs[0])
-	throughout(t, time.Second, func() error {
+	// The first is watched for as long as a second one takes to try Kafka and report it.
+	stopping := d.launch()
+	awaitWhile(t, func() error {
 		if _, err := starting.Get("/readyz"); err == nil {
 			return errors.New("a processor is ready without Kafka")
 		}
 		_, err := starting.Get("/healthz")
 		return err
-	})
+	}, func() error { return logSays(stopping, "kafka", broker.Addrs[0]) })
 	d.stop(stopping)
 	up()
 

@@ -99,7 +99,8 @@ func (s *subscriber) write(changes fields) {
 	s.revision = s.d.produce(s.record())[0].Offset
 }
 
-// update writes the changes and waits for the answer.
+// update writes the changes and waits for the answer. A lone processor answers only what it has read,
+// so from then on it sends no new event by the old record.
 func (s *subscriber) update(changes fields, want state.Phase) state.Status {
 	s.d.t.Helper()
 	s.write(changes)

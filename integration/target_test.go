@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/eep-stream/eep-stream/internal/testbed"
 	"github.com/eep-stream/eep-stream/state"
@@ -63,7 +62,7 @@ func TestIntentIsVerifiedOnceForEachURLAndEventsAreKeptMeanwhile(t *testing.T) {
 
 	s.update(fields{"delivery_url": s.URL + "/hook?token=kept"}, state.PendingVerification)
 	events := d.produce(series("meanwhile", 3)...)
-	throughout(t, 2*time.Second, s.hasHadRequests(0))
+	d.holdsAcrossACommit(s.hasHadRequests(0))
 	query := s.awaitChallenges(1)[0].URL.Query()
 	for name, want := range map[string]string{
 		"hub.mode": "subscribe", "hub.topic": "did:web:example.com", "hub.lease_seconds": "3600", "token": "kept",
