@@ -193,16 +193,21 @@ func (r *Receiver) keepBack(reply Reply, callerLeft <-chan struct{}) bool {
 			return false
 		}
 	}
-	if reply.Hold == nil {
-		return true
+	if reply.Hold != nil {
+		select {
+		case <-reply.Hold:
+		case <-callerLeft:
+		case <-r.closing:
+			return false
+		}
 	}
+	// A prompt reply can come too late as well: a processor may cut a large request while it is being parsed here.
 	select {
-	case <-reply.Hold:
-		return true
 	case <-callerLeft:
-	case <-r.closing:
+		return false
+	default:
+		return true
 	}
-	return false
 }
 
 // EventIDs returns the ids of the events that a delivery carries; none if its body is not what its headers say.
