@@ -41,6 +41,7 @@ func (d *deployment) attempts() (attempts []loggedAttempt) {
 }
 
 func TestDeliveryLog(t *testing.T) {
+	t.Parallel()
 	for setting, outcomes := range map[string][]string{
 		"all":      {"failed", "undeliverable", "failed", "delivered"},
 		"failures": {"failed", "undeliverable", "failed"},

@@ -52,6 +52,13 @@ var shortSession = "--session-timeout=" + testbed.MinSessionTimeout.String()
 func deploy(t *testing.T, partitions int32, flags ...string) *deployment {
 	t.Helper()
 	t.Parallel()
+	return deployAlone(t, partitions, flags...)
+}
+
+// deployAlone is deploy for a test that keeps a core busy. Such tests run one by one before the parallel ones,
+// whose processors they would otherwise starve.
+func deployAlone(t *testing.T, partitions int32, flags ...string) *deployment {
+	t.Helper()
 	d := deployOn(t, newBroker(t), flags...)
 	d.createEvents(partitions)
 	return d

@@ -27,8 +27,7 @@ func (d *deployment) members() ([]string, error) {
 }
 
 func TestThreeProcessorsJoinAndLeaveUnderLoad(t *testing.T) {
-	d := deploy(t, 6)
-	heavy(t)
+	d := deployAlone(t, 6)
 	a := d.start()
 	single, batched := d.subscribe("single", nil), d.subscribe("batched", batchesOf(20))
 	batched.Answer(inTurn(testbed.Reply{Delay: 100 * time.Millisecond})) // so that each move finds requests open

@@ -58,8 +58,7 @@ func (d *deployment) awaitOwnEvents(subscribers []*subscriber, rounds ...[]*kgo.
 }
 
 func TestHangingSubscriberFallsBehindAlone(t *testing.T) {
-	d := deploy(t, 2, smallBuffer)
-	heavy(t)
+	d := deployAlone(t, 2, smallBuffer)
 	p := d.start()
 	healthy, hanging := d.subscribe("healthy", batchesOf(50)), d.subscribe("hanging", batchesOf(50))
 	hanging.Answer(testbed.Hang)
@@ -90,8 +89,7 @@ func TestHangingSubscriberFallsBehindAlone(t *testing.T) {
 }
 
 func TestPromptSubscribersHaveTheLogReadOnce(t *testing.T) {
-	d := deploy(t, 1, smallBuffer)
-	heavy(t)
+	d := deployAlone(t, 1, smallBuffer)
 	p := d.start()
 	a, b := d.subscribe("a", batchesOf(50)), d.subscribe("b", batchesOf(50))
 	d.stop(p)
@@ -139,8 +137,7 @@ func TestFailingSubscribersLeaveRequestsForOthers(t *testing.T) {
 }
 
 func TestThousandStuckAtDifferentOffsetsSurviveAKill(t *testing.T) {
-	d := deploy(t, 1, shortSession, "--retry-schedule=10s")
-	heavy(t)
+	d := deployAlone(t, 1, shortSession, "--retry-schedule=10s")
 	p := d.start()
 	subscribers := d.crowd(1000, ownEvents)
 	d.writeAll(subscribers, nil)
@@ -164,8 +161,7 @@ func TestThousandStuckAtDifferentOffsetsSurviveAKill(t *testing.T) {
 }
 
 func TestThousandThatRecoverTogetherShareTheirReread(t *testing.T) {
-	d := deploy(t, 1, smallBuffer, "--retry-schedule=5s")
-	heavy(t)
+	d := deployAlone(t, 1, smallBuffer, "--retry-schedule=5s")
 	p := d.start()
 	subscribers := d.crowd(1000, ownEvents)
 	subscribers[0].Answer(testbed.Always(503))
@@ -191,14 +187,16 @@ func TestThousandThatRecoverTogetherShareTheirReread(t *testing.T) {
 }
 
 func TestHundredThousandPausedKeepTheirPlaceInOneCheckpoint(t *testing.T) {
-	d := deploy(t, 1)
-	heavy(t)
-	const count = 100_000
+	d := deployAlone(t, 1)
+	count := 100_000
+	if testing.Short() {
+		count = 10_000
+	}
 	p := d.start()
 	subscribers := d.crowd(count, ownEvents)
 	d.writeAll(subscribers, fields{"paused": true})
 	subscribers[count-1].awaitPhase(state.Paused)
-	d.awaitMetric(p, count, "eep_subscriptions", `status="paused"`)
+	d.awaitMetric(p, float64(count), "eep_subscriptions", `status="paused"`)
 	resumed := []*subscriber{subscribers[0], subscribers[count/2], subscribers[count-1]}
 	var events []*kgo.Record
 	for _, n := range []int{0, count / 2, count - 1} {

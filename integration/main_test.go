@@ -15,7 +15,7 @@ import (
 var patience time.Duration
 
 // The tests mostly wait, so more of them run at once than there are cores.
-const defaultParallelism = "8"
+const defaultParallelism = "10"
 
 var (
 	onKafka = flag.Bool("kafka", false, "run on Apache Kafka instead of the embedded broker")
@@ -79,13 +79,4 @@ func awaitWhile(t *testing.T, invariant, check func() error) {
 		must(t, invariant())
 		return err
 	})
-}
-
-var heavyTurn = make(chan struct{}, 1)
-
-// heavy makes the tests that keep a core busy take turns, so that they starve nobody's heartbeats.
-// Call it after deploy.
-func heavy(t *testing.T) {
-	heavyTurn <- struct{}{}
-	t.Cleanup(func() { <-heavyTurn })
 }

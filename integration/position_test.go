@@ -55,6 +55,7 @@ func TestNowHoldsWhateverTimestampsProducersSet(t *testing.T) {
 }
 
 func TestSubscriptionAndEventWrittenWhileNoProcessorRuns(t *testing.T) {
+	t.Parallel()
 	for name, prepare := range map[string]func(*deployment){
 		"before the first start": (*deployment).applyTopics,
 		"between two runs": func(d *deployment) {
@@ -83,6 +84,7 @@ func TestSubscriptionAndEventWrittenWhileNoProcessorRuns(t *testing.T) {
 }
 
 func TestDeletedAndMadeAgainGetsNoneOfTheOldBacklog(t *testing.T) {
+	t.Parallel()
 	for name, running := range map[string]bool{"while running": true, "while stopped": false} {
 		t.Run(name, func(t *testing.T) {
 			d := deploy(t, 2)

@@ -190,7 +190,7 @@ func TestAbortedTransactionsNeverArrive(t *testing.T) {
 }
 
 func TestEventLargerThanTheBufferIsDelivered(t *testing.T) {
-	d := deploy(t, 1, smallBuffer)
+	d := deployAlone(t, 1, smallBuffer)
 	d.start()
 	s := d.subscribe("all", batchesOf(10))
 	events := slices.Concat(series("before", 2), paddedSeries("large", 2, 3*smallBufferBytes), series("after", 2))

@@ -251,8 +251,9 @@ func stoppableBroker(t *testing.T) (broker *testbed.Broker, down, up func()) {
 }
 
 func TestWaitsWhileKafkaIsDownAndGoesOnByItself(t *testing.T) {
-	t.Parallel()
-	heavy(t)
+	if !*onKafka { // starting Apache Kafka keeps a core busy
+		t.Parallel()
+	}
 	broker, down, up := stoppableBroker(t)
 	d := deployOn(t, broker)
 	d.createEvents(2)

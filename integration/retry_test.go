@@ -201,42 +201,45 @@ func TestRetryAfter(t *testing.T) {
 	}
 }
 
-func TestRetryKeepsItsBatchAttemptAndDeadlineAcrossAHandover(t *testing.T) {
-	for name, end := range map[string]func(*deployment, *testbed.Processor){
-		"stop": (*deployment).stop,
-		"kill": func(_ *deployment, p *testbed.Processor) { p.Kill() },
-	} {
-		t.Run(name, func(t *testing.T) {
-			const wait = 20 * time.Second
-			d := deploy(t, 1, shortSession, "--retry-schedule=100ms,"+wait.String()+",1h")
-			p := d.start()
-			s := d.subscribe("failing", batchesOf(10))
-			s.Answer(inTurn(testbed.Reply{Status: 500}, testbed.Reply{Status: 500}, testbed.Reply{}))
-			first := d.produce(series("first", 3)...)
-			second := s.awaitRequests(2)[1]
-			// A new owner that formed its batch afresh would put these in it.
-			later := d.produce(series("later", 3)...)
-			s.awaitStatus("the third attempt's time", func(status state.Status) bool {
-				return status.NextAttemptAt.After(second.Time.Add(wait / 2))
-			})
+// These two are not subtests, which start last and would add their 20 s wait to the end of the run.
 
-			end(d, p)
-			d.start()
+func TestRetryKeepsItsBatchAttemptAndDeadlineAcrossAStop(t *testing.T) {
+	testRetryAcrossAHandover(t, (*deployment).stop)
+}
 
-			s.awaitOnce(first, later)
-			attempts := s.Requests()[:3]
-			requireSameBatch(t, attempts)
-			if waited := attempts[2].Time.Sub(second.Time); waited < wait {
-				t.Errorf("the third attempt came %s after the second, want %s at least", waited, wait)
-			}
-			await(t, func() error {
-				if !slices.ContainsFunc(d.attempts(), func(a loggedAttempt) bool {
-					return a.WebhookID == second.WebhookID() && a.Attempt == 3 && a.Outcome == "delivered"
-				}) {
-					return errors.New("the delivery log has no third attempt that was delivered")
-				}
-				return nil
-			})
-		})
+func TestRetryKeepsItsBatchAttemptAndDeadlineAcrossAKill(t *testing.T) {
+	testRetryAcrossAHandover(t, func(_ *deployment, p *testbed.Processor) { p.Kill() })
+}
+
+func testRetryAcrossAHandover(t *testing.T, end func(*deployment, *testbed.Processor)) {
+	const wait = 20 * time.Second
+	d := deploy(t, 1, shortSession, "--retry-schedule=100ms,"+wait.String()+",1h")
+	p := d.start()
+	s := d.subscribe("failing", batchesOf(10))
+	s.Answer(inTurn(testbed.Reply{Status: 500}, testbed.Reply{Status: 500}, testbed.Reply{}))
+	first := d.produce(series("first", 3)...)
+	second := s.awaitRequests(2)[1]
+	// A new owner that formed its batch afresh would put these in it.
+	later := d.produce(series("later", 3)...)
+	s.awaitStatus("the third attempt's time", func(status state.Status) bool {
+		return status.NextAttemptAt.After(second.Time.Add(wait / 2))
+	})
+
+	end(d, p)
+	d.start()
+
+	s.awaitOnce(first, later)
+	attempts := s.Requests()[:3]
+	requireSameBatch(t, attempts)
+	if waited := attempts[2].Time.Sub(second.Time); waited < wait {
+		t.Errorf("the third attempt came %s after the second, want %s at least", waited, wait)
 	}
+	await(t, func() error {
+		if !slices.ContainsFunc(d.attempts(), func(a loggedAttempt) bool {
+			return a.WebhookID == second.WebhookID() && a.Attempt == 3 && a.Outcome == "delivered"
+		}) {
+			return errors.New("the delivery log has no third attempt that was delivered")
+		}
+		return nil
+	})
 }

@@ -194,6 +194,7 @@ func testMissingRights(t *testing.T, kafka securedKafka) {
 		{"topic", "eep.dead-letters", "Write"},
 	} {
 		t.Run(missing.operation+" "+missing.name, func(t *testing.T) {
+			t.Parallel()
 			d := kafka.deploy(t)
 			d.cliAs(plainLogin, "topics", "apply")
 			d.newSubscriber("all", fields{"start_from": "earliest"}).write(nil)

@@ -120,6 +120,7 @@ func TestUnwillingEndpointIsRejectedAndGetsNothing(t *testing.T) {
 }
 
 func TestIntentCanBeLeftUnverified(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		flag   string
 		fields fields

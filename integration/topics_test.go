@@ -44,6 +44,7 @@ func TestCreateTopicsFalseCreatesNothing(t *testing.T) {
 }
 
 func TestUnsafeStateTopicIsRefused(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		topic      string
 		partitions int32
