@@ -2,14 +2,24 @@
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 CHAOS_TIME ?= 2m
 GOLANGCI_LINT ?= golangci-lint
+# Many tests wait more than they compute, so one more package runs at once than there are cores.
+TEST_JOBS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 
-.PHONY: build test test-kafka chaos lint vet
+.PHONY: build test test-long test-kafka chaos lint vet
 
 build:
 	go build -o bin/eep-stream ./cmd/eep-stream
 
 # -count=1 because Go's test cache cannot see that the integration tests depend on the binary's source.
+# The race detector would sleep for a second as each package's tests end. The simulation goes without the
+# detector: it has one goroutine, and would take many times as long.
 test:
+	GORACE="atexit_sleep_ms=0 $$GORACE" go test $(RACE) -short -p=$(TEST_JOBS) -count=1 -timeout=20m $(TEST_FLAGS) \
+		$$(go list ./... | grep -v '/simulation$$')
+	go test -count=1 $(TEST_FLAGS) ./processor/internal/simulation
+
+# Every test at its full size, and all under the race detector.
+test-long:
 	go test $(RACE) -count=1 -timeout=20m $(TEST_FLAGS) ./...
 
 test-kafka:
