@@ -16,7 +16,7 @@ func TestAPILogLeavesOutAnEarlierSubscriptionOfTheSameID(t *testing.T) {
 	acme.awaitAnswer(path+"/delivery-log", "an attempt", func(a apiAnswer) bool { return len(a.Attempts) == 1 })
 	acme.send(204, "DELETE", path, nil)
 
-	// A start of "now" may reach back a second, so the new one must not select the earlier event itself.
+	// A start of "now" may reach back a few seconds, so the new one must not select the earlier event itself.
 	d.subscribe("reused", fields{"owner": "globex", "event_types": []string{"none.of.these"}})
 	if log := globex.get(200, path+"/delivery-log"); len(log.Attempts) != 0 {
 		t.Fatalf("the new owner sees %s", log.raw)

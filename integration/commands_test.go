@@ -235,7 +235,7 @@ func TestRedrivePassesOverTheLettersOfAnEarlierSubscription(t *testing.T) {
 	d.start()
 	d.exhaust(series("e", 2), d.subscribe("reused", deadLettering))
 	d.cli("subscriptions", "delete", "reused")
-	// A start of "now" may reach back a second, so the successor must not select those events itself.
+	// A start of "now" may reach back a few seconds, so the successor must not select those events itself.
 	successor := d.subscribe("reused", fields{"event_types": []string{"none.of.these"}})
 
 	d.cli("dead-letters", "redrive")

@@ -42,7 +42,7 @@ func TestACheckpointThatIsAheadOfTheStatusTopicIsTakenBack(t *testing.T) {
 	before := d.produce(series("before", 3)...)
 	old.awaitOnce(before)
 	d.stop(p)
-	// This is what is left when Kafka loses statuses that a checkpoint had seen.
+	// A checkpoint looks like this after Kafka has lost statuses that it covers.
 	ahead := &checkpoint.Checkpoint{StatusEnd: 1000, Served: 3, LeaderEpoch: -1}
 	d.produceWith(d.client, &kgo.Record{Topic: d.topic("checkpoints"), Key: ahead.Key(), Value: ahead.Encode()})
 	late := d.newSubscriber("late", fields{"start_from": "earliest"})

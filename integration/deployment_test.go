@@ -293,7 +293,7 @@ func (d *deployment) awaitShared(processors ...*testbed.Processor) {
 	})
 }
 
-// says complains unless the text has all the words, in any letter case.
+// says returns an error unless the text has all the words, in any letter case.
 func says(text string, words ...string) error {
 	for _, word := range words {
 		if !strings.Contains(strings.ToLower(text), strings.ToLower(word)) {

@@ -99,7 +99,7 @@ func TestPromptSubscribersHaveTheLogReadOnce(t *testing.T) {
 
 	a.awaitOnce(events)
 	b.awaitOnce(events)
-	// A starved receiver is not prompt and is rightly left behind, so this is looser than the benchmark's goal.
+	// On a busy machine a receiver can be slow enough to fall behind and have the log read again, so allow some of that.
 	reads := d.metric(p, "eep_fetched_bytes_total") / float64(bytesOf(events))
 	t.Logf("the log was read %.2f times", reads)
 	if reads < 1 || reads > 4 {

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// What a deployment does to Kafka as its users and operators would: topics, records and offsets.
+// This file works on Kafka as users and operators do: topics, records and offsets.
 
 func (d *deployment) createEvents(partitions int32) {
 	d.t.Helper()
@@ -46,7 +46,7 @@ func (d *deployment) remakeEvents() {
 	d.t.Helper()
 	_, err := d.admin.DeleteTopic(d.context(), d.events)
 	must(d.t, err)
-	// The controller has answered, but a broker goes on serving the old topic until it hears of that.
+	// The controller has answered, but a broker goes on serving the old topic until it learns of the deletion.
 	await(d.t, func() error {
 		topics, err := kadm.NewClient(d.newClient()).ListTopics(d.t.Context())
 		if err == nil && topics.Has(d.events) {
@@ -169,7 +169,7 @@ func (d *deployment) committedIs(partition int32, want ...int64) error {
 	return nil
 }
 
-// awaitCommitted is about partition 0.
+// awaitCommitted waits until partition 0 has that committed offset.
 func (d *deployment) awaitCommitted(want int64) {
 	d.t.Helper()
 	await(d.t, func() error { return d.committedIs(0, want) })

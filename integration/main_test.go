@@ -65,7 +65,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// await polls until check returns nil, and fails the test with its last complaint if it never does.
+// await polls until check returns nil, and fails the test with its last error if it never does.
 func await(t *testing.T, check func() error) {
 	t.Helper()
 	must(t, testbed.Await(t.Context(), patience, check))

@@ -83,7 +83,7 @@ func TestStartsOnCompactedStateTopicsAndKeepsPositions(t *testing.T) {
 	must(t, deleted.hasHadRequests(0)())
 }
 
-// hasHoles complains until compaction has removed one of the topic's first few records.
+// hasHoles returns an error until compaction has removed one of the topic's first few records.
 func (d *deployment) hasHoles(topic string) error {
 	client := d.newClient(kgo.ConsumeTopics(topic), kgo.KeepControlRecords())
 	defer client.Close()
@@ -213,7 +213,7 @@ func TestRetentionPassesTheStoppedProcessor(t *testing.T) {
 	s.awaitGap(state.Gap{Topic: d.events, FirstOffset: removed[0].Offset, LastOffset: removed[4].Offset})
 }
 
-// ownKafka reports whether a test that needs a broker to itself runs Apache Kafka, which only the jars can give it.
+// ownKafka reports whether a test that needs a broker to itself runs Apache Kafka, which takes a JDK and Maven.
 func ownKafka(t *testing.T) bool {
 	if !*onKafka {
 		return false

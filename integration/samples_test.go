@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// The events of these tests carry their id as their record's key too, which is how a check knows it.
+// Each event's id is also its record's key, where the checks read it.
 
 func envelope(id string, attributes fields) *kgo.Record {
 	base := fields{"specversion": "1.0", "id": id, "source": "did:web:example.com", "type": "com.example.entity.updated"}

@@ -245,7 +245,7 @@ func allAmong(want []*kgo.Record, got []string) error {
 	return nil
 }
 
-// inPartitionOrder complains unless got is the wanted events, with each partition's in their given order.
+// inPartitionOrder returns an error unless got is the wanted events, with each partition's in their given order.
 func inPartitionOrder(want []*kgo.Record, got []string) error {
 	partitionOf := map[string]int32{}
 	due := map[int32][]string{}

@@ -99,7 +99,7 @@ func TestEventsTopicMadeAgainIsRefusedUntilAdopted(t *testing.T) {
 	d.stop(p)
 
 	d.remakeEvents()
-	// More than before, so that the stale position lies within the new log and would skip its start.
+	// More than before, so that the stale position is within the new log and would skip its start.
 	fresh := d.produce(series("fresh", 8)...)
 	d.requireRefusal(nil, d.events, "topics adopt")
 
@@ -114,7 +114,7 @@ func TestEventsTopicMadeAgainStopsARunningProcessor(t *testing.T) {
 	d := deploy(t, 1)
 	p := d.start()
 	s := d.subscribe("all", nil)
-	// With these acknowledged as the topic goes, there is an offset left to commit.
+	// These are acknowledged just before the topic is deleted, so an offset is still to be committed.
 	old := d.produce(series("old", 5)...)
 	s.awaitOnce(old)
 

@@ -10,8 +10,8 @@ import (
 	"github.com/eep-stream/eep-stream/internal/testbed"
 )
 
-// A fault breaks something and mends it again, but does not wait for the processors to recover:
-// the next fault often meets them halfway.
+// A fault breaks something and fixes it again, but does not wait for the processors to recover:
+// the next fault often comes while they still do.
 type fault func(*system, context.Context, *rand.Rand) error
 
 var faults = []fault{
@@ -79,7 +79,7 @@ func (s *system) killBroker(ctx context.Context, dice *rand.Rand) error {
 }
 
 func (s *system) bounceBroker(ctx context.Context, dice *rand.Rand, verb string, end func(node int)) error {
-	// With two replicas behind, Kafka itself would have no promise left to keep.
+	// With two replicas behind, Kafka itself could lose acknowledged records.
 	if err := s.kafka.AwaitInSync(ctx); err != nil {
 		return err
 	}

@@ -64,7 +64,7 @@ func (s *system) start(ctx context.Context) (err error) {
 	return nil
 }
 
-// launch fills a processor's place with a new one.
+// launch starts a new processor in the given place.
 func (s *system) launch(place int) error {
 	p, err := s.binary.StartProcessor("--brokers", s.kafka.Seeds(), "--allow-network", "127.0.0.1/32",
 		"--session-timeout", testbed.MinSessionTimeout.String(),
@@ -79,7 +79,7 @@ func (s *system) launch(place int) error {
 	return nil
 }
 
-// checkProcessors complains of any that has ended by itself: none of the faults is a reason to.
+// checkProcessors returns an error if one has ended by itself, which no fault should cause.
 func (s *system) checkProcessors() error {
 	for _, p := range s.processors {
 		if p.Exited() {

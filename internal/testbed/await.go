@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Await polls until check returns nil. When the time is up it returns check's last complaint.
+// Await polls until check returns nil. When the time is up it returns check's last error.
 func Await(ctx context.Context, timeout time.Duration, check func() error) error {
 	deadline := time.Now().Add(timeout)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {

@@ -14,7 +14,7 @@ import (
 type Binary string
 
 // Build compiles cmd/eep-stream into dir, with extra flags for go build such as -race.
-// The working directory must lie within the module. If EEP_TEST_BINARY names a binary, that one is used.
+// The working directory must be within the module. If EEP_TEST_BINARY names a binary, that one is used.
 func Build(ctx context.Context, dir string, flags ...string) (Binary, error) {
 	if given := os.Getenv("EEP_TEST_BINARY"); given != "" {
 		return Binary(given), nil

@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// The range lies below the ports that the kernel hands to outgoing connections,
+// The range is below the ports that the kernel hands to outgoing connections,
 // so none of those takes an address between its choice and its use, or while its broker is stopped.
 const (
 	firstPort = 12000
