@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"log/slog"
 	"net"
 	"slices"
@@ -117,7 +116,7 @@ func parseBrokers(given []string) ([]string, error) {
 }
 
 // connect returns an open store, which the caller closes. It fails within seconds, naming the cause, if Kafka cannot be used.
-func (c *connection) connect(ctx context.Context, cmd *cobra.Command) (*store.Store, error) {
+func (c *connection) connect(cmd *cobra.Command) (*store.Store, error) {
 	brokers, opts, err := c.settings()
 	if err != nil {
 		return nil, err
@@ -126,7 +125,7 @@ func (c *connection) connect(ctx context.Context, cmd *cobra.Command) (*store.St
 	// The log tells of a Kafka outage on standard error.
 	warnings := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	s := store.New(store.Config{KafkaOptions: opts, Names: c.names(), Logger: warnings})
-	if err := kafkaconn.Diagnose(ctx, s.KafkaOptions); err != nil {
+	if err := kafkaconn.Diagnose(cmd.Context(), s.KafkaOptions); err != nil {
 		return nil, err
 	}
 	return s, s.Open()

@@ -22,7 +22,7 @@ func newDeadLettersRedriveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "redrive",
 		Short: "Deliver dead letters again, each to its own subscription",
-		Long: `Have a processor deliver dead letters again: each once, to its own subscription only, which must be active.
+		Long: `Have a processor deliver dead letters again, without retries. Each goes only to its own subscription, which must be active.
 
 The letters stay in their topic, so a second redrive sends them again. Narrow it with the flags, which select
 what they do for "list". A record that was no valid event has no subscription, and cannot be redriven.`,

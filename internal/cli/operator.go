@@ -63,7 +63,7 @@ func (f *manageFlags) withOperator(cmd *cobra.Command, work func(context.Context
 
 // asAdmin connects and calls work. A command's rights are those of its Kafka user, so it has an admin's grants.
 func (c *connection) asAdmin(cmd *cobra.Command, work func(context.Context, manage.Caller) error) error {
-	s, err := c.connect(cmd.Context(), cmd)
+	s, err := c.connect(cmd)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ func newSubscriptionsTestCommand() *cobra.Command {
 		Short: "Have a processor send a signed test event to one subscriber",
 		Long: `Have a processor send one com.eep.subscription.test event to an active subscription, and print the answer.
 
-It goes outside the order and past the filter, is tried once, and counts towards no pause.`,
+It bypasses the filter and any backlog, is not retried if it fails, and counts towards no pause.`,
 		Example: "  eep-stream subscriptions test orders",
 		Args:    positional("ID"),
 	}

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/processor"
 )
 
@@ -24,13 +24,13 @@ func newTopicsCommand() *cobra.Command {
 		Example: "  eep-stream topics apply --brokers kafka:9092",
 	}
 	cmd.AddCommand(
-		withTopicsReport(topics.Apply, &cobra.Command{
+		withTopicsReport(manage.Caller.ApplyTopics, &cobra.Command{
 			Use:     "apply",
 			Short:   "Create the topics that are missing",
 			Long:    "Create the topics that are missing, with the broker's default replication, and check the others. None is altered.",
 			Example: "  eep-stream topics apply --brokers kafka:9092",
 		}),
-		withTopicsReport(topics.Check, &cobra.Command{
+		withTopicsReport(manage.Caller.CheckTopics, &cobra.Command{
 			Use:   "check",
 			Short: "Compare the topics with topics.yaml",
 			Long: `Compare the topics with the built-in topics.yaml, and change nothing.
@@ -42,23 +42,28 @@ It fails if a topic is missing or would stop a processor from starting; other di
 	return cmd
 }
 
+// onTopics runs an operation on the topics within topicsTimeout, and shows progress meanwhile.
+func onTopics[T any](cmd *cobra.Command, c *connection, doing string, operation func(context.Context, manage.Caller) (T, error)) (result T, err error) {
+	err = c.asAdmin(cmd, func(ctx context.Context, caller manage.Caller) (err error) {
+		ctx, cancel := context.WithTimeout(ctx, topicsTimeout)
+		defer cancel()
+		defer startProgress(cmd, doing, 0).stop()
+		result, err = operation(ctx, caller)
+		return err
+	})
+	return result, err
+}
+
 // withTopicsReport makes cmd print what inspect finds.
-func withTopicsReport(inspect func(context.Context, *kgo.Client, topics.Names) ([]topics.Report, error), cmd *cobra.Command) *cobra.Command {
+func withTopicsReport(inspect func(manage.Caller, context.Context) ([]topics.Report, error), cmd *cobra.Command) *cobra.Command {
 	connection := addConnectionFlags(cmd)
 	var asJSON bool
 	addJSONFlag(cmd, &asJSON)
 	cmd.Args = positional()
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx, cancel := context.WithTimeout(cmd.Context(), topicsTimeout)
-		defer cancel()
-		kafka, err := connection.connect(ctx, cmd)
-		if err != nil {
-			return err
-		}
-		defer kafka.Close()
-		progress := startProgress(cmd, "waiting for Kafka", 0)
-		reports, err := inspect(ctx, kafka.Client(), kafka.Names)
-		progress.stop()
+		reports, err := onTopics(cmd, connection, "waiting for Kafka", func(ctx context.Context, c manage.Caller) ([]topics.Report, error) {
+			return inspect(c, ctx)
+		})
 		switch {
 		case err != nil:
 		case asJSON:
@@ -117,23 +122,9 @@ Subscriptions read a new events topic from its start; what they were still owed 
 	var asJSON bool
 	addJSONFlag(cmd, &asJSON)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		ctx, cancel := context.WithTimeout(cmd.Context(), topicsTimeout)
-		defer cancel()
-		kafka, err := connection.connect(ctx, cmd)
-		if err != nil {
-			return err
-		}
-		defer kafka.Close()
-		reports, err := topics.Check(ctx, kafka.Client(), kafka.Names)
-		if err == nil {
-			err = topics.Err(reports)
-		}
-		if err != nil {
-			return err
-		}
-		progress := startProgress(cmd, "reading the checkpoints", 0)
-		changes, err := kafka.Adopt(ctx, *group)
-		progress.stop()
+		changes, err := onTopics(cmd, connection, "reading the checkpoints", func(ctx context.Context, c manage.Caller) ([]string, error) {
+			return c.AdoptTopics(ctx, *group)
+		})
 		if err != nil {
 			return err
 		}

@@ -70,16 +70,16 @@ func (d Declaration) decide(change *Change, s stored, exists bool) error {
 	change.draft = &wanted
 	switch {
 	case !exists:
-		change.Action = Created
+		change.Action = actionCreated
 	case !s.is(wanted):
-		change.Action = Updated
+		change.Action = actionUpdated
 	case s.current().Status == state.Rejected:
 		// The cause may have been the endpoint or the processors' settings, and a new record is validated again.
-		change.Action = Resubmitted
+		change.Action = actionResubmitted
 	case wanted.subscription.LeaseSeconds > 0:
-		change.Action = Renewed
+		change.Action = actionRenewed
 	default:
-		change.Action, change.draft = Unchanged, nil
+		change.Action, change.draft = actionUnchanged, nil
 	}
 	return nil
 }

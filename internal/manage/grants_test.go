@@ -62,6 +62,9 @@ func TestNoOperationReachesAnotherOwnersSubscription(t *testing.T) {
 		"EachLetter":   refused(nil, c.EachLetter(ctx, LetterFilter{}, nil)),
 		"PlanRedrive":  refused(c.PlanRedrive(ctx, LetterFilter{}, quiet)),
 		"Redrive":      refused(c.Redrive(ctx, RedrivePlan{}, time.Second, quiet)),
+		"CheckTopics":  refused(c.CheckTopics(ctx)),
+		"ApplyTopics":  refused(c.ApplyTopics(ctx)),
+		"AdoptTopics":  refused(c.AdoptTopics(ctx, "group")),
 		"PlanPublish":  refused(c.PlanPublish(ctx, nil, nil)),
 		"Publish":      refused(nil, c.Publish(ctx, PublishPlan{}, quiet)),
 	}

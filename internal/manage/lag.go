@@ -25,7 +25,7 @@ type PartitionLag struct {
 
 func (c Caller) viewWithLag(ctx context.Context, s stored) (View, error) {
 	const doing = "reading the positions"
-	if err := c.syncCheckpoints(ctx, doing); err != nil {
+	if err := c.loadCheckpoints(ctx, doing); err != nil {
 		return View{}, err
 	}
 	topic := c.names.Events

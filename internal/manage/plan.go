@@ -10,14 +10,14 @@ import (
 
 // The Action of a Change. That of a seek is "moved to" and the place.
 const (
-	Unchanged   = "unchanged"
-	Created     = "created"
-	Updated     = "updated"
-	Resubmitted = "resubmitted"
-	Renewed     = "renewed"
-	Paused      = "paused"
-	Resumed     = "resumed"
-	Deleted     = "deleted"
+	actionUnchanged   = "unchanged"
+	actionCreated     = "created"
+	actionUpdated     = "updated"
+	actionResubmitted = "resubmitted"
+	actionRenewed     = "renewed"
+	actionPaused      = "paused"
+	actionResumed     = "resumed"
+	actionDeleted     = "deleted"
 )
 
 // Change is what a plan does to one subscription. A plan is made whole before Commit writes any of it.
@@ -38,12 +38,12 @@ func (c Change) Writes() bool { return c.draft != nil }
 
 // PlanPause plans to pause the subscriptions.
 func (c Caller) PlanPause(ctx context.Context, ids []string) ([]Change, error) {
-	return c.planPatch(ctx, ids, Paused, pausePatch(true), func(s stored) bool { return !s.pauseRequested() })
+	return c.planPatch(ctx, ids, actionPaused, pausePatch(true), func(s stored) bool { return !s.pauseRequested() })
 }
 
 // PlanResume plans to resume those of the subscriptions that are paused or failing.
 func (c Caller) PlanResume(ctx context.Context, ids []string) ([]Change, error) {
-	return c.planPatch(ctx, ids, Resumed, pausePatch(false), func(s stored) bool {
+	return c.planPatch(ctx, ids, actionResumed, pausePatch(false), func(s stored) bool {
 		// A rejected one is validated again, and an expired one must get its refusal.
 		return c.resumable(ctx, s) || s.current().Status == state.Rejected || s.current().Status == state.Expired
 	})
@@ -58,7 +58,7 @@ func (c Caller) PlanSeek(ctx context.Context, ids []string, to string) ([]Change
 func (c Caller) PlanDelete(ctx context.Context, ids []string, ignoreMissing bool) ([]Change, error) {
 	return c.plan(ctx, asSet(ids), func(change *Change, s stored, missing error) error {
 		if missing == nil {
-			change.Action, change.draft = Deleted, new(deletion(s.ID))
+			change.Action, change.draft = actionDeleted, new(deletion(s.ID))
 		} else if !ignoreMissing {
 			return missing
 		}
@@ -91,7 +91,7 @@ func (c Caller) plan(ctx context.Context, ids []string, decide func(change *Chan
 	changes := make([]Change, len(ids))
 	for i, id := range ids {
 		s, missing := c.get(id)
-		changes[i] = Change{ID: id, Action: Unchanged}
+		changes[i] = Change{ID: id, Action: actionUnchanged}
 		c.noteStatus(&changes[i])
 		if err := decide(&changes[i], s, missing); err != nil {
 			return nil, err

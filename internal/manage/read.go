@@ -11,7 +11,7 @@ import (
 type ListQuery struct {
 	Status state.Phase
 	Owner  string
-	// After is the last id of the page before.
+	// With a Limit, the page begins after the id After.
 	After string
 	Limit int
 }
@@ -19,7 +19,8 @@ type ListQuery struct {
 // List returns the caller's subscriptions in the order of their ids, and whether the limit left some out.
 func (c Caller) List(ctx context.Context, q ListQuery) (views []View, more bool, err error) {
 	found, err := c.findAll(ctx, func(s stored) bool {
-		return (q.After == "" || s.ID > q.After) && (q.Status == "" || s.current().Status == q.Status) && (q.Owner == "" || s.owner() == q.Owner)
+		// No cursor can point past a record with an empty key, so pages leave that out.
+		return (q.Limit == 0 || s.ID > q.After) && (q.Status == "" || s.current().Status == q.Status) && (q.Owner == "" || s.owner() == q.Owner)
 	})
 	if err != nil {
 		return nil, false, err

@@ -105,13 +105,13 @@ func (times creationTimes) of(ctx context.Context, c Caller, id string) (time.Ti
 	return times[id], err
 }
 
-// Redrive has the plan's letters sent, each once. It gives up on a subscription when no processor has
+// Redrive has the plan's letters sent, without retries. It gives up on a subscription when no processor has
 // reported on it for the length of wait. The reports are in the order of the ids, and hold each one's failures.
 func (c Caller) Redrive(ctx context.Context, plan RedrivePlan, wait time.Duration, sent Progress) ([]RedriveReport, error) {
 	if err := c.requireAdmin(); err != nil {
 		return nil, err
 	}
-	if err := c.syncCheckpoints(ctx, "reading topic "+c.names.Checkpoints); err != nil {
+	if err := c.loadCheckpoints(ctx, "reading topic "+c.names.Checkpoints); err != nil {
 		return nil, err
 	}
 	reports := make([]RedriveReport, len(plan.places))

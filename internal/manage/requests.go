@@ -12,8 +12,8 @@ import (
 	"github.com/eep-stream/eep-stream/state"
 )
 
-// ErrUnattended means that no processor reported on a request in time.
-var ErrUnattended = errors.New("no processor took up the request: check that `eep-stream run` is running on these topics")
+// errUnattended means that no processor reported on a request in time.
+var errUnattended = errors.New("no processor took up the request: check that `eep-stream run` is running on these topics")
 
 // Test names a test event.
 type Test struct {
@@ -52,7 +52,7 @@ func (c Caller) RunTest(ctx context.Context, id string, wait time.Duration) (Tes
 	if err := s.requireActive(); err != nil {
 		return TestResult{}, err
 	}
-	if err := c.syncCheckpoints(ctx, "reading topic "+c.names.Checkpoints); err != nil {
+	if err := c.loadCheckpoints(ctx, "reading topic "+c.names.Checkpoints); err != nil {
 		return TestResult{}, err
 	}
 	done, err := c.run(ctx, request.NewTest(id), wait, func(int) {})
@@ -78,7 +78,7 @@ func (s *Service) ask(ctx context.Context, r request.Request) error {
 	return kafkaconn.Explain(s.store.PutRequest(ctx, r), "writing a request to topic "+s.names.Checkpoints)
 }
 
-// run asks for the request and returns it with its results. The checkpoints must have been synced.
+// run asks for the request and returns it with its results. The checkpoints must have been loaded.
 //
 // If ctx ends, or no processor reports for the length of wait, run withdraws the request, so that
 // nothing is sent long after its requester gave up. It then returns the results so far with an error.
@@ -96,7 +96,7 @@ func (s *Service) run(ctx context.Context, r request.Request, wait time.Duration
 				}
 			}
 		case <-time.After(wait):
-			if err = ErrUnattended; r.Taken {
+			if err = errUnattended; r.Taken {
 				err = fmt.Errorf("the processor has not reported for %s: see its log, or raise --wait", wait)
 			}
 		case <-ctx.Done():

@@ -21,7 +21,7 @@ func TestARequestThatIsGivenUpIsWithdrawn(t *testing.T) {
 	if _, err := c.run(ctx, request.NewTest("s"), time.Minute, func(int) {}); !errors.Is(err, context.Canceled) {
 		t.Errorf("an interrupted request gives %v", err)
 	}
-	if _, err := c.run(t.Context(), request.NewTest("s"), time.Millisecond, func(int) {}); !errors.Is(err, ErrUnattended) {
+	if _, err := c.run(t.Context(), request.NewTest("s"), time.Millisecond, func(int) {}); !errors.Is(err, errUnattended) {
 		t.Errorf("a request that nobody takes up gives %v", err)
 	}
 	if err := c.store.SyncCheckpoints(t.Context()); err != nil {

@@ -1,4 +1,4 @@
-// Package manage holds every operation on subscriptions, keys, dead letters and events. The API and
+// Package manage holds every operation on subscriptions, keys, dead letters, events and topics. The API and
 // the commands only translate to and from it.
 //
 // An operation is a method of Caller, and so always knows the caller's grants. An error that the caller
@@ -66,8 +66,12 @@ func (c Caller) Load(ctx context.Context) error {
 	return c.store.SyncTable(ctx)
 }
 
-// syncCheckpoints does not wait for a missing topic to appear.
-func (s *Service) syncCheckpoints(ctx context.Context, doing string) error {
+// loadCheckpoints reads the checkpoints topic unless the store follows it already. It does not wait for
+// a missing topic to appear.
+func (s *Service) loadCheckpoints(ctx context.Context, doing string) error {
+	if s.store.Checkpoints.Loaded() {
+		return nil
+	}
 	if _, err := logio.Describe(ctx, s.store.Client(), logio.Topic{Name: s.names.Checkpoints}); err != nil {
 		return kafkaconn.Explain(err, doing)
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -109,14 +110,21 @@ func (s stored) renewal(asked fields) (draft, error) {
 // asksLike reports whether both are the same owner's request for the same events at the same URL.
 func (s stored) asksLike(d draft) bool {
 	a, b := s.Record.Subscription, d.subscription
+	// These come first because they need no second parse of the record.
 	if a == nil || a.DeliveryURL != b.DeliveryURL || a.Owner != b.Owner || a.SourceDID != b.SourceDID {
 		return false
 	}
-	a = s.Record.Whole()
-	return slices.Equal(asSet(a.EventTypes), asSet(b.EventTypes)) && sameJSON(a.Filter, b.Filter)
+	return sameJSON(renewalKey(s.Record.Whole().Selection), renewalKey(b.Selection))
 }
 
-// requestDigest is equal for drafts that ask alike. It names a lock, so every release must compute the same.
+// renewalKey keeps every selecting field, also one added later, except the tier, which a renewal may change.
+func renewalKey(s filter.Selection) filter.Selection {
+	s.EventTypes, s.Tier = asSet(s.EventTypes), ""
+	return s
+}
+
+// requestDigest is equal for drafts that ask alike. It names a lock, so every release must compute
+// the same; leaving out a new field only makes more callers share that lock.
 func (d draft) requestDigest() string {
 	s := d.subscription
 	selected, _ := json.Marshal(s.Filter) // it was parsed from JSON

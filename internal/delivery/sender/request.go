@@ -10,8 +10,9 @@ import (
 // Request is a request on its way through the Sender. From Submit until its outcome, its fields belong to the Sender.
 type Request struct {
 	outbound.Request
-	// Unobserved leaves the request out of the metrics, which describe ordinary deliveries.
-	Unobserved bool
+	// OnDemand marks a test event or a redrive. It is left out of the metrics and, if it is cut, out of the
+	// delivery log, where a request that its requester gave up would look like the endpoint's failure.
+	OnDemand bool
 
 	done    func(outbound.Outcome)
 	written atomic.Bool

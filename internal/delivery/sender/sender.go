@@ -222,8 +222,10 @@ func (s *Sender) perform(w *worker, r *Request) {
 		result.Err = "cut by eep-stream before a reply came; it does not count as a failure"
 	}
 	last := r.Last && !cut
-	s.log.Finish(entry, r.Attempt, last, result)
-	if s.observe != nil && !r.Unobserved {
+	if !cut || !r.OnDemand {
+		s.log.Finish(entry, r.Attempt, last, result)
+	}
+	if s.observe != nil && !r.OnDemand {
 		s.observe(Observation{Result: result, Events: events, Last: last, Cut: cut, Produced: r.Produced})
 	}
 	r.done(outbound.Outcome{Token: r.Token, Result: result, Cut: cut})

@@ -27,6 +27,7 @@ const (
 	hasTrouble
 	hasGaps
 	isGone
+	knownFlags = 1<<iota - 1
 )
 
 // Encode returns the checkpoint's value.
@@ -115,6 +116,10 @@ func (r *reader) skipSections() error {
 
 func (r *reader) entry(epoch, served int64) Entry {
 	flags := r.number()
+	// What follows an unknown flag cannot be parsed. Additions belong in a section.
+	if flags&^knownFlags != 0 {
+		r.fail()
+	}
 	e := Entry{Epoch: epoch, Offset: Unstarted, Dormant: flags&isDormant != 0}
 	if flags&isUnstarted == 0 {
 		e.Offset = served + r.number()

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"reflect"
 	"strings"
@@ -73,5 +74,13 @@ func TestOnlyAnExactKeyIsACheckpoints(t *testing.T) {
 	}
 	if got, err := s.Stored(7).Decode(); err != nil || !reflect.DeepEqual(got, sample()) {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestAnEntryWithAnUnknownFlagIsRefused(t *testing.T) {
+	value := (&Checkpoint{Entries: []Entry{{Offset: Unstarted}}}).Encode()
+	value = binary.AppendVarint(value[:len(value)-1], isUnstarted|(knownFlags+1))
+	if c, err := Decode(value); err == nil {
+		t.Errorf("got %+v", c)
 	}
 }

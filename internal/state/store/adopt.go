@@ -17,11 +17,8 @@ import (
 
 // Adopt makes the prefix accept the group and the topics as they are now, and says in words what
 // that changed. Where positions are lost, subscriptions go back rather than skip anything.
-func (s *Store) Adopt(ctx context.Context, group string) (changes []string, err error) {
-	err = s.Do(ctx, func(ctx context.Context) error {
-		changes, err = s.adopt(ctx, group)
-		return err
-	})
+func (s *Store) Adopt(ctx context.Context, group string) ([]string, error) {
+	changes, err := s.adopt(ctx, group)
 	return changes, kafkaconn.Explain(err, "adopting the topics")
 }
 

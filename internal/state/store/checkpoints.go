@@ -83,6 +83,13 @@ func (c *Checkpoints) await(ctx context.Context, end int64) error {
 	}
 }
 
+// Loaded reports whether the topic has been read to its end once. From then on it is followed.
+func (c *Checkpoints) Loaded() bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.loaded
+}
+
 // Changed returns a channel that is closed when more has been read.
 func (c *Checkpoints) Changed() <-chan struct{} {
 	c.mu.RLock()

@@ -63,3 +63,13 @@ func TestTheClaimOfADeadProcessorLapses(t *testing.T) {
 
 	acquire(t, stores[0], "shared")() // the lapsed claim is gone for everyone
 }
+
+func TestAClaimOfFormatVersion1Holds(t *testing.T) {
+	s := open(t, newBroker(t))
+	const key = "lock/shared/TOKEN"
+	s.put(t, names.Checkpoints, key, `{"v":1}`)
+	must(t, s.SyncCheckpoints(t.Context()))
+	if holder, _ := s.locks.holder("shared", 0); holder.key != key {
+		t.Errorf("the holder is %q", holder.key)
+	}
+}

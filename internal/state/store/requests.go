@@ -56,7 +56,7 @@ func (rs *requests) apply(records []event.Record) {
 }
 
 // WatchRequests gives watch the open requests, oldest first, and then every update until stop is
-// called. watch is called for one update at a time, and must not block. Call SyncCheckpoints first.
+// called. watch is called for one update at a time, and must not block. The checkpoints must have been loaded.
 func (s *Store) WatchRequests(watch func(RequestUpdate)) (stop func()) {
 	rs, watcher := &s.requests, requestWatcher(watch)
 	rs.mu.Lock()

@@ -51,5 +51,5 @@ func (l *Lane) takesEvents() bool {
 // sends reports whether the lane may start a request. After an update, the old batches' requests must end first.
 func (l *Lane) sends() bool {
 	state := l.State()
-	return (state == Sending || state == Blocked) && (len(l.batches) == 0 || !l.batches[0].stale)
+	return (state == Sending || state == Blocked && l.route.Mode == table.Sending) && (len(l.batches) == 0 || !l.batches[0].stale)
 }

@@ -116,11 +116,11 @@ func (j *job) route(ctx context.Context) (*table.Route, error) {
 // send makes one attempt and records its result for each event. It changes no status and no position.
 func (j *job) send(ctx context.Context, b outbound.Batch) (outbound.Result, error) {
 	attempt := func() outbound.Outcome {
-		return j.Sender.Do(ctx, &sender.Request{Request: outbound.Request{Batch: b, Attempt: 1}, Unobserved: true})
+		return j.Sender.Do(ctx, &sender.Request{Request: outbound.Request{Batch: b, Attempt: 1}, OnDemand: true})
 	}
 	outcome := attempt()
 	if outcome.Cut && ctx.Err() == nil {
-		// The sender needed the slot of a slow request. That is no result, and it lets the next try run to its end.
+		// The sender cut a slow request to free its slot. It now counts the subscription as slow, and will not cut again.
 		outcome = attempt()
 	}
 	r := outcome.Result

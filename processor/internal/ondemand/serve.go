@@ -1,4 +1,4 @@
-// Package ondemand sends what lies outside a subscription's order: test events, and dead letters again.
+// Package ondemand sends test events and redrives, which bypass the lanes and change no position.
 // It runs in the processor that owns events partition 0.
 package ondemand
 
@@ -58,7 +58,7 @@ func (s *scheduler) apply(ctx context.Context, update store.RequestUpdate) {
 		s.end(update.ID)
 	case update.Err != nil:
 		s.runner.Store.Logger.Warn("ignoring a request", "error", update.Err)
-	// A report that comes later is our own or a predecessor's last, and may follow the request's tombstone.
+	// Start what was open when we took over, and each new request. Other updates are only progress reports.
 	case (update.Earlier || !update.Request.Taken) && s.open[update.ID] == nil:
 		s.start(ctx, update.Request)
 	}

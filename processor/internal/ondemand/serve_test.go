@@ -14,10 +14,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/format"
 	"github.com/eep-stream/eep-stream/internal/state/request"
@@ -31,10 +33,11 @@ import (
 // rig is a runner at work, with one endpoint. The test plays the registrar and the requester.
 type rig struct {
 	*testbed.Receiver
-	t      *testing.T
-	names  topics.Names
-	store  *store.Store
-	sender *sender.Sender
+	t        *testing.T
+	names    topics.Names
+	store    *store.Store
+	sender   *sender.Sender
+	attempts *deliverylog.Writer
 	// observed counts the requests that would be in the metrics.
 	observed *atomic.Int32
 }
@@ -44,7 +47,7 @@ func newRig(t *testing.T) rig {
 	t.Helper()
 	o := rig{Receiver: testbed.NewReceiver(), t: t, names: topics.NamesFor("eep.", ""), observed: new(atomic.Int32)}
 	t.Cleanup(o.Close)
-	broker := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, o.names.Subscriptions, o.names.Status, o.names.Checkpoints, o.names.DeadLetters))
+	broker := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, o.names.Subscriptions, o.names.Status, o.names.Checkpoints, o.names.DeadLetters, o.names.Deliveries))
 	t.Cleanup(broker.Close)
 	policy := guard.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}
 	o.store = store.New(store.Config{
@@ -55,7 +58,11 @@ func newRig(t *testing.T) rig {
 	t.Cleanup(o.store.Close)
 	client := webhook.NewClient(policy, time.Minute, 1)
 	t.Cleanup(client.Close)
-	o.sender = sender.New(client, 1, nil, func(sender.Observation) { o.observed.Add(1) })
+	var err error
+	o.attempts, err = deliverylog.NewWriter(o.store.KafkaOptions, o.names.Deliveries, false, nil)
+	must(t, err)
+	t.Cleanup(func() { o.attempts.Close(t.Context()) })
+	o.sender = sender.New(client, 1, o.attempts, func(sender.Observation) { o.observed.Add(1) })
 	t.Cleanup(o.sender.Close)
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
@@ -202,6 +209,10 @@ func TestAWithdrawnRedriveStops(t *testing.T) {
 	o.run(request.NewRedrive("s", []request.Place{third}))
 	if !slices.Equal(o.batches(), []string{"0-1", "0-3"}) {
 		t.Errorf("the batches are %q", o.batches())
+	}
+	o.attempts.Close(t.Context())
+	if logged, err := logio.Offset(t.Context(), o.store.Client(), o.names.Deliveries, 0, logio.LogEnd); err != nil || logged != 1 {
+		t.Errorf("%d attempts are logged (%v), want only the one that was answered", logged, err)
 	}
 }
 
