@@ -27,6 +27,8 @@ type bench struct {
 	binary    testbed.Binary
 	relayPath string
 	broker    *testbed.Broker
+	// certificates is nil unless the receiver uses TLS.
+	certificates *testbed.Certificates
 	// corpus is the synthetic one unless a file is named.
 	corpus, syntheticCorpus *corpus
 
@@ -94,6 +96,11 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 			return fmt.Errorf("making the folder for profiles: %w", err)
 		}
 	}
+	if b.overTLS {
+		if b.certificates, err = testbed.NewCertificates(b.workDir); err != nil {
+			return err
+		}
+	}
 	if b.binary, err = testbed.Build(ctx, b.workDir); err != nil {
 		return err
 	}
@@ -124,6 +131,9 @@ func (b *bench) print(rounds [][]row) {
 	}
 	if b.liveRate > 0 {
 		fmt.Printf(" Live traffic at %s events a second.", grouped(b.liveRate))
+	}
+	if b.overTLS {
+		fmt.Print(" Delivered over TLS.")
 	}
 	if b.plainSecret {
 		fmt.Print(" A plain secret, so one signature a request.")

@@ -19,6 +19,7 @@ type options struct {
 	liveRate      int
 	idle          time.Duration
 	plainSecret   bool
+	overTLS       bool
 	realKafka     bool
 	eventsFile    string
 	profileDir    string
@@ -41,6 +42,7 @@ func parseOptions(args []string) (o options, err error) {
 	flags.IntVar(&o.liveRate, "rate", 0, "events a second of live traffic (default: as fast as the producer can)")
 	flags.DurationVar(&o.idle, "idle", 10*time.Second, "how long to watch the idle processor")
 	flags.BoolVar(&o.plainSecret, "plain-secret", false, "use a secret without whsec_, with which eep-stream signs once and not twice")
+	flags.BoolVar(&o.overTLS, "tls", false, "deliver over TLS, with a certificate made for the run")
 	flags.BoolVar(&o.realKafka, "kafka", false, "use Apache Kafka, found or started as for the tests, in place of the embedded broker")
 	flags.StringVar(&o.eventsFile, "events", os.Getenv("EEP_SAMPLE_EVENTS"), "a file with one CloudEvent a line, in place of synthetic events (also EEP_SAMPLE_EVENTS)")
 	flags.StringVar(&o.profileDir, "profiles", "", "a folder in which to save CPU and heap profiles of eep-stream")

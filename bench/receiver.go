@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
+	"crypto/tls"
 	"encoding/base64"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"slices"
@@ -14,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/eep-stream/eep-stream/internal/testbed"
 )
 
 // condition is the state of a subscriber's endpoint.
@@ -40,28 +44,34 @@ const (
 
 // receiver is every subscriber's endpoint.
 type receiver struct {
-	url    string
-	server *http.Server
-	secret string // empty for a sender that does not sign
-	delay  time.Duration
+	url      string
+	server   *http.Server
+	listener *countingListener
+	secret   string // empty for a sender that does not sign
+	delay    time.Duration
 
 	ledger    atomic.Pointer[ledger]
 	condition atomic.Int32
 	healed    chan struct{}
 	// requests counts those booked, and turnedAway those refused or left hanging.
 	requests, turnedAway atomic.Int64
-	replyBytes           atomic.Int64
 	bodies               sync.Pool
 }
 
-func startReceiver(secret string, delay time.Duration) (*receiver, error) {
+// startReceiver serves HTTP/1.1, over TLS unless certificates is nil.
+func startReceiver(secret string, delay time.Duration, certificates *testbed.Certificates) (*receiver, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, fmt.Errorf("starting the receiver: %w", err)
 	}
-	r := &receiver{url: "http://" + listener.Addr().String(), secret: secret, delay: delay, healed: make(chan struct{})}
-	r.server = &http.Server{Handler: r}
-	go func() { _ = r.server.Serve(countingListener{listener, &r.replyBytes}) }() // until close
+	r := &receiver{listener: &countingListener{Listener: listener}, secret: secret, delay: delay, healed: make(chan struct{})}
+	// Killing a contender cuts its handshakes, and the server would log each one.
+	r.server = &http.Server{Handler: r, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
+	r.url, listener = "http://"+listener.Addr().String(), r.listener
+	if certificates != nil {
+		r.url, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, certificates.ServerTLS(tls.NoClientCert))
+	}
+	go func() { _ = r.server.Serve(listener) }() // until close
 	return r, nil
 }
 
@@ -137,29 +147,4 @@ func signature(secret string, header http.Header, body []byte) string {
 	mac.Write([]byte(header.Get("Webhook-Id") + "." + header.Get("Webhook-Timestamp") + "."))
 	mac.Write(body)
 	return "v1," + base64.StdEncoding.EncodeToString(mac.Sum(nil))
-}
-
-// countingListener counts the bytes of replies, so that they can be told from those a process read from Kafka.
-type countingListener struct {
-	net.Listener
-	written *atomic.Int64
-}
-
-func (l countingListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return countingConn{conn, l.written}, nil
-}
-
-type countingConn struct {
-	net.Conn
-	written *atomic.Int64
-}
-
-func (c countingConn) Write(b []byte) (int, error) {
-	n, err := c.Conn.Write(b)
-	c.written.Add(int64(n))
-	return n, err
 }

@@ -54,7 +54,7 @@ func (s *stage) open(ctx context.Context) (err error) {
 	if s.producer, err = newProducer(s.broker, s.names.Events, s.trial); err != nil {
 		return err
 	}
-	s.receiver, err = startReceiver(s.secret(), s.endpointDelay)
+	s.receiver, err = startReceiver(s.secret(), s.endpointDelay, s.certificates)
 	return err
 }
 
@@ -107,7 +107,7 @@ func (s *stage) start() error {
 		flags = append(flags, "--pprof")
 	}
 	for range max(s.processorCount, 1) {
-		processor, err := s.binary.StartProcessor(flags...)
+		processor, err := s.binary.StartProcessorWithEnv(s.environment(), flags...)
 		if err != nil {
 			return err
 		}
@@ -116,7 +116,16 @@ func (s *stage) start() error {
 	return nil
 }
 
+// environment makes a contender trust the receiver's certificate.
+func (s *stage) environment() []string {
+	if s.certificates == nil {
+		return nil
+	}
+	return []string{"SSL_CERT_FILE=" + s.certificates.CAFile}
+}
+
 func (s *stage) launch(cmd *exec.Cmd) error {
+	cmd.Env = append(cmd.Environ(), s.environment()...)
 	process, err := testbed.StartProcess(cmd)
 	if err == nil {
 		s.processes = append(s.processes, process)

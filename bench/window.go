@@ -14,6 +14,7 @@ import (
 type result struct {
 	counted                       bool
 	deliveries, requests, repeats int
+	connections                   int // opened within the window
 	wall, cpu                     time.Duration
 	peakBytes                     int64
 	// kafkaBytes is all that the processes read, less the receiver's replies.
@@ -47,8 +48,8 @@ func (r result) String() string {
 		return fmt.Sprintf("registered in %.2f s, reloaded in %.2f s, idle at %.2f%%, peak %.0f MiB",
 			r.registering.Seconds(), r.reloading.Seconds(), 100*r.idleCores, r.peakMiB())
 	}
-	text := fmt.Sprintf("%s deliveries in %s requests, %d repeats, %.1f s, %.2f CPU-s, %s per CPU-s, peak %.0f MiB, read %.2f logs",
-		grouped(r.deliveries), grouped(r.requests), r.repeats, r.wall.Seconds(), r.cpu.Seconds(), number(r.perCPUSecond()), r.peakMiB(), r.logsRead())
+	text := fmt.Sprintf("%s deliveries in %s requests, %d new connections, %d repeats, %.1f s, %.2f CPU-s, %s per CPU-s, peak %.0f MiB, read %.2f logs",
+		grouped(r.deliveries), grouped(r.requests), r.connections, r.repeats, r.wall.Seconds(), r.cpu.Seconds(), number(r.perCPUSecond()), r.peakMiB(), r.logsRead())
 	if r.collections > 0 {
 		text += fmt.Sprintf(" (%.2f to catch up), %.0f collections", r.catchUpBytes/float64(r.logBytes), r.collections)
 	}
@@ -60,18 +61,19 @@ func (r result) String() string {
 
 // window is the part of a trial that is measured. It is the same for every contender.
 type window struct {
-	stage      *stage
-	opened     time.Time
-	usage      usage
-	metrics    testbed.Metrics
-	replyBytes int64
-	profile    *profile
+	stage       *stage
+	opened      time.Time
+	usage       usage
+	metrics     testbed.Metrics
+	replyBytes  int64
+	connections int64
+	profile     *profile
 }
 
 // openWindow begins the measurement, and then calls start if the contender's start-up belongs to it.
 func (s *stage) openWindow(ctx context.Context, start func() error) (w *window, err error) {
 	runtime.GC() // of this process, which holds the embedded broker's data: each window starts alike
-	w = &window{stage: s, replyBytes: s.receiver.replyBytes.Load()}
+	w = &window{stage: s, replyBytes: s.receiver.listener.written.Load(), connections: s.receiver.listener.accepted.Load()}
 	if w.metrics, err = s.metrics(); err != nil {
 		return nil, err
 	}
@@ -99,7 +101,7 @@ func (w *window) close(ctx context.Context, l *ledger) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	replyBytes := s.receiver.replyBytes.Load() - w.replyBytes
+	replyBytes := s.receiver.listener.written.Load() - w.replyBytes
 	if err := w.profile.save(); err != nil {
 		return result{}, err
 	}
@@ -126,5 +128,6 @@ func (w *window) close(ctx context.Context, l *ledger) (result, error) {
 		logDropped:   grown("eep_delivery_log_dropped_total"),
 		requests:     tally.requests,
 		repeats:      tally.repeats,
+		connections:  int(s.receiver.listener.accepted.Load() - w.connections),
 	}, tally.verdict()
 }
