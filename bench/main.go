@@ -8,9 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"syscall"
@@ -22,9 +20,10 @@ import (
 // bench holds what all trials share.
 type bench struct {
 	options
-	started   time.Time
-	workDir   string
-	binary    testbed.Binary
+	started time.Time
+	workDir string
+	// own and relayPath are built from the working tree, unless binaries are compared.
+	own       build
 	relayPath string
 	broker    *testbed.Broker
 	// certificates is nil unless the receiver uses TLS.
@@ -63,18 +62,18 @@ func run(o options) (err error) {
 	}
 	defer b.broker.Close()
 
-	// Whole rounds are repeated, not single trials, so that a drift of the machine meets all contenders alike.
-	rounds := make([][]row, b.repeat)
-	for i := range rounds {
-		r := &round{bench: b, ctx: ctx, outcomes: map[trial]outcome{}}
-		for _, s := range b.scenarios {
-			for _, row := range s.rows(r) {
-				row.scenario = s.name
-				rounds[i] = append(rounds[i], row)
-			}
-		}
+	if len(b.compared) > 0 {
+		comparisons := b.compare(ctx)
+		b.printConditions()
+		printComparisons(os.Stdout, b.compared, comparisons)
+	} else {
+		rounds := b.runRounds(ctx)
+		b.printConditions()
+		printTable(os.Stdout, rounds)
 	}
-	b.print(rounds)
+	for _, note := range slices.Compact(b.notes) {
+		fmt.Printf("\n%s\n", note)
+	}
 	if b.failures > 0 {
 		return fmt.Errorf("%d of the trials did not count; the reasons are above", b.failures)
 	}
@@ -101,13 +100,10 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if b.binary, err = testbed.Build(ctx, b.workDir); err != nil {
-		return err
-	}
-	b.relayPath = filepath.Join(b.workDir, "relay")
-	build := exec.CommandContext(ctx, "go", "build", "-o", b.relayPath, "github.com/eep-stream/eep-stream/bench/relay")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building the relay: %w\n%s", err, output)
+	if len(b.compared) == 0 {
+		if err := b.buildContenders(ctx); err != nil {
+			return err
+		}
 	}
 	if b.realKafka {
 		b.broker, err = testbed.StartKafka(ctx)
@@ -117,7 +113,7 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 	return err
 }
 
-func (b *bench) print(rounds [][]row) {
+func (b *bench) printConditions() {
 	model, err := labelled("/proc/cpuinfo", "model name")
 	if err != nil { // not every architecture names one
 		model = runtime.GOARCH
@@ -142,8 +138,4 @@ func (b *bench) print(rounds [][]row) {
 		fmt.Print(" The profiler ran, and its cost is in eep-stream's figures.")
 	}
 	fmt.Print("\n\n")
-	printTable(os.Stdout, rounds)
-	for _, note := range slices.Compact(b.notes) {
-		fmt.Printf("\n%s\n", note)
-	}
 }

@@ -13,6 +13,7 @@ import (
 type options struct {
 	scenarios     []scenario
 	only          contender
+	compared      []build
 	repeat        int
 	scale         float64
 	subscriptions int
@@ -27,6 +28,19 @@ type options struct {
 	telegrafForm  telegrafForm
 }
 
+// checkComparison refuses options that do not go with -compare.
+func (o options) checkComparison() error {
+	if o.only != "" && o.only != eepStream {
+		return fmt.Errorf("-compare runs only %s: leave out -only", eepStream)
+	}
+	for _, s := range o.scenarios {
+		if slices.Contains(withoutDeliveryRate, s.name) {
+			return fmt.Errorf("-compare needs a rate of deliveries, which %s does not measure: name others with -scenarios", s.name)
+		}
+	}
+	return nil
+}
+
 func parseOptions(args []string) (o options, err error) {
 	var names []string
 	for _, s := range scenarios {
@@ -35,6 +49,7 @@ func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	chosen := flags.String("scenarios", strings.Join(names, ","), "the scenarios to run")
 	only := flags.String("only", "", "run just one contender: eep-stream, relay or Telegraf")
+	compared := flags.String("compare", "", "two or more eep-stream binaries, with commas, to measure against the first")
 	form := flags.String("telegraf-form", "json_v2/json", "Telegraf's parser (json_v2, json) and serializer (influx, json, array)")
 	flags.IntVar(&o.repeat, "repeat", 1, "rounds to take the median of")
 	flags.Float64Var(&o.scale, "scale", 1, "factor on the number of events")
@@ -67,6 +82,15 @@ func parseOptions(args []string) (o options, err error) {
 			return o, fmt.Errorf("unknown scenario %q: choose from %s", name, strings.Join(names, ", "))
 		}
 		o.scenarios = append(o.scenarios, scenarios[i])
+	}
+	if *compared != "" {
+		if o.compared, err = parseBuilds(*compared); err != nil {
+			return o, err
+		}
+		if err := o.checkComparison(); err != nil {
+			return o, err
+		}
+		o.only = eepStream
 	}
 	o.telegrafForm, err = parseTelegrafForm(*form)
 	return o, err

@@ -11,13 +11,36 @@ import (
 type round struct {
 	*bench
 	ctx      context.Context
+	build    build
 	outcomes map[trial]outcome
+	// inOrder holds the same outcomes, in the order of their trials.
+	inOrder []outcome
+}
+
+func (b *bench) newRound(ctx context.Context, of build) *round {
+	return &round{bench: b, ctx: ctx, build: of, outcomes: map[trial]outcome{}}
+}
+
+// runRounds repeats whole rounds, not single trials, so that a change in the machine's speed affects all contenders alike.
+func (b *bench) runRounds(ctx context.Context) [][]row {
+	rounds := make([][]row, b.repeat)
+	for i := range rounds {
+		r := b.newRound(ctx, b.own)
+		for _, s := range b.scenarios {
+			for _, row := range s.rows(r) {
+				row.scenario = s.name
+				rounds[i] = append(rounds[i], row)
+			}
+		}
+	}
+	return rounds
 }
 
 // outcome is a trial's result under its name.
 type outcome struct {
 	result
-	label string
+	// how describes the trial, and label puts the contender before that.
+	how, label string
 }
 
 // run measures a trial, unless another scenario of this round already has.
@@ -25,11 +48,15 @@ func (r *round) run(how string, t trial) outcome {
 	if o, ok := r.outcomes[t]; ok {
 		return o
 	}
-	o := outcome{label: fmt.Sprintf("%s, %s", t.contender, how)}
+	name := string(t.contender)
+	if t.contender == eepStream {
+		name = r.build.name
+	}
+	o := outcome{how: how, label: name + ", " + how}
 	if r.ctx.Err() != nil || r.only != "" && r.only != t.contender {
 		return o
 	}
-	measured, err := r.measure(r.ctx, o.label, t)
+	measured, err := r.measure(r.ctx, r.build.binary, o.label, t)
 	if err != nil {
 		r.fail(o.label, err)
 	} else {
@@ -39,7 +66,7 @@ func (r *round) run(how string, t trial) outcome {
 	if o.logDropped > 0 {
 		r.notes = append(r.notes, fmt.Sprintf("%s: the delivery log dropped %s of %s records.", o.label, number(o.logDropped), grouped(o.requests)))
 	}
-	r.outcomes[t] = o
+	r.outcomes[t], r.inOrder = o, append(r.inOrder, o)
 	return o
 }
 

@@ -30,6 +30,9 @@ var scenarios = []scenario{
 	{"memory", (*round).memory},
 }
 
+// withoutDeliveryRate names the scenarios that cannot compare binaries by events per CPU-second.
+var withoutDeliveryRate = []string{"load", "matching", "idle", "memory"}
+
 func (r *round) standard(s shape, events int) trial {
 	t := trial{contender: eepStream, shape: s, partitions: 8, tenants: 100, batch: standardBatch, plainSecret: r.plainSecret}
 	if s == live {

@@ -24,7 +24,8 @@ const patience = time.Minute
 type stage struct {
 	*bench
 	trial
-	label string
+	binary testbed.Binary
+	label  string
 	// abort ends the trial's context, from any goroutine.
 	abort context.CancelCauseFunc
 

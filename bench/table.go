@@ -80,11 +80,7 @@ func (r row) judge(values []float64) []string {
 	if r.what == "" {
 		return make([]string, 4)
 	}
-	value := median(values)
-	result := number(value)
-	if len(values) > 1 && !math.IsNaN(value) {
-		result += fmt.Sprintf(" (%s to %s)", number(values[0]), number(values[len(values)-1]))
-	}
+	value, result := median(values), medianWithRange(values)
 	if r.goal == (goal{}) {
 		return []string{r.what, result, "", ""}
 	}
@@ -103,6 +99,14 @@ func median(sorted []float64) float64 {
 		return sorted[0]
 	}
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func medianWithRange(sorted []float64) string {
+	value := median(sorted)
+	if len(sorted) == 1 || math.IsNaN(value) {
+		return number(value)
+	}
+	return fmt.Sprintf("%s (%s to %s)", number(value), number(sorted[0]), number(sorted[len(sorted)-1]))
 }
 
 func blankOrNumber(value float64) string {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/eep-stream/eep-stream/internal/testbed"
 )
 
 type contender string
@@ -88,10 +90,10 @@ func (t trial) secret() string {
 }
 
 // measure runs a trial on a stage of its own.
-func (b *bench) measure(ctx context.Context, label string, t trial) (r result, err error) {
+func (b *bench) measure(ctx context.Context, binary testbed.Binary, label string, t trial) (r result, err error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	s := &stage{bench: b, trial: t, label: label, abort: abort}
+	s := &stage{bench: b, trial: t, binary: binary, label: label, abort: abort}
 	defer func() { err = errors.Join(err, s.close()) }()
 	if err := s.open(ctx); err != nil {
 		return result{}, err
