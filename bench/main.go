@@ -1,5 +1,5 @@
-// Command bench measures the built eep-stream beside a bare relay and Telegraf, and prints one Markdown table.
-// docs/performance.md describes the method. It needs Linux, and must run within the module.
+// Command bench measures eep-stream beside a bare relay and Telegraf, or beside other builds, and prints a Markdown table.
+// README.md describes the method. It needs Linux, and must run within the module.
 package main
 
 import (
