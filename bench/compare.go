@@ -15,7 +15,7 @@ type comparison struct {
 	rounds [][]result
 }
 
-// compare runs the scenarios with each of the compared binaries. If interrupted, it returns the rounds that were complete.
+// compare runs the scenarios with each binary. If interrupted, it returns the complete rounds.
 func (b *bench) compare(ctx context.Context) []comparison {
 	var comparisons []comparison
 	for _, s := range b.scenarios {

@@ -26,7 +26,7 @@ type ledger struct {
 type tally struct {
 	missing, requests, repeats int
 	lastArrival                time.Time
-	fault                      error // the first
+	fault                      error // the first one found
 }
 
 func newLedger(t *traffic, copies, maxBatch int, timed bool) *ledger {
@@ -53,7 +53,7 @@ func (l *ledger) stamp(i int) {
 	}
 }
 
-// enter books one request. It searches for ids and parses nothing, to leave the CPU to the program measured.
+// enter records one request. It searches for ids and parses nothing, to leave the CPU to the program measured.
 func (l *ledger) enter(subscriber int, body []byte, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -82,7 +82,7 @@ func (l *ledger) enter(subscriber int, body []byte, now time.Time) {
 
 func (l *ledger) book(subscriber, number int, now time.Time) {
 	i := number - l.first
-	if i < 0 { // of the warm-up, which was complete before this ledger began
+	if i < 0 { // a repeat from the warm-up, which ended before this ledger began
 		l.tally.repeats++
 		return
 	}

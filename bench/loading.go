@@ -41,7 +41,7 @@ func (s *stage) measureLoading(ctx context.Context) (r result, err error) {
 	return r, err
 }
 
-// timeStart starts the processor and returns how long it took until loaded returned.
+// timeStart starts the processor, calls loaded to wait for it, and returns the time taken.
 func (s *stage) timeStart(ctx context.Context, phase string, loaded func() error) (time.Duration, error) {
 	started := time.Now()
 	if err := s.start(); err != nil {

@@ -20,7 +20,7 @@ import (
 type profile struct {
 	processor *testbed.Processor
 	conn      *net.TCPConn
-	path      string // without its ending
+	path      string // without the file extension
 }
 
 var notInFileName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -66,7 +66,7 @@ func (p *profile) save() error {
 }
 
 // finish closes the sending half of the connection. net/http/pprof then stops early and still answers,
-// so the profile covers the window, whose length nobody knew beforehand.
+// so the profile covers the window, whose length is not known in advance.
 func (p *profile) finish() ([]byte, error) {
 	if err := p.conn.CloseWrite(); err != nil {
 		return nil, err

@@ -53,7 +53,7 @@ type receiver struct {
 	ledger    atomic.Pointer[ledger]
 	condition atomic.Int32
 	healed    chan struct{}
-	// requests counts those booked, and turnedAway those refused or left hanging.
+	// requests counts those entered in the ledger, and turnedAway those refused or left hanging.
 	requests, turnedAway atomic.Int64
 	bodies               sync.Pool
 }
@@ -88,7 +88,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	defer r.bodies.Put(body)
 	body.Reset()
-	// A request that its sender cut delivers nothing, and must come again.
+	// An incomplete request delivers nothing, and must be sent again.
 	if _, err := body.ReadFrom(request.Body); err != nil || !r.admits(request) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
@@ -98,7 +98,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
-// admits holds a request for as long as its endpoint hangs.
+// admits reports whether the endpoint accepts the request. It blocks while the endpoint hangs.
 func (r *receiver) admits(request *http.Request) bool {
 	state := condition(r.condition.Load())
 	if strings.HasPrefix(request.URL.Path, hangingPath) {
@@ -119,7 +119,7 @@ func (r *receiver) admits(request *http.Request) bool {
 	}
 }
 
-// heal ends an outage, once.
+// heal ends an outage. It may be called only once.
 func (r *receiver) heal() {
 	r.condition.Store(int32(healthy))
 	close(r.healed)

@@ -75,7 +75,7 @@ func (r *round) fail(label string, err error) {
 	r.report("%s DOES NOT COUNT: %v", label, err)
 }
 
-// report tells of progress on standard error, which leaves standard output to the table.
+// report prints progress on standard error, which leaves standard output to the table.
 func (b *bench) report(format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "%4.0fs %s\n", time.Since(b.started).Seconds(), fmt.Sprintf(format, args...))
 }

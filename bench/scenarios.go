@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// scenario runs some trials and holds them against its goals.
+// scenario runs some trials and returns their rows of the table.
 type scenario struct {
 	name string
 	rows func(*round) []row
@@ -41,8 +41,8 @@ func (r *round) standard(s shape, events int) trial {
 	return r.sized(t, events)
 }
 
-// sized sets the number of events: of larger ones fewer, down to a tenth.
-// Where it can, it lets every lane end on a full batch, which need not wait.
+// sized sets the number of events. Larger events get a smaller number, down to a tenth.
+// Where it can, it rounds to full batches, so that no lane waits for its last batch to fill.
 func (r *round) sized(t trial, syntheticEvents int) trial {
 	events, unit := r.scaled(syntheticEvents), t.partitions*t.tenants
 	events = max(events*syntheticBytes/r.corpus.meanSize(), events/10)
@@ -59,12 +59,12 @@ const (
 	backlogEvents = 800_000
 	// liveEvents is enough for several collections of a heap that holds 100,000 subscriptions.
 	liveEvents = 2_400_000
-	// telegrafEvents take Telegraf about as long as the others need for theirs.
+	// telegrafEvents is smaller, so that Telegraf's trial takes about as long as the others.
 	telegrafEvents = 160_000
 )
 
 func (r *round) standardLoad(s shape, how string) []row {
-	// Only eep-stream knows two kinds of backlog.
+	// A restart and a first start differ only for eep-stream.
 	events, theirShape, theirHow := backlogEvents, restart, "backlog"
 	if s == live {
 		events, theirShape, theirHow = liveEvents, live, how
@@ -85,6 +85,7 @@ func (r *round) standardLoad(s shape, how string) []row {
 	}
 }
 
+// crowded returns the live trial with many subscriptions, and its description.
 func (r *round) crowded() (trial, string) {
 	t := r.standard(live, liveEvents)
 	t.registered = r.subscriptions
@@ -154,7 +155,7 @@ func (r *round) fanOut() []row {
 	t.tenants, t.fanOut = 1, 1000
 	t = r.sized(t, 6400)
 	ours, rows := r.againstRelay("1,000 subscribers, batches of 100", t)
-	// This log is so small that the broker's other answers would drown it in the process's read bytes.
+	// This log is so small that the process's read bytes would be mostly the broker's other answers.
 	rows[0] = rows[0].with("bytes fetched ÷ log, by its own count", ours.figure(ours.fetchedBytes/float64(ours.logBytes)), atMost(1.2))
 	t.batch, t.events = 1, t.partitions*r.scaled(12)
 	_, unbatched := r.againstRelay("1,000 subscribers, unbatched", t)

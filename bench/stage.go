@@ -17,8 +17,8 @@ import (
 	"github.com/eep-stream/eep-stream/internal/testbed"
 )
 
-// patience is how long a trial may go without progress.
-const patience = time.Minute
+// stallLimit is how long a trial may go without progress.
+const stallLimit = time.Minute
 
 // stage is what one trial runs on: new topics, a receiver, a producer and the processes measured.
 type stage struct {
@@ -74,7 +74,7 @@ func (s *stage) close() error {
 		return nil
 	}
 	defer s.client.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), stallLimit)
 	defer cancel()
 	n := s.names
 	if _, err := kadm.NewClient(s.client).DeleteTopics(ctx, n.Events, n.Subscriptions, n.Status, n.Checkpoints, n.DeadLetters, n.Deliveries); err != nil {
@@ -145,7 +145,7 @@ func (s *stage) stop() error {
 	return nil
 }
 
-// await calls check until it returns nil. It gives up when a process ends, or the complaint stays the same for too long.
+// await calls check until it returns nil. It gives up when a process ends, or the error stays the same for too long.
 // The pause is fixed, since some waits are timed.
 func (s *stage) await(ctx context.Context, pause time.Duration, check func() error) error {
 	var complaint string
@@ -162,8 +162,8 @@ func (s *stage) await(ctx context.Context, pause time.Duration, check func() err
 		}
 		if err.Error() != complaint {
 			complaint, since = err.Error(), time.Now()
-		} else if time.Since(since) > patience {
-			return fmt.Errorf("no progress for %s: %w", patience, err)
+		} else if time.Since(since) > stallLimit {
+			return fmt.Errorf("no progress for %s: %w", stallLimit, err)
 		}
 		if err := sleep(ctx, pause); err != nil {
 			return err
@@ -220,7 +220,7 @@ func (s *stage) awaitDelivery(ctx context.Context, l *ledger) error {
 
 // awaitCommit waits until the group's offsets have passed every event.
 func (s *stage) awaitCommit(ctx context.Context) error {
-	if s.hanging > 0 { // those hold the offsets back for good
+	if s.hanging > 0 { // hanging subscribers keep the offsets from ever advancing
 		return nil
 	}
 	return s.await(ctx, 50*time.Millisecond, func() error {

@@ -80,7 +80,7 @@ func (s *stage) awaitActive(ctx context.Context, first, end int) error {
 		waiting[subscriptionID(number)] = true
 	}
 	for len(waiting) > 0 {
-		poll, cancel := context.WithTimeout(ctx, patience)
+		poll, cancel := context.WithTimeout(ctx, stallLimit)
 		fetches := client.PollFetches(poll)
 		cancel()
 		if err := fetches.Err(); err != nil {

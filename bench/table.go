@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// row is one line of the table: a run, a figure held against a goal, or both.
-// A rate or peak of 0 is left blank; one that is not a number comes from a trial that did not count.
+// row is one line of the table: a run, a figure with its goal, or both.
+// A rate or peak of 0 is left blank; NaN comes from a trial that did not count.
 type row struct {
 	scenario, run                    string
 	perSecond, perCPUSecond, peakMiB float64
@@ -93,7 +93,7 @@ func (r row) judge(values []float64) []string {
 	return []string{r.what, result, fmt.Sprintf("%s %g", r.goal.relation, r.goal.bound), met}
 }
 
-// median is not a number if any of the sorted values is not: a good round must not hide one that lost events.
+// median returns NaN if any value is NaN, which sorts first: good rounds must not hide one that lost events.
 func median(sorted []float64) float64 {
 	if math.IsNaN(sorted[0]) {
 		return sorted[0]
@@ -116,7 +116,7 @@ func blankOrNumber(value float64) string {
 	return number(value)
 }
 
-// number shows about three digits, which is more than a second run would repeat.
+// number shows about three digits, since runs differ by more than that.
 func number(value float64) string {
 	switch size := math.Abs(value); {
 	case math.IsNaN(value) || math.IsInf(value, 0):

@@ -12,10 +12,10 @@ import (
 	"github.com/eep-stream/eep-stream/internal/testbed"
 )
 
-// decoysPerPartition is one whole batch, so that decoys leave the relay no remainder to wait for.
+// decoysPerPartition is one whole batch, so that the relay, which delivers decoys, still ends on a full batch.
 const decoysPerPartition = standardBatch
 
-// traffic is a run of numbered events, dealt to the partitions in turn.
+// traffic is a run of numbered events, assigned to the partitions in turn.
 type traffic struct {
 	corpus     *corpus
 	first      int

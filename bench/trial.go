@@ -17,7 +17,7 @@ const (
 	telegraf  contender = "Telegraf"
 )
 
-// shape says how the traffic meets the contender.
+// shape says when the events are produced, relative to the contender's start.
 type shape int
 
 const (
@@ -119,7 +119,7 @@ func (b *bench) measure(ctx context.Context, binary testbed.Binary, label string
 
 // expect plans the next traffic and tells the receiver.
 func (s *stage) expect(events int) *ledger {
-	// Decoys need tenants to tell apart. Live traffic has them in its warm-up, where they do not thin out a light load.
+	// Only filters on a tenant reject every decoy. Live trials send decoys in the warm-up, so as not to dilute a light load.
 	var decoys int
 	if s.tenants > 1 && (s.shape != live || s.produced == 0) {
 		decoys = decoysPerPartition
@@ -228,7 +228,7 @@ func (s *stage) measureBacklog(ctx context.Context) (result, error) {
 // endureOutage keeps the endpoints down until the whole backlog has been read and batches have been tried again.
 // It returns the usage until then, and lets the subscribers recover.
 func (s *stage) endureOutage(ctx context.Context, l *ledger) (usage, error) {
-	// The default timeout and first delay, with time for the attempts themselves.
+	// Long enough for the default request timeout, the first retry delay and the attempts themselves.
 	untilRetry := map[condition]time.Duration{refusing: 7 * time.Second, hanging: 17 * time.Second}[s.outage]
 	retried := time.Now().Add(untilRetry)
 	err := s.await(ctx, 200*time.Millisecond, func() error {

@@ -21,7 +21,7 @@ type result struct {
 	kafkaBytes, logBytes int64
 	p50, p99             time.Duration
 
-	// The processors' own word.
+	// These come from the processors' own metrics.
 	collections, fetchedBytes, catchUpBytes, logDropped float64
 
 	peakBytesWhileDown     int64
@@ -29,7 +29,7 @@ type result struct {
 	idleCores              float64
 }
 
-// figure is not a number if the trial did not count, and neither is anything computed from it.
+// figure returns NaN if the trial did not count, so that everything computed from it is NaN too.
 func (r result) figure(value float64) float64 {
 	if !r.counted {
 		return math.NaN()
@@ -72,7 +72,7 @@ type window struct {
 
 // openWindow begins the measurement, and then calls start if the contender's start-up belongs to it.
 func (s *stage) openWindow(ctx context.Context, start func() error) (w *window, err error) {
-	runtime.GC() // of this process, which holds the embedded broker's data: each window starts alike
+	runtime.GC() // this process holds the embedded broker's data, and should start each window in the same state
 	w = &window{stage: s, replyBytes: s.receiver.listener.written.Load(), connections: s.receiver.listener.accepted.Load()}
 	if w.metrics, err = s.metrics(); err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-// Command relay is the benchmark's limit: the least that a Kafka-to-webhook program can do.
+// Command relay does the least that a Kafka-to-webhook program can, so its rate is the benchmark's upper limit.
 // It consumes, joins values, signs, posts and commits, in order within each partition, and parses nothing.
 package main
 
