@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/eep-stream/eep-stream/internal/testbed"
@@ -42,5 +43,10 @@ func TestAPIResumesBeforeTheStatusShowsTheFailure(t *testing.T) {
 	api.post(200, created.path()+"/resume")
 
 	api.awaitAnswer(created.path()+"/delivery-log", "the retry", func(a apiAnswer) bool { return len(a.Attempts) == 2 })
+	// The failure may reach the status after all, and stays there until the retry is in a checkpoint. Once the
+	// processor has that checkpoint and has answered a later record, no status with the failure is still to come.
+	api.awaitAnswer(created.path(), "the retry's checkpoint", func(a apiAnswer) bool { return strings.Contains(a.raw, `"position":1`) })
+	d.subscribe("later", nil)
+	api.awaitAnswer(created.path(), "no failure", func(a apiAnswer) bool { return a.is("active") && a.LastError == "" })
 	api.post(409, created.path()+"/resume")
 }
