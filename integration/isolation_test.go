@@ -1,8 +1,13 @@
 package integration
 
 import (
+	"bytes"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -88,15 +93,49 @@ func TestHangingSubscriberFallsBehindAlone(t *testing.T) {
 	d.awaitMetric(p, 0, "eep_lanes_behind")
 }
 
+// promptSubscriber acknowledges each request without parsing it, and has none until record is called. Under the
+// race detector on a busy machine, parsing a large batch takes long enough for a subscriber to count as slow.
+func (d *deployment) promptSubscriber(id string, more fields) (s *subscriber, record func()) {
+	d.t.Helper()
+	var (
+		mu       sync.Mutex
+		received []*http.Request
+	)
+	front := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body := make([]byte, r.ContentLength)
+		if _, err := io.ReadFull(r.Body, body); err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		kept := httptest.NewRequest(r.Method, r.URL.String(), bytes.NewReader(body))
+		kept.Header = r.Header
+		mu.Lock()
+		defer mu.Unlock()
+		received = append(received, kept)
+	}))
+	d.t.Cleanup(front.Close)
+	s = d.subscribe(id, more.with(fields{"delivery_url": front.URL, "verify_intent": false}))
+	return s, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, r := range received {
+			s.ServeHTTP(httptest.NewRecorder(), r)
+		}
+	}
+}
+
 func TestPromptSubscribersHaveTheLogReadOnce(t *testing.T) {
 	d := deployAlone(t, 1, smallBuffer)
 	p := d.start()
-	a, b := d.subscribe("a", batchesOf(50)), d.subscribe("b", batchesOf(50))
+	a, recordA := d.promptSubscriber("a", batchesOf(50))
+	b, recordB := d.promptSubscriber("b", batchesOf(50))
 	d.stop(p)
 	events := d.produce(backlog("e", 10)...)
 
 	p = d.start()
 
+	d.awaitNoLag()
+	recordA()
+	recordB()
 	a.awaitOnce(events)
 	b.awaitOnce(events)
 	// On a busy machine a receiver can be slow enough to fall behind and have the log read again, so allow some of that.
