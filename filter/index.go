@@ -36,7 +36,7 @@ const (
 	// clause. So a clause that turns out to be common costs an event this many checks and no more, and no
 	// rule ever has to be moved.
 	crowded = 2
-	// Filing a rule one level down multiplies a rule's postings by the terms of the next clause. They may number this many
+	// Filing a rule one level down multiplies its postings by the terms of the next clause. They may number this many
 	// for each term that the rule has.
 	postingsPerTerm = 8
 	// An interval that overlaps this many others counts as broad.

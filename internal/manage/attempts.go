@@ -32,12 +32,7 @@ type Log struct {
 }
 
 // awaitLog gives an attempt that has just ended the time to reach the delivery log.
-func awaitLog(ctx context.Context) {
-	select {
-	case <-time.After(logDelay):
-	case <-ctx.Done():
-	}
-}
+func awaitLog(ctx context.Context) { _ = kafkaconn.Sleep(ctx, logDelay) } // the search that follows reports ctx's error
 
 // AttemptsQuery bounds a search of the delivery log.
 type AttemptsQuery struct {
@@ -85,7 +80,7 @@ func (c Caller) AllAttempts(ctx context.Context, id string, q AttemptsQuery) (Lo
 }
 
 // attemptsSince reads only the id's partition of the delivery log, backwards in growing windows,
-// and starts no further window once it has searched for searchFor.
+// and starts no further window after searchFor.
 func (c Caller) attemptsSince(ctx context.Context, id string, since time.Time, limit int, searchFor time.Duration) (Log, error) {
 	found, giveUpAt := Log{SubscriptionID: id, Attempts: []deliverylog.Attempt{}}, time.Now().Add(searchFor)
 	partition, start, end, err := c.locateAttempts(ctx, id)

@@ -35,6 +35,14 @@ type PlanError struct {
 func (e PlanError) Error() string { return "subscription " + e.ID + ": " + e.Err.Error() }
 func (e PlanError) Unwrap() error { return e.Err }
 
+// EventError says which of several events cannot be published.
+type EventError struct {
+	Index  int
+	Detail string
+}
+
+func (e EventError) Error() string { return fmt.Sprintf("event %d: %s", e.Index+1, e.Detail) }
+
 func forbidden(pointer, detail string) error {
 	return &state.Problem{Status: http.StatusForbidden, Pointer: pointer, Detail: detail}
 }

@@ -27,14 +27,6 @@ const (
 	batchOverhead = 512
 )
 
-// EventError says which of several events cannot be published.
-type EventError struct {
-	Index  int
-	Detail string
-}
-
-func (e EventError) Error() string { return fmt.Sprintf("event %d: %s", e.Index+1, e.Detail) }
-
 // PublishPlan is events that are known to fit the events topic.
 type PublishPlan struct{ records []*kgo.Record }
 

@@ -2,8 +2,9 @@
 package deliverylog
 
 import (
-	"strconv"
 	"time"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 // The values of Attempt.Outcome.
@@ -33,8 +34,5 @@ type Attempt struct {
 
 // Result is the reply's status, or why there was no reply.
 func (a Attempt) Result() string {
-	if a.Error != "" {
-		return a.Error
-	}
-	return "HTTP " + strconv.Itoa(a.StatusCode)
+	return outbound.Result{StatusCode: a.StatusCode, Err: a.Error}.Summary()
 }

@@ -45,11 +45,6 @@ func NewWriter(opts []kgo.Opt, topic string, failuresOnly bool, dropped func()) 
 	}}, nil
 }
 
-// Record logs an attempt at b; last marks the one that ends its schedule.
-func (w *Writer) Record(b outbound.Batch, attempt int, last bool, r outbound.Result) {
-	w.Finish(w.Begin(b), attempt, last, r)
-}
-
 // Begin copies what the log needs of b, so that an open request need not keep its events.
 func (w *Writer) Begin(b outbound.Batch) Entry {
 	if w == nil {
@@ -58,7 +53,7 @@ func (w *Writer) Begin(b outbound.Batch) Entry {
 	return newEntry(b)
 }
 
-// Finish logs the attempt that e began, and uses e up.
+// Finish logs the attempt that e began, and uses e up. last marks the attempt that ends its schedule.
 func (w *Writer) Finish(e Entry, attempt int, last bool, r outbound.Result) {
 	if w == nil || w.failuresOnly && r.Delivered() {
 		return

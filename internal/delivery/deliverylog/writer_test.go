@@ -75,9 +75,9 @@ func TestAttemptsAreWrittenAsInTheStoredSample(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.Record(batch, 1, false, result(503, ""))
-	w.Record(batch, 2, true, result(0, "connection refused"))
-	w.Record(batch, 3, true, result(204, ""))
+	w.record(batch, 1, false, result(503, ""))
+	w.record(batch, 2, true, result(0, "connection refused"))
+	w.record(batch, 3, true, result(204, ""))
 	w.Close(t.Context())
 
 	keyPartition := kgo.StickyKeyPartitioner(nil).ForTopic(topic).Partition(&kgo.Record{Key: []byte("orders")}, partitions)
@@ -94,8 +94,8 @@ func TestFailuresOnly(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.Record(batch, 1, false, result(200, ""))
-	w.Record(batch, 1, false, result(500, ""))
+	w.record(batch, 1, false, result(200, ""))
+	w.record(batch, 1, false, result(500, ""))
 	w.Close(t.Context())
 	if first := read(t, opts, 1)[0].Value; !bytes.Contains(first, []byte(`"status_code":500`)) {
 		t.Errorf("got %s", first)
@@ -115,7 +115,7 @@ func TestStalledBrokerDropsRecordsInsteadOfBlocking(t *testing.T) {
 	}
 	const total = 2 * maxBufferedRecords
 	for range total {
-		w.Record(batch, 1, false, result(200, ""))
+		w.record(batch, 1, false, result(200, ""))
 	}
 	if buffered := w.client.BufferedProduceBytes(); buffered > maxBufferedBytes {
 		t.Errorf("%d bytes are buffered", buffered)
@@ -164,4 +164,8 @@ func BenchmarkEntry(b *testing.B) {
 	for b.Loop() {
 		newEntry(batch).complete(1, false, result(200, ""))
 	}
+}
+
+func (w *Writer) record(b outbound.Batch, attempt int, last bool, r outbound.Result) {
+	w.Finish(w.Begin(b), attempt, last, r)
 }
