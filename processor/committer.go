@@ -29,7 +29,7 @@ const (
 // committer makes a partition's snapshots durable, one at a time, beside the worker's loop.
 type committer struct {
 	w      *worker
-	member *kgo.Client
+	member *membership
 
 	snapshots chan partition.Snapshot
 	stopped   chan struct{}
@@ -46,6 +46,8 @@ type committer struct {
 
 // marker is the metadata of our commits. A committed offset without its marker was set by an operator.
 func marker(offset int64) string { return fmt.Sprintf("eep-stream/1 %d", offset) }
+
+func (c *committer) init(w *worker, member *membership) { c.w, c.member, c.committed = w, member, -1 }
 
 func (c *committer) start() {
 	c.snapshots, c.stopped = make(chan partition.Snapshot, 1), make(chan struct{})
@@ -196,7 +198,7 @@ func (c *committer) commit(ctx context.Context, offset int64) (err error) {
 		return nil
 	})
 	offsets := map[string]map[int32]kgo.EpochOffset{c.w.p.names.Events: {c.w.partition: {Epoch: -1, Offset: offset}}}
-	c.member.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, resp *kmsg.OffsetCommitResponse, failure error) {
+	c.member.client.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, resp *kmsg.OffsetCommitResponse, failure error) {
 		if err = failure; err != nil {
 			return
 		}

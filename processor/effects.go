@@ -2,7 +2,6 @@ package processor
 
 import (
 	"sync"
-	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
@@ -42,10 +41,6 @@ func (w *worker) DeadLetter(letter outbound.DeadLetter) {
 		return
 	}
 	w.p.metrics.DeadLettered.WithLabelValues(letter.Code).Inc()
-}
-
-func (w *worker) Sampled(revision int64) (int64, bool) {
-	return w.p.samples.before(revision, w.partition, time.Now())
 }
 
 func (w *worker) LookUp(l partition.Lookup) { w.lookups.add(l) }

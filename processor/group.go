@@ -26,6 +26,9 @@ type group struct {
 	leaving bool
 }
 
+// membership is what the workers need of the group.
+type membership struct{ client *kgo.Client }
+
 func (g *group) run(running, services context.Context) error {
 	p := g.p
 	// The client's own context lets Close give up on a broker that does not answer.
@@ -108,13 +111,11 @@ func (g *group) assigned(services context.Context, cl *kgo.Client, partitions []
 		g.p.log.Info("partitions assigned", "group", g.p.cfg.Group, "partitions", partitions)
 	}
 	g.joined = true
-	share := g.share(len(g.workers) + len(partitions))
 	for _, partition := range partitions {
 		if g.workers[partition] == nil {
-			g.workers[partition] = startWorker(services, g.p, cl, partition, share)
+			g.workers[partition] = startWorker(services, g.p, &membership{client: cl}, g.p.events, partition)
 		}
 	}
-	g.divideBuffer()
 }
 
 func (g *group) lost(partitions []int32) {
@@ -127,42 +128,25 @@ func (g *group) lost(partitions []int32) {
 	g.release(partitions, 0)
 }
 
-// release returns once the partitions' workers have ended. With no time to drain, they also write
-// no last checkpoint, which would be stale.
+// release returns once the partitions' workers have ended.
 func (g *group) release(partitions []int32, drain time.Duration) {
 	var ending []*worker
 	g.mu.Lock()
 	for _, partition := range partitions {
 		if w := g.workers[partition]; w != nil {
 			ending = append(ending, w)
-			w.stop(drain)
 		}
 	}
 	g.mu.Unlock()
 	if len(ending) == 0 {
 		return
 	}
-	for _, w := range ending {
-		<-w.done
-	}
+	handOver(ending, drain)
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	maps.DeleteFunc(g.workers, func(_ int32, w *worker) bool { return slices.Contains(ending, w) })
-	g.divideBuffer()
 	g.p.log.Info("partitions released", "partitions", partitions)
-}
-
-// share is equal for all partitions, so that none can take the buffer from another.
-func (g *group) share(partitions int) int64 {
-	return g.p.cfg.MaxBufferBytes / int64(max(partitions, 1))
-}
-
-func (g *group) divideBuffer() {
-	for _, w := range g.workers {
-		w.share.Store(g.share(len(g.workers)))
-		w.inbox.wake()
-	}
 }
 
 func (g *group) owned() []*worker {

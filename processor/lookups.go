@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
@@ -90,4 +91,8 @@ func (w *worker) lookUp(ctx context.Context, waiting []partition.Lookup) ([]part
 		waiting = waiting[served:]
 	}
 	return nil, nil
+}
+
+func (w *worker) Sampled(revision int64) (int64, bool) {
+	return w.p.samples.before(revision, w.partition, time.Now())
 }

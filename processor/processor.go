@@ -52,6 +52,7 @@ type Processor struct {
 	store    *store.Store
 	samples  samples
 	load     load
+	buffer   *buffer
 	webhooks *webhook.Client
 	group    group
 	sender   atomic.Pointer[sender.Sender]
@@ -62,6 +63,8 @@ type Processor struct {
 	client     *kgo.Client
 	deployment store.Deployment
 	identity   *checkpoint.Identity
+	events     *eventsTopic
+	fetching   fetching
 	// statusEndAtStart separates the subscriptions that existed when an operator reset the offsets from later ones.
 	statusEndAtStart int64
 	letters          *deadletter.Writer
@@ -75,6 +78,7 @@ func New(cfg Config) (*Processor, error) {
 		return nil, err
 	}
 	p := &Processor{cfg: cfg, names: topics.NamesFor(cfg.TopicPrefix, cfg.EventsTopic), log: cmp.Or(cfg.Logger, slog.Default())}
+	p.buffer = newBuffer(cfg.MaxBufferBytes)
 	p.group.p, p.group.workers = p, make(map[int32]*worker)
 
 	registry := cfg.Metrics
@@ -173,6 +177,10 @@ func (p *Processor) run(running context.Context) error {
 			p.attempts.Close(ctx)
 		}()
 	}
+	if err := p.fetching.start(p); err != nil {
+		return err
+	}
+	defer p.fetching.close()
 	requests := sender.New(p.webhooks, p.cfg.MaxRequests, p.attempts, p.metrics.Observe)
 	defer requests.Close()
 	p.sender.Store(requests)

@@ -15,6 +15,24 @@ const (
 	emptyReadPause = 100 * time.Millisecond
 )
 
+// fetching is what the readers of all partitions share.
+type fetching struct{}
+
+func (*fetching) start(*Processor) error { return nil }
+func (*fetching) close()                 {}
+
+// readers is a worker's two readers.
+type readers struct {
+	head, catchUp reading
+	recent        recent
+}
+
+// holdsRecords reports whether fetched records wait for the machine to take them.
+func (r *readers) holdsRecords() bool { return r.head.pending() || r.catchUp.pending() }
+
+// releaseReaders is called once the worker and its tasks have ended.
+func (w *worker) releaseReaders() {}
+
 // reading is the worker's end of a reader: one fetch being routed, and one fetched ahead.
 type reading struct {
 	fetched chan *logio.Fetch
@@ -83,7 +101,7 @@ func (w *worker) fetchHead(ctx context.Context, from logio.ReadPoint) error {
 		return err
 	}
 	defer cl.Close()
-	reader := logio.NewReader(cl, w.p.deployment.Events, w.partition, w.fetchBytes())
+	reader := logio.NewReader(cl, w.topic.Topic, w.partition, w.fetchBytes())
 	for {
 		f, err := w.fetch(ctx, reader, from, headWait)
 		if err != nil {
@@ -105,7 +123,7 @@ func (w *worker) fetchHead(ctx context.Context, from logio.ReadPoint) error {
 }
 
 func (w *worker) fetchBehind(ctx context.Context) error {
-	reader := logio.NewReader(w.p.client, w.p.deployment.Events, w.partition, w.fetchBytes())
+	reader := logio.NewReader(w.p.client, w.topic.Topic, w.partition, w.fetchBytes())
 	for {
 		var offset int64
 		select {
@@ -154,7 +172,7 @@ func (w *worker) readHead(now time.Time) (bool, error) {
 		w.machine.HeadRemoved(f.Next.Offset, now)
 	case f.Truncated:
 		w.log.Error("Kafka truncated the log and lost acknowledged events; going on from the cut",
-			"topic", w.p.names.Events, "first_offset", f.Next.Offset, "last_offset", f.From-1)
+			"first_offset", f.Next.Offset, "last_offset", f.From-1)
 		w.p.metrics.Truncations.Inc()
 		w.recent = recent{}
 		w.machine.Truncated(f.Next.Offset, now)
@@ -206,5 +224,5 @@ func (w *worker) askBehind() bool {
 
 func (w *worker) logGap(f *logio.Fetch) {
 	w.log.Warn("retention removed events before they were delivered; going on from the oldest one left",
-		"topic", w.p.names.Events, "first_offset", f.From, "last_offset", f.Next.Offset-1)
+		"first_offset", f.From, "last_offset", f.Next.Offset-1)
 }

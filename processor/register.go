@@ -11,6 +11,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/processor/internal/ondemand"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
 )
 
@@ -179,4 +180,12 @@ func (t *term) write(ctx context.Context, writes []registrar.Write) (int64, erro
 		return 0, err
 	}
 	return records[len(records)-1].Offset + 1, nil
+}
+
+// startRegistrar makes the owner of partition 0 the registrar, and the sender of on-demand requests.
+func (w *worker) startRegistrar() {
+	if w.partition == 0 {
+		w.spawn(w.alive, w.p.register)
+		w.spawn(w.serving, ondemand.Runner{Store: w.p.store, Sender: w.p.sender.Load(), WrapEvents: w.p.cfg.WrapEvents}.Serve)
+	}
 }

@@ -104,7 +104,7 @@ func (w *worker) obeyReset(ctx context.Context, from *checkpoint.Checkpoint, ask
 	// A subscription may have become active after this partition's last checkpoint.
 	reset.StatusEnd = max(reset.StatusEnd, p.statusEndAtStart)
 	w.log.Warn("the group's offset was reset by an operator: every active subscription goes on from there",
-		"topic", p.names.Events, "offset", offset, "was", from.Served)
+		"offset", offset, "was", from.Served)
 	return reset, p.ask(ctx, "saving an offset reset", func(ctx context.Context) error {
 		return w.committer.save(ctx, partition.Snapshot{Checkpoint: reset, Commit: offset})
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
@@ -42,6 +43,7 @@ func (p *Processor) start(ctx context.Context, serve func(func(context.Context) 
 		return err
 	}
 
+	p.events = &eventsTopic{Topic: p.deployment.Events, decoder: event.Decoder{MaxBytes: p.cfg.MaxEventBytes, Wrap: p.cfg.WrapEvents}}
 	p.samples.partitions.Store(int32(p.deployment.Partitions))
 	serve(p.sampleEnds)
 	serve(p.watchTopics)

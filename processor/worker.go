@@ -8,15 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
-	"github.com/eep-stream/eep-stream/processor/internal/ondemand"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
@@ -26,6 +22,7 @@ const recheckEvery = 20 * time.Millisecond
 // worker is the loop around one partition's machine. Only its own goroutine touches the machine.
 type worker struct {
 	p         *Processor
+	topic     *eventsTopic
 	partition int32
 	log       *slog.Logger
 
@@ -45,30 +42,31 @@ type worker struct {
 		head, behind, buffered atomic.Int64
 	}
 
-	machine       *partition.Machine
-	head, catchUp reading
-	recent        recent
-	committer     committer
-	lookups       lookups
-	letters       *deadletter.Queue
-	requests      map[uint64]*sender.Request
-	report        func(outbound.Outcome)
-	outcomes      []outbound.Outcome
+	machine *partition.Machine
+	readers
+	committer committer
+	lookups   lookups
+	letters   *deadletter.Queue
+	requests  map[uint64]*sender.Request
+	report    func(outbound.Outcome)
+	outcomes  []outbound.Outcome
 }
 
-func startWorker(services context.Context, p *Processor, member *kgo.Client, number int32, share int64) *worker {
+func startWorker(services context.Context, p *Processor, member *membership, topic *eventsTopic, number int32) *worker {
 	w := &worker{
-		p: p, partition: number, log: p.log.With("partition", number), done: make(chan struct{}),
+		p: p, topic: topic, partition: number, log: p.log.With("topic", topic.Name, "partition", number), done: make(chan struct{}),
 		letters: p.letters.NewQueue(), requests: make(map[uint64]*sender.Request),
 	}
 	w.alive, w.kill = context.WithCancel(services)
 	w.serving, w.retire = context.WithCancel(w.alive)
 	w.inbox.signal, w.lookups.signal = make(chan struct{}, 1), make(chan struct{}, 1)
 	w.report = w.inbox.addOutcome
-	w.committer = committer{w: w, member: member, committed: -1}
-	w.share.Store(share)
+	w.committer.init(w, member)
+	p.buffer.join(w)
 	go func() {
 		defer close(w.done)
+		defer p.buffer.leave(w)
+		defer w.releaseReaders()
 		defer w.tasks.Wait()
 		defer w.kill()
 		w.check(w.serving, w.run())
@@ -102,19 +100,16 @@ func (w *worker) check(ctx context.Context, err error) {
 }
 
 func (w *worker) run() error {
-	if w.partition == 0 {
-		w.spawn(w.alive, w.p.register)
-		w.spawn(w.serving, ondemand.Runner{Store: w.p.store, Sender: w.p.sender.Load(), WrapEvents: w.p.cfg.WrapEvents}.Serve)
-	}
+	w.startRegistrar()
 	from, err := w.restore(w.serving)
 	if err != nil {
 		return err
 	}
 	cfg := w.p.cfg
 	w.machine = partition.New(partition.Config{
-		Topic:       w.p.names.Events,
+		Topic:       w.topic.Name,
 		Policy:      lane.Policy{Schedule: cfg.RetrySchedule, PauseAfter: cfg.PauseAfterFailures, Jitter: rand.Float64},
-		Decoder:     event.Decoder{MaxBytes: cfg.MaxEventBytes, Wrap: cfg.WrapEvents},
+		Decoder:     w.topic.decoder,
 		BufferBytes: w.share.Load(),
 	}, w.p.store.Table, from, w, time.Now())
 	w.startReaders(logio.ReadPoint{Offset: from.Served, LeaderEpoch: from.LeaderEpoch})
@@ -152,7 +147,7 @@ func (w *worker) serve() error {
 		}
 
 		wake := lane.At(w.machine.Wake()).Sooner(lane.At(nextSave))
-		if w.head.pending() || w.catchUp.pending() {
+		if w.holdsRecords() {
 			wake = wake.Sooner(lane.At(now.Add(recheckEvery)))
 		}
 		if wake == 0 {

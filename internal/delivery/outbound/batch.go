@@ -22,7 +22,9 @@ type Batch struct {
 
 // Endpoint says where and how one subscription's requests go. It must not change after its first request.
 type Endpoint struct {
-	SubscriptionID, URL    string
+	SubscriptionID, URL string
+	// Owner is empty for a subscription without one.
+	Owner                  string
 	Secret, PreviousSecret string
 	// Format is the subscription's delivery_format.
 	Format  string

@@ -1,7 +1,11 @@
 // Package fetched holds decoded records of a partition. It is data only, so that the state machines need import no I/O.
 package fetched
 
-import "github.com/eep-stream/eep-stream/event"
+import (
+	"time"
+
+	"github.com/eep-stream/eep-stream/event"
+)
 
 // NoLeaderEpoch marks an offset that cannot be checked against a truncation.
 const NoLeaderEpoch = -1
@@ -11,6 +15,8 @@ type Chunk struct {
 	From, Next  int64
 	LeaderEpoch int32
 	Records     []event.Record
+	// Arrived is when the broker's answer came, so every record is older than that.
+	Arrived time.Time
 }
 
 // Done reports whether nothing is left of the chunk.

@@ -2,8 +2,10 @@
 package topics
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -13,16 +15,26 @@ import (
 
 // Names holds the full name of each topic.
 type Names struct {
-	Events, Subscriptions, Status, Checkpoints, DeadLetters, Deliveries string
+	// AllEvents lists the events topics as they were given, and Events is the first of that list.
+	// Which of them was served first is in the stored identity.
+	AllEvents []string
+	Events    string
+
+	Subscriptions, Status, Checkpoints, DeadLetters, Deliveries string
 }
 
-// NamesFor puts prefix before each declared name. A non-empty eventsTopic is used as it is.
-func NamesFor(prefix, eventsTopic string) Names {
-	if eventsTopic == "" {
-		eventsTopic = prefix + "events"
+// NamesFor puts prefix before each declared name. eventsTopics, unless it is empty, lists with commas
+// topics that are used as they are.
+func NamesFor(prefix, eventsTopics string) Names {
+	var events []string
+	for name := range strings.SplitSeq(cmp.Or(eventsTopics, prefix+"events"), ",") {
+		if name = strings.TrimSpace(name); !slices.Contains(events, name) {
+			events = append(events, name)
+		}
 	}
 	return Names{
-		Events:        eventsTopic,
+		AllEvents:     events,
+		Events:        events[0],
 		Subscriptions: prefix + "subscriptions",
 		Status:        prefix + "status",
 		Checkpoints:   prefix + "checkpoints",

@@ -19,6 +19,8 @@ const Unstarted = -1
 type Checkpoint struct {
 	// Generation counts the adoptions that made earlier checkpoints meaningless.
 	Generation int64
+	// AddedTopic is empty for the events topic that was served first. It is stored in the key only.
+	AddedTopic string
 	Partition  int32
 	// Resets counts the operator's offset resets. A checkpoint overrides any with a lower count.
 	Resets int64

@@ -94,3 +94,8 @@ func Decode(offset int64, value []byte) (*Record, error) {
 	}
 	return r, nil
 }
+
+// Had reports whether the partition existed at the start. addedTopic is empty for the topic that was served first.
+func (s *Start) Had(addedTopic string, partition int32) bool {
+	return addedTopic == "" && partition < s.Partitions
+}

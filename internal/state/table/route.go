@@ -103,7 +103,7 @@ func (r *Route) serving(record *Record, mode Mode) *Route {
 	s := record.Subscription
 	r.record, r.Mode = record, mode
 	r.Endpoint = outbound.Endpoint{
-		SubscriptionID: r.ID, URL: s.DeliveryURL, Secret: s.DeliverySecret, PreviousSecret: s.PreviousDeliverySecret,
+		SubscriptionID: r.ID, Owner: s.Owner, URL: s.DeliveryURL, Secret: s.DeliverySecret, PreviousSecret: s.PreviousDeliverySecret,
 		Format: s.DeliveryFormat, Batched: s.MaxBatchSize > 1, Headers: s.Headers,
 	}
 	r.Limits = outbound.Limits{Events: s.MaxBatchSize, BodyBytes: int64(s.MaxBatchBytes), EventOverhead: int64(len(","))}

@@ -78,15 +78,15 @@ func (l *Lane) Truncated(cut, end int64) bool {
 }
 
 // ForgetShownGaps drops the gaps once the status shows the last of them.
-func (l *Lane) ForgetShownGaps(partition int32) {
-	if n := len(l.gaps); n > 0 && Shows(l.route.Gaps, partition, l.gaps[n-1]) {
+func (l *Lane) ForgetShownGaps(topic string, partition int32) {
+	if n := len(l.gaps); n > 0 && Shows(l.route.Gaps, topic, partition, l.gaps[n-1]) {
 		l.gaps = nil
 	}
 }
 
 // Shows reports whether a status's gaps cover the range.
-func Shows(gaps []state.Gap, partition int32, r checkpoint.Range) bool {
+func Shows(gaps []state.Gap, topic string, partition int32, r checkpoint.Range) bool {
 	return slices.ContainsFunc(gaps, func(g state.Gap) bool {
-		return g.Partition == partition && g.FirstOffset <= r.First && r.Last <= g.LastOffset
+		return g.Topic == topic && g.Partition == partition && g.FirstOffset <= r.First && r.Last <= g.LastOffset
 	})
 }

@@ -53,7 +53,7 @@ func (m *Machine) removed(l *trackedLane, start int64) {
 		m.counts.Gaps++
 		m.urgent = true
 	}
-	l.ForgetShownGaps(m.base.Partition)
+	l.ForgetShownGaps(m.cfg.Topic, m.base.Partition)
 	m.touch(l)
 }
 

@@ -4,6 +4,7 @@
 package partition
 
 import (
+	"math"
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
@@ -152,7 +153,7 @@ type Lookup int64
 const Earliest Lookup = -1
 
 // lookupFor places a start by time alone.
-func lookupFor(start *statusrecord.Start, partition int32) Lookup {
+func (m *Machine) lookupFor(start *statusrecord.Start) Lookup {
 	const (
 		// Brokers' clocks differ a little, and an event too many is better than one too few.
 		allowance = 500 * time.Millisecond
@@ -162,8 +163,13 @@ func lookupFor(start *statusrecord.Start, partition int32) Lookup {
 	switch {
 	case start.Kind == statusrecord.StartAtTime:
 		return Lookup(max(start.At.UnixMilli(), 0))
-	case start.Kind == statusrecord.StartEarliest || partition >= start.Partitions:
+	case start.Kind == statusrecord.StartEarliest || !m.existedAt(start):
 		return Earliest
 	}
 	return Lookup(max(start.At.Add(-allowance).Truncate(grain).UnixMilli(), 0))
+}
+
+// existedAt reports whether the partition is older than the start. A provisional start assumes so of every partition.
+func (m *Machine) existedAt(start *statusrecord.Start) bool {
+	return start.Partitions == math.MaxInt32 || start.Had(m.base.AddedTopic, m.base.Partition)
 }

@@ -43,7 +43,7 @@ func (m *Machine) follow(v table.View) {
 // confirms reports whether after has the start that the provisional route assumed.
 func (m *Machine) confirms(before, after *table.Route) bool {
 	return before.Provisional() && after != nil && after.Start.Kind == statusrecord.StartNow &&
-		after.Start.Revision == before.Start.Revision && m.base.Partition < after.Start.Partitions
+		after.Start.Revision == before.Start.Revision && m.existedAt(after.Start)
 }
 
 func (m *Machine) update(before, after *table.Route) {
@@ -55,7 +55,7 @@ func (m *Machine) update(before, after *table.Route) {
 		l = m.newLane(before, checkpoint.Entry{Offset: m.head.Next})
 	}
 	l.Update(after)
-	l.ForgetShownGaps(m.base.Partition)
+	l.ForgetShownGaps(m.cfg.Topic, m.base.Partition)
 	for b := range l.Open {
 		switch {
 		case after.Mode == table.Sending && after.Endpoint.URL != b.Route().Endpoint.URL:
@@ -71,7 +71,7 @@ func (m *Machine) update(before, after *table.Route) {
 // admit takes in a subscription that is new to this machine.
 func (m *Machine) admit(route *table.Route, e checkpoint.Entry) {
 	start := route.Start
-	if e.Offset == checkpoint.Unstarted && start.Kind == statusrecord.StartNow && m.base.Partition < start.Partitions {
+	if e.Offset == checkpoint.Unstarted && start.Kind == statusrecord.StartNow && m.existedAt(start) {
 		if offset, known := m.effects.Sampled(start.Revision); known {
 			e.Offset = offset
 		}
@@ -80,9 +80,9 @@ func (m *Machine) admit(route *table.Route, e checkpoint.Entry) {
 		return
 	}
 	l := m.newLane(route, e)
-	l.ForgetShownGaps(m.base.Partition)
+	l.ForgetShownGaps(m.cfg.Topic, m.base.Partition)
 	if e.Offset == checkpoint.Unstarted {
-		lookup := lookupFor(start, m.base.Partition)
+		lookup := m.lookupFor(start)
 		if m.unstarted[lookup] == nil {
 			m.effects.LookUp(lookup)
 		}

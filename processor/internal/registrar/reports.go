@@ -60,7 +60,7 @@ func (rs reports) fill(status *statusrecord.Record, topic string) {
 	}
 	for _, partition := range slices.Sorted(maps.Keys(rs)) {
 		e := rs[partition][epoch]
-		if n := len(e.Gaps); n > 0 && !lane.Shows(status.Gaps, partition, e.Gaps[n-1]) {
+		if n := len(e.Gaps); n > 0 && !lane.Shows(status.Gaps, topic, partition, e.Gaps[n-1]) {
 			for _, gap := range e.Gaps {
 				status.Gaps = withGap(status.Gaps, state.Gap{Topic: topic, Partition: partition, FirstOffset: gap.First, LastOffset: gap.Last})
 			}
