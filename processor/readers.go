@@ -85,7 +85,7 @@ func (w *worker) startReaders(from logio.ReadPoint) {
 }
 
 // fetchBytes keeps what the readers hold in proportion to the buffer.
-func (w *worker) fetchBytes() int32 { return int32(min(max(w.share.Load()/4, 128<<10), 1<<20)) }
+func (w *worker) fetchBytes() int32 { return int32(min(max(w.p.cfg.MaxBufferBytes/64, 128<<10), 1<<20)) }
 
 func (w *worker) fetch(ctx context.Context, r *logio.Reader, from logio.ReadPoint, wait time.Duration) (f *logio.Fetch, err error) {
 	err = kafkaconn.Retry(ctx, w.log, "reading events", func() error {
@@ -177,7 +177,7 @@ func (w *worker) readHead(now time.Time) (bool, error) {
 		w.recent = recent{}
 		w.machine.Truncated(f.Next.Offset, now)
 	default:
-		w.recent.add(f, w.share.Load()/8)
+		w.recent.add(f, int64(w.fetchBytes()))
 		r.begin(f.Again(f.From))
 	}
 	return true, nil

@@ -62,7 +62,7 @@ func (d *Decoder) More() bool { return d.fetch != nil && len(d.fetch.batches) > 
 // Next decodes the next few batches. The chunk is valid until the next call.
 func (d *Decoder) Next() (fetched.Chunk, error) {
 	f := d.fetch
-	chunk := fetched.Chunk{From: d.at}
+	chunk := fetched.Chunk{From: d.at, Arrived: f.Arrived}
 	d.rewind()
 	for first := true; len(f.batches) > 0 && len(d.records) < chunkRecords; first = false {
 		h, _ := readHeader(f.batches)

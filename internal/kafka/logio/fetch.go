@@ -20,7 +20,8 @@ type Fetch struct {
 	Truncated bool
 	// AtEnd means that no committed record lay beyond Next at some moment after Asked.
 	AtEnd bool
-	Asked time.Time
+	// Asked is when the request was made, and Arrived when its answer came.
+	Asked, Arrived time.Time
 	// Bytes counts what the broker sent.
 	Bytes int
 

@@ -77,6 +77,7 @@ func (r *Reader) fetch(ctx context.Context, from ReadPoint, wait time.Duration) 
 	}
 
 	answer, err := r.request(ctx, from.Offset, wait)
+	f.Arrived = time.Now()
 	if errors.Is(err, kerr.OffsetOutOfRange) {
 		return f, r.explainOutOfRange(ctx, f)
 	}
