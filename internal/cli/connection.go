@@ -38,7 +38,7 @@ func addConnectionFlags(cmd *cobra.Command) *connection {
 func (c *connection) addTopicFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.topicPrefix, "topic-prefix", processor.DefaultConfig().TopicPrefix, "`text` that goes before each topic's name")
-	flags.StringVar(&c.eventsTopic, "events-topic", "", "a `topic` of your own that holds the events")
+	flags.Var(commaList{&c.eventsTopic}, "events-topic", "a `topic` of your own that holds events (repeatable, or several with commas)")
 }
 
 func (c *connection) addBrokerFlags(cmd *cobra.Command) {

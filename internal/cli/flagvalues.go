@@ -114,6 +114,21 @@ func (n networks) String() string {
 
 func (networks) Type() string { return "CIDR" }
 
+// commaList is a repeatable flag value that joins what it is given with commas.
+type commaList struct{ joined *string }
+
+func (l commaList) Set(text string) error {
+	if *l.joined != "" {
+		text = *l.joined + "," + text
+	}
+	*l.joined = text
+	return nil
+}
+
+func (l commaList) String() string { return *l.joined }
+
+func (commaList) Type() string { return "string" }
+
 // listenAddress is a flag value of the form HOST:PORT.
 type listenAddress struct{ address *string }
 

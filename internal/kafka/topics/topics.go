@@ -3,6 +3,7 @@ package topics
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -55,12 +56,18 @@ func (n Names) Validate() error {
 		if !legalName.MatchString(name) {
 			return fmt.Errorf("--topic-prefix makes %q, which is not a Kafka topic name: %s", name, rule)
 		}
-		if name == n.Events {
+		if slices.Contains(n.AllEvents, name) {
 			return fmt.Errorf("--events-topic %s is one of eep-stream's own topics: name another, or use another --topic-prefix", name)
 		}
 	}
-	if !legalName.MatchString(n.Events) || n.Events == "." || n.Events == ".." {
-		return fmt.Errorf("--events-topic %q is not a Kafka topic name: %s", n.Events, rule)
+	for _, name := range n.AllEvents {
+		if name == "" {
+			// Passing over it would hide a variable that was meant to hold a name.
+			return errors.New("--events-topic has an empty name in its list: write the topics with one comma between, as in orders,payments")
+		}
+		if !legalName.MatchString(name) || name == "." || name == ".." {
+			return fmt.Errorf("--events-topic %q is not a Kafka topic name: %s, with commas between topics", name, rule)
+		}
 	}
 	return nil
 }
@@ -76,7 +83,7 @@ type declaration struct {
 	usersOwn bool
 }
 
-// declared returns the entries of topics.yaml under their full names.
+// declared returns the entries of topics.yaml under their full names, with the events entry once for each events topic.
 func declared(names Names) ([]declaration, error) {
 	if err := names.Validate(); err != nil {
 		return nil, err
@@ -87,13 +94,19 @@ func declared(names Names) ([]declaration, error) {
 	if err := yaml.Unmarshal([]byte(eepstream.TopicsYAML()), &file); err != nil {
 		return nil, fmt.Errorf("reading the built-in topics.yaml: %w", err)
 	}
-	for i := range file.Topics {
-		topic := &file.Topics[i]
+	var declarations []declaration
+	for _, topic := range file.Topics {
 		isEvents := topic.Name == "events"
 		topic.Name = names.Prefix() + topic.Name
-		if isEvents && topic.Name != names.Events {
-			topic.Name, topic.usersOwn = names.Events, true
+		if !isEvents {
+			declarations = append(declarations, topic)
+			continue
+		}
+		for _, name := range names.AllEvents {
+			events := topic
+			events.Name, events.usersOwn = name, name != topic.Name
+			declarations = append(declarations, events)
 		}
 	}
-	return file.Topics, nil
+	return declarations, nil
 }

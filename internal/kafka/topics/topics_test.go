@@ -132,6 +132,28 @@ func TestTheUsersOwnTopicIsWarnedOfButNeverCreated(t *testing.T) {
 	}
 }
 
+func TestOfSeveralEventsTopicsOnlyOurOwnIsCreated(t *testing.T) {
+	cl := connect(t, startBroker(t))
+	several := NamesFor("eep.", "orders,eep.events,payments,refunds")
+	createTopic(t, cl, "orders", 3, "delete")
+	wantRefusal(t, Ensure(t.Context(), cl, several, true, quiet), "payments does not exist", "refunds does not exist")
+	if listed, err := kadm.NewClient(cl).ListTopics(t.Context()); err != nil || len(listed) != 1 {
+		t.Fatalf("a refused start left %v, %v", listed.Names(), err)
+	}
+
+	createTopic(t, cl, "payments", 2, "delete")
+	createTopic(t, cl, "refunds", 1, "delete")
+	reports, err := Apply(t.Context(), cl, several)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, partitions := range []int{3, 8, 2, 1} {
+		if r := reports[i]; r.Topic != several.AllEvents[i] || r.Partitions != partitions || r.Created != (r.Topic == "eep.events") {
+			t.Errorf("got %+v", r)
+		}
+	}
+}
+
 func TestMissingRightsAreNamed(t *testing.T) {
 	allow := func(operation kmsg.ACLOperation) kfake.ACL {
 		return kfake.ACL{Resource: kmsg.ACLResourceTypeTopic, Name: "eep.", Pattern: kmsg.ACLResourcePatternTypePrefixed, Operation: operation, Allow: true}
@@ -167,6 +189,11 @@ func TestValidateNames(t *testing.T) {
 		{strings.Repeat("x", 240), "", "--topic-prefix"},
 		{"eep.", "a/b", "--events-topic"},
 		{"eep.", "eep.dead-letters", "own topics"},
+		{"eep.", "orders, eep.events,orders", ""},
+		{"eep.", "orders,a/b", `"a/b"`},
+		{"eep.", "orders,..", `".."`},
+		{"eep.", "orders,", "empty name"},
+		{"eep.", "orders,eep.status", "own topics"},
 	} {
 		err := NamesFor(c.prefix, c.events).Validate()
 		if (err == nil) != (c.fault == "") || err != nil && !strings.Contains(err.Error(), c.fault) {
