@@ -41,6 +41,15 @@ func (s *Store) SyncTableTo(ctx context.Context, statusEnd logio.Query) error {
 	return s.Table.Await(ctx, subscriptions, statuses)
 }
 
+type tableTails struct{ subscriptions, statuses *logio.Tail }
+
+// TableTails returns the readers of the table's two topics, so that they can be asked what holds them up.
+// Both are nil until something has first needed the table.
+func (s *Store) TableTails() (subscriptions, statuses *logio.Tail) {
+	tails, _ := s.Table.Readers.Load().(tableTails)
+	return tails.subscriptions, tails.statuses
+}
+
 func (s *Store) readTable(ctx context.Context) error {
 	statuses, err := logio.NewTail(s.KafkaOptions, s.Names.Status, s.Logger)
 	if err != nil {
@@ -52,6 +61,7 @@ func (s *Store) readTable(ctx context.Context) error {
 		return err
 	}
 	defer subscriptions.Close()
+	s.Table.Readers.Store(tableTails{subscriptions, statuses})
 
 	// With the statuses loaded first, records that were long since replaced need no parsing.
 	if err := s.readStatuses(ctx, statuses, 0); err != nil {

@@ -49,8 +49,13 @@ type Route struct {
 	Window      int
 	DeadLetters bool
 
-	record *Record
+	record  *Record
+	refusal *state.Problem
 }
+
+// Refusal returns why this processor rejects a record that the status shows as accepted, or nil. The route
+// is then Stopped until the record, or the settings of this processor or of the registrar, are changed.
+func (r *Route) Refusal() *state.Problem { return r.refusal }
 
 // Provisional reports whether the subscription's creation is not answered yet. Its epoch is then
 // negative, and is this processor's own: it must not be stored.
@@ -92,6 +97,9 @@ func routeOf(e *Entry) *Route {
 		return r
 	case !e.Record.Valid() || e.Record.Offset < e.Status.Revision || e.Record.Subscription.Paused:
 		r.Mode = Stopped
+		if e.Record != nil && e.Record.Offset == e.Status.Revision {
+			r.refusal = e.Record.Problem
+		}
 		return r
 	case phase == state.Active && e.Record.Offset == e.Status.Revision:
 		return r.serving(e.Record, Sending)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/eep-stream/eep-stream/filter"
@@ -43,6 +44,8 @@ func (e Entry) TombstoneOwed() bool { return e.Record == nil && (e.Status != nil
 type Table struct {
 	validator  *Validator
 	keepValues bool
+	// Readers is where the store keeps its readers of the two topics, whose type this package must not import.
+	Readers atomic.Value
 
 	mu          sync.RWMutex
 	entries     map[string]*Entry

@@ -149,6 +149,27 @@ func TestARecordThatCannotBeServedStopsTheOldOneAtOnce(t *testing.T) {
 	}
 }
 
+func TestARouteNamesWhatOnlyThisProcessorRejects(t *testing.T) {
+	for pointer, value := range map[string]string{
+		"/later_field":  subscription("a", `,"later_field":1`),
+		"/tier":         subscription("a", `,"tier":"gold"`),
+		"/delivery_url": strings.Replace(subscription("a", ""), "example.com", "10.0.0.1", 1),
+	} {
+		r := newRig(t, &Validator{})
+		r.answer("s", state.Active, r.write("s", subscription("a", "")))
+		revision := r.write("s", value)
+		if refusal := r.route().Refusal(); refusal != nil {
+			t.Errorf("before its answer %s is refused with %v", value, refusal)
+		}
+		for phase, named := range map[state.Phase]bool{state.Active: true, state.PendingVerification: true, state.Rejected: false} {
+			r.answer("s", phase, revision)
+			if refusal := r.route().Refusal(); (refusal != nil) != named || named && refusal.Pointer != pointer {
+				t.Errorf("when %s, %s is refused with %v", phase, value, refusal)
+			}
+		}
+	}
+}
+
 func TestAStatusThatIsAheadOfItsRecordSendsNothingByTheOldOne(t *testing.T) {
 	r := newRig(t, &Validator{})
 	r.answer("s", state.Active, r.write("s", subscription("a", "")))
@@ -258,6 +279,12 @@ func TestTheTableIsFreshOnlyWhileBothTopicsAreSeenAtTheirEnds(t *testing.T) {
 	if r.SubscriptionsApplied(9, time.Time{}); fresh(later) {
 		t.Error("progress short of the end made it fresh")
 	}
+	r.Read(func(v View) {
+		subscriptionsAt, statusesAt := v.SeenAtEnd()
+		if subscriptions, statuses := v.Stale(later); !subscriptions || statuses || subscriptionsAt != r.now || statusesAt != later {
+			t.Errorf("stale: %t since %s, and %t since %s", subscriptions, subscriptionsAt, statuses, statusesAt)
+		}
+	})
 	if r.SubscriptionsApplied(9, later); !fresh(later) {
 		t.Error("it did not become fresh again")
 	}

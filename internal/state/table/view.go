@@ -22,9 +22,21 @@ func (t *Table) Read(read func(View)) {
 	read(View{t})
 }
 
-// Fresh reports whether events may be routed by this table.
-func (v View) Fresh(now time.Time) bool {
-	return now.Sub(v.t.subscriptions.seenAtEnd) <= freshFor && now.Sub(v.t.statuses.seenAtEnd) <= freshFor
+// Fresh reports whether events that arrived from Kafka at that time may be routed by this table: it has
+// seen both topics at their ends since then, or at most 1.5 s before.
+func (v View) Fresh(arrived time.Time) bool {
+	subscriptions, statuses := v.Stale(arrived)
+	return !subscriptions && !statuses
+}
+
+// Stale says which of the two topics keep the table from being Fresh.
+func (v View) Stale(arrived time.Time) (subscriptions, statuses bool) {
+	return arrived.Sub(v.t.subscriptions.seenAtEnd) > freshFor, arrived.Sub(v.t.statuses.seenAtEnd) > freshFor
+}
+
+// SeenAtEnd returns when each topic was last seen at its end, or the zero time if it is still being loaded.
+func (v View) SeenAtEnd() (subscriptions, statuses time.Time) {
+	return v.t.subscriptions.seenAtEnd, v.t.statuses.seenAtEnd
 }
 
 // StatusEnd is the offset below which every status has been applied.
