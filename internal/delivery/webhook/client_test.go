@@ -108,7 +108,7 @@ func TestFailuresAreInOurOwnWords(t *testing.T) {
 		dropping:                           "the connection was closed before a reply came",
 		hugeHeader:                         "the reply's headers exceed 64 KiB",
 		closed.URL:                         "connection refused",
-		secure.URL:                         "TLS: the certificate is signed by an unknown authority",
+		secure.URL:                         unknownAuthority,
 		"https" + hugeHeader[len("http"):]: "TLS: the server does not speak it on this port",
 		"http://%":                         "the URL cannot be read",
 	} {

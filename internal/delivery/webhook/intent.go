@@ -32,9 +32,17 @@ type challengeFailure struct {
 	temporary bool
 }
 
-// VerifyEndpoint asks the endpoint whether it wants the subscription, trying for up to ten minutes
-// while the failure is temporary. It returns nil, ctx.Err(), or words that are safe to log.
+// VerifyEndpoint is VerifyIntent for a caller that wants only the end.
 func (c *Client) VerifyEndpoint(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int) error {
+	return c.VerifyIntent(ctx, e, topic, leaseSeconds, func(string) {})
+}
+
+// VerifyIntent asks the endpoint whether it wants the subscription, trying for up to ten minutes
+// while the failure is temporary. It returns nil, ctx.Err(), or words that are safe to log.
+//
+// retrying is called on the caller's goroutine after each failure that will be tried again. Its cause
+// is safe to log and to store, and equal for tries that ended in the same way.
+func (c *Client) VerifyIntent(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int, retrying func(cause string)) error {
 	if _, err := url.Parse(e.URL); err != nil {
 		return httpwire.ErrUnusableURL
 	}
@@ -52,6 +60,7 @@ func (c *Client) VerifyEndpoint(ctx context.Context, e *outbound.Endpoint, topic
 			return fmt.Errorf("the intent challenge failed for %.0f minutes: %s; fix the endpoint and write the subscription again",
 				intentTimeout.Minutes(), failure.reason)
 		}
+		retrying(failure.reason)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

@@ -77,12 +77,15 @@ func describe(err error) string {
 	return httpwire.ErrMalformed.Error()
 }
 
+const unknownAuthority = "TLS: the certificate is signed by an unknown authority; have the endpoint send its whole chain, " +
+	"or start eep-stream with SSL_CERT_FILE naming a file that holds that authority's certificate"
+
 func describeTLS(err error) string {
 	if _, ok := errors.AsType[x509.HostnameError](err); ok {
 		return "TLS: the certificate is for another host"
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		return "TLS: the certificate is signed by an unknown authority"
+		return unknownAuthority
 	}
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
 		return "TLS: the certificate has expired or is not yet valid"
