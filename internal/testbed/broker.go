@@ -42,8 +42,19 @@ func StartFake(opts ...kfake.Opt) (*Broker, error) {
 }
 
 // StartKafka returns Apache Kafka: the one at EEP_TEST_BROKERS, else a container (where Docker runs,
-// in a build with the tag "containers"), else one node run from its jars.
+// in a build with the tag "containers"), else one node run from its jars. EEP_TEST_KAFKA_VERSION chooses
+// the jars of that release, and rules out the other two.
 func StartKafka(ctx context.Context) (*Broker, error) {
+	if os.Getenv(versionVariable) != "" {
+		if os.Getenv("EEP_TEST_BROKERS") != "" {
+			return nil, fmt.Errorf("both EEP_TEST_BROKERS and %s choose a Kafka: unset one", versionVariable)
+		}
+		cluster, err := StartCluster(ctx, 1, nil)
+		if err != nil {
+			return nil, err
+		}
+		return cluster.Broker, nil
+	}
 	if addrs := os.Getenv("EEP_TEST_BROKERS"); addrs != "" {
 		broker := &Broker{Addrs: strings.Split(addrs, ","), Name: "Kafka at EEP_TEST_BROKERS", close: func() {}}
 		if err := Await(ctx, 30*time.Second, func() error { return broker.ping(ctx) }); err != nil {

@@ -33,7 +33,11 @@ type Cluster struct {
 // StartCluster starts that many nodes and waits until they serve. Topics are replicated to all of them.
 // The settings are added to each node's; in them, ${plain} and ${controller} stand for the node's own addresses.
 func StartCluster(ctx context.Context, size int, settings map[string]string) (*Cluster, error) {
-	jars, err := kafkaJars(ctx)
+	version, err := kafkaVersion()
+	if err != nil {
+		return nil, err
+	}
+	jars, err := kafkaJars(ctx, version)
 	if err != nil {
 		return nil, err
 	}
@@ -41,11 +45,11 @@ func StartCluster(ctx context.Context, size int, settings map[string]string) (*C
 	if err != nil {
 		return nil, fmt.Errorf("making Kafka's data folder: %w", err)
 	}
-	c := &Cluster{Broker: &Broker{Name: "Apache Kafka from its jars"}, jars: jars, dir: dir, nodes: make([]*Process, size)}
+	c := &Cluster{Broker: &Broker{Name: "Apache Kafka " + version + " from its jars"}, jars: jars, dir: dir, nodes: make([]*Process, size)}
 	c.close = c.destroy
 	if err := c.boot(ctx, settings); err != nil {
 		c.destroy()
-		return nil, fmt.Errorf("starting Kafka from its jars: %w", err)
+		return nil, fmt.Errorf("starting %s: %w", c.Name, err)
 	}
 	return c, nil
 }

@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed" // for pom.xml
@@ -8,15 +9,33 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 )
 
 //go:embed pom.xml
-var pom []byte
+var pomTemplate string
 
-const copyDependencies = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+const (
+	versionVariable  = "EEP_TEST_KAFKA_VERSION"
+	defaultVersion   = "4.2.0"
+	copyDependencies = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+)
 
-// kafkaJars returns a folder with Kafka's jars, in the user's cache. Maven fills it on first use.
-func kafkaJars(ctx context.Context) (string, error) {
+var versionForm = regexp.MustCompile(`^[0-9]+\.[0-9]+\.[0-9]+$`)
+
+// kafkaVersion returns the release of Apache Kafka that clusters run.
+func kafkaVersion() (string, error) {
+	version := cmp.Or(os.Getenv(versionVariable), defaultVersion)
+	if !versionForm.MatchString(version) {
+		return "", fmt.Errorf("%s is %q: name a release of Apache Kafka by its three numbers, such as 3.9.1", versionVariable, version)
+	}
+	return version, nil
+}
+
+// kafkaJars returns a folder with that version's jars, in the user's cache. Maven fills it on first use.
+func kafkaJars(ctx context.Context, version string) (string, error) {
+	pom := []byte(strings.ReplaceAll(pomTemplate, "${kafka.version}", version))
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", fmt.Errorf("finding a place for Kafka's jars: %w", err)
@@ -44,7 +63,7 @@ func kafkaJars(ctx context.Context) (string, error) {
 		"-DincludeScope=runtime", "-DoutputDirectory="+resolved)
 	mvn.Dir = work
 	if output, err := mvn.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("resolving Kafka's jars with Maven: %w\n%s", err, output)
+		return "", fmt.Errorf("resolving the jars of Kafka %s with Maven: %w\n%s", version, err, output)
 	}
 	// The rename makes the folder appear whole. It fails when another run got there first, which is as good.
 	if err := os.Rename(resolved, jars); err != nil {
