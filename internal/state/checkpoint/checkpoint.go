@@ -29,10 +29,33 @@ type Checkpoint struct {
 	Served    int64
 	// LeaderEpoch is that of the record before Served, or -1.
 	LeaderEpoch int32
-	// Seen holds the offsets whose bad records are in the dead letters already.
+	// Seen holds the offsets whose records are in the dead letters already if they are bad by Decoding.
 	Seen Ranges
+	// Decoding is stored in a header of the record. It is zero if the writer did not say.
+	Decoding Decoding
 	// Entries are in the order of their epochs.
 	Entries []Entry
+	// Parked holds more entries, in a compact form and in order. Encode merges the two lists, and
+	// Decode puts all in Entries.
+	Parked []Parked
+}
+
+// Parked is the entry of a dormant subscription that has no batch and no gaps.
+type Parked struct {
+	Epoch, Offset int64
+	// Revision is the record that Trouble belongs to.
+	Revision int64
+	Trouble  *Trouble
+}
+
+// Entry returns the full form.
+func (p *Parked) Entry() Entry {
+	return Entry{Epoch: p.Epoch, Offset: p.Offset, Dormant: true, Revision: p.Revision, Trouble: p.Trouble}
+}
+
+// FindParked searches a list that is in order.
+func FindParked(list []Parked, epoch int64) (at int, found bool) {
+	return slices.BinarySearchFunc(list, epoch, func(p Parked, epoch int64) int { return cmp.Compare(p.Epoch, epoch) })
 }
 
 // Entry is a subscription that is not simply at Served.
@@ -71,6 +94,9 @@ type Trouble struct {
 
 // Find returns the position of the subscription with that epoch.
 func (c *Checkpoint) Find(epoch int64) Entry {
+	if i, found := FindParked(c.Parked, epoch); found {
+		return c.Parked[i].Entry()
+	}
 	i, found := slices.BinarySearchFunc(c.Entries, epoch, func(e Entry, epoch int64) int { return cmp.Compare(e.Epoch, epoch) })
 	switch {
 	case found:

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"encoding/binary"
 	"errors"
 
 	"github.com/eep-stream/eep-stream/internal/state/format"
@@ -32,34 +33,57 @@ const (
 
 // Encode returns the checkpoint's value.
 func (c *Checkpoint) Encode() []byte {
-	w := writer{bytes: append(make([]byte, 0, 64+6*len(c.Entries)), format.Version), texts: make(map[string]int64)}
+	count := len(c.Entries) + len(c.Parked)
+	w := writer{bytes: append(make([]byte, 0, 64+6*count), format.Version), texts: make(map[string]int64), served: c.Served}
 	w.numbers(c.Generation, int64(c.Partition), c.Resets, c.StatusEnd, c.Served, int64(c.LeaderEpoch))
 	w.ranges(c.Seen)
-	w.numbers(int64(len(c.Entries)))
-	var epoch int64
+	w.numbers(int64(count))
+	parked := c.Parked
 	for i := range c.Entries {
-		e := &c.Entries[i]
-		flags := e.flags()
-		w.numbers(e.Epoch-epoch, flags)
-		epoch = e.Epoch
-		if flags&isUnstarted == 0 {
-			w.numbers(e.Offset - c.Served)
-		}
-		if flags&(hasBatch|hasTrouble) != 0 {
-			w.numbers(e.Revision)
-		}
-		if b := e.Batch; b != nil {
-			w.numbers(b.Last-e.Offset, b.Weight, int64(b.Attempts), millis(b.Due))
-		}
-		if t := e.Trouble; t != nil {
-			w.numbers(millis(t.Since), int64(t.Failures))
-			w.text(t.Error)
-		}
-		if flags&hasGaps != 0 {
-			w.ranges(e.Gaps)
-		}
+		before, _ := FindParked(parked, c.Entries[i].Epoch)
+		w.parked(parked[:before])
+		w.entry(&c.Entries[i])
+		parked = parked[before:]
 	}
+	w.parked(parked)
 	return w.bytes
+}
+
+// parked writes what entry would. There may be very many, and most have only an offset.
+func (w *writer) parked(list []Parked) {
+	const justDormant = isDormant << 1 // as a signed varint
+	for i := range list {
+		p := &list[i]
+		if p.Trouble != nil {
+			e := p.Entry()
+			w.entry(&e)
+			continue
+		}
+		w.bytes = binary.AppendVarint(append(binary.AppendVarint(w.bytes, p.Epoch-w.epoch), justDormant), p.Offset-w.served)
+		w.epoch = p.Epoch
+	}
+}
+
+func (w *writer) entry(e *Entry) {
+	flags := e.flags()
+	w.numbers(e.Epoch-w.epoch, flags)
+	w.epoch = e.Epoch
+	if flags&isUnstarted == 0 {
+		w.numbers(e.Offset - w.served)
+	}
+	if flags&(hasBatch|hasTrouble) != 0 {
+		w.numbers(e.Revision)
+	}
+	if b := e.Batch; b != nil {
+		w.numbers(b.Last-e.Offset, b.Weight, int64(b.Attempts), millis(b.Due))
+	}
+	if t := e.Trouble; t != nil {
+		w.numbers(millis(t.Since), int64(t.Failures))
+		w.text(t.Error)
+	}
+	if flags&hasGaps != 0 {
+		w.ranges(e.Gaps)
+	}
 }
 
 func (e *Entry) flags() int64 {
@@ -75,6 +99,20 @@ func (e *Entry) flags() int64 {
 
 // Decode reads a checkpoint's value.
 func Decode(value []byte) (*Checkpoint, error) {
+	return decode(value, func(_, _ int64) bool { return true })
+}
+
+// DecodeReports is Decode, but keeps only the entries that have trouble or gaps.
+func DecodeReports(value []byte) (*Checkpoint, error) {
+	return decode(value, func(_, flags int64) bool { return flags&(hasTrouble|hasGaps) != 0 })
+}
+
+// DecodeEpoch is Decode, but keeps no entry except that of the epoch.
+func DecodeEpoch(value []byte, wanted int64) (*Checkpoint, error) {
+	return decode(value, func(epoch, _ int64) bool { return epoch == wanted })
+}
+
+func decode(value []byte, keep func(epoch, flags int64) bool) (*Checkpoint, error) {
 	if len(value) == 0 || value[0]&^hasSections == 0 {
 		return nil, errDamaged
 	}
@@ -89,7 +127,14 @@ func Decode(value []byte) (*Checkpoint, error) {
 	var epoch int64
 	for range r.count() {
 		epoch += r.number()
-		c.Entries = append(c.Entries, r.entry(epoch, c.Served))
+		switch flags := r.number(); {
+		case keep(epoch, flags):
+			c.Entries = append(c.Entries, r.entry(epoch, flags, c.Served))
+		case flags&^isDormant == 0:
+			r.number()
+		default:
+			r.entry(epoch, flags, c.Served)
+		}
 	}
 	if value[0]&hasSections != 0 {
 		if err := r.skipSections(); err != nil {
@@ -114,8 +159,7 @@ func (r *reader) skipSections() error {
 	return nil
 }
 
-func (r *reader) entry(epoch, served int64) Entry {
-	flags := r.number()
+func (r *reader) entry(epoch, flags, served int64) Entry {
 	// What follows an unknown flag cannot be parsed. Additions belong in a section.
 	if flags&^knownFlags != 0 {
 		r.fail()

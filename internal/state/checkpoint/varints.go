@@ -15,6 +15,8 @@ func millis(t time.Time) int64 {
 type writer struct {
 	bytes []byte
 	texts map[string]int64
+	// Offsets are relative to served, and each epoch to the one before.
+	served, epoch int64
 }
 
 func (w *writer) numbers(ns ...int64) {
