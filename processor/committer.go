@@ -89,7 +89,7 @@ func (c *committer) offer(now time.Time) time.Time {
 // partition would otherwise keep that one, with its old positions and failures, for good.
 // Any goroutine may call it.
 func (c *committer) noticeStaleWriter() {
-	if ours := c.writtenAt.Load(); ours > 0 && c.w.p.store.Checkpoints.OffsetOf(c.w.partition) > ours {
+	if ours := c.writtenAt.Load(); ours > 0 && c.w.p.store.Checkpoints.OffsetOf(checkpoint.Place{Partition: c.w.partition}) > ours {
 		c.overwritten.Store(true)
 		c.w.inbox.wake()
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/processor/internal/ondemand"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
 )
@@ -112,7 +113,7 @@ func (t *term) turn(ctx context.Context) error {
 }
 
 func (t *term) observe() error {
-	var partitions []int32
+	var partitions []checkpoint.Place
 	partitions, t.observed = t.p.store.Checkpoints.ChangedSince(t.observed)
 	for _, partition := range partitions {
 		c, err := t.p.store.Checkpoints.Latest(partition)

@@ -21,7 +21,7 @@ func (w *worker) restore(ctx context.Context) (*checkpoint.Checkpoint, error) {
 	if err := p.store.SyncCheckpoints(ctx); err != nil {
 		return nil, err
 	}
-	from, err := p.store.Checkpoints.Latest(w.partition)
+	from, err := p.store.Checkpoints.Latest(checkpoint.Place{Partition: w.partition})
 	if err != nil {
 		return nil, fmt.Errorf("topic %s: %w", p.names.Checkpoints, err)
 	}

@@ -41,7 +41,7 @@ func (c Caller) viewWithLag(ctx context.Context, s stored) (View, error) {
 	view.Lag = &Lag{Partitions: make([]PartitionLag, len(ends))}
 	epoch, started := s.Status.Epoch()
 	for _, partition := range logio.Partitions(len(ends)) {
-		latest, err := c.store.Checkpoints.Latest(partition)
+		latest, err := c.store.Checkpoints.Latest(checkpoint.Place{Partition: partition})
 		if err != nil {
 			return View{}, kafkaconn.Explain(err, doing)
 		}

@@ -2,38 +2,70 @@ package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/eep-stream/eep-stream/event"
 )
 
-// The first release reads any key that begins like this as a checkpoint's, whatever follows. So no
-// new kind of key may start with "partition/".
-const keyFormat = "partition/%d/generation/%d/resets/%d"
+const (
+	// The first release reads any key that begins like this as a checkpoint of its one topic,
+	// whatever follows. So no new kind of key may start with "partition/".
+	keyFormat = "partition/%d/generation/%d/resets/%d"
+	// The key of an added topic's checkpoint has this and the topic's name in front.
+	topicKeyPrefix = "topic/"
+)
+
+// Place names a partition of an events topic.
+type Place struct {
+	// AddedTopic is empty for the topic that was served first.
+	AddedTopic string
+	Partition  int32
+}
+
+// Compare orders places by topic, the first served one first, and then by partition.
+func (p Place) Compare(other Place) int {
+	return cmp.Or(strings.Compare(p.AddedTopic, other.AddedTopic), cmp.Compare(p.Partition, other.Partition))
+}
+
+// Place returns the checkpoint's partition.
+func (c *Checkpoint) Place() Place { return Place{c.AddedTopic, c.Partition} }
 
 // Key returns the checkpoint's key. It holds the counts, so that compaction cannot let a stale
 // writer's checkpoint replace one from after a reset.
 func (c *Checkpoint) Key() []byte {
-	return fmt.Appendf(nil, keyFormat, c.Partition, c.Generation, c.Resets)
+	var key []byte
+	if c.AddedTopic != "" {
+		key = []byte(topicKeyPrefix + c.AddedTopic + "/")
+	}
+	return fmt.Appendf(key, keyFormat, c.Partition, c.Generation, c.Resets)
 }
 
 // parseKey accepts only what Key writes.
 func parseKey(key []byte) (c Checkpoint, ok bool) {
-	_, err := fmt.Sscanf(string(key), keyFormat, &c.Partition, &c.Generation, &c.Resets)
+	counts := string(key)
+	if rest, added := strings.CutPrefix(counts, topicKeyPrefix); added {
+		c.AddedTopic, counts, _ = strings.Cut(rest, "/")
+	}
+	_, err := fmt.Sscanf(counts, keyFormat, &c.Partition, &c.Generation, &c.Resets)
 	return c, err == nil && bytes.Equal(key, c.Key())
 }
 
-// Set keeps the identity and the checkpoints that count. The zero Set is empty.
+// Set keeps the identity, the added topics and the checkpoints that count. The zero Set is empty.
 // It is not safe for concurrent use.
 type Set struct {
 	identity *Identity
-	latest   map[place]Stored
+	// added has the record that holds for each name, in the order of the log.
+	added   []*AddedTopic
+	learned map[learnedKey]TopicID
+	latest  map[slot]Stored
 }
 
-type place struct {
+type slot struct {
+	Place
 	generation int64
-	partition  int32
 }
 
 // Stored is a checkpoint's record, which never changes. The zero Stored stands for none.
@@ -41,38 +73,48 @@ type Stored struct {
 	// Offset is the record's own, in the checkpoints topic.
 	Offset int64
 
-	partition int32
-	resets    int64
-	value     []byte
+	place  Place
+	resets int64
+	value  []byte
 }
 
 // Decode returns nil if there is no checkpoint.
-func (s Stored) Decode() (*Checkpoint, error) {
+func (s Stored) Decode() (*Checkpoint, error) { return s.decodeWith(Decode) }
+
+func (s Stored) decodeWith(decode func([]byte) (*Checkpoint, error)) (*Checkpoint, error) {
 	if s.value == nil {
 		return nil, nil
 	}
-	c, err := Decode(s.value)
+	c, err := decode(s.value)
 	if err != nil {
-		return nil, fmt.Errorf("reading the checkpoint of partition %d at offset %d: %w", s.partition, s.Offset, err)
+		of := fmt.Sprintf("partition %d", s.place.Partition)
+		if s.place.AddedTopic != "" {
+			of += " of topic " + s.place.AddedTopic
+		}
+		return nil, fmt.Errorf("reading the checkpoint of %s at offset %d: %w", of, s.Offset, err)
 	}
+	c.AddedTopic = s.place.AddedTopic
 	return c, nil
 }
 
 // Apply takes the next records of the checkpoints topic. It ignores kinds of record that it does not know.
 func (s *Set) Apply(records []event.Record) error {
 	for i := range records {
-		switch r := &records[i]; {
+		var err error
+		r := &records[i]
+		switch {
 		case len(r.Value) == 0:
 		case string(r.Key) == IdentityKey:
-			id, err := decodeIdentity(r.Value)
-			if err != nil {
-				return fmt.Errorf("reading the identity record at offset %d of topic %s: %w", r.Offset, r.Topic, err)
-			}
-			if s.identity == nil || id.Serial > s.identity.Serial {
-				s.identity = id
-			}
+			err = s.applyIdentity(r.Value)
+		case bytes.HasPrefix(r.Key, []byte(addedKeyPrefix)):
+			err = s.applyAddedTopic(r.Value)
+		case bytes.HasPrefix(r.Key, []byte(learnedKeyPrefix)):
+			err = s.applyLearnedID(r.Value)
 		default:
 			s.applyCheckpoint(r)
+		}
+		if err != nil {
+			return fmt.Errorf("reading the record %.300q at offset %d of topic %s: %w", r.Key, r.Offset, r.Topic, err)
 		}
 	}
 	return nil
@@ -80,37 +122,41 @@ func (s *Set) Apply(records []event.Record) error {
 
 func (s *Set) applyCheckpoint(r *event.Record) {
 	key, ok := parseKey(r.Key)
-	at := place{key.Generation, key.Partition}
+	at := slot{key.Place(), key.Generation}
 	if !ok || key.Resets < s.latest[at].resets {
 		return
 	}
 	if s.latest == nil {
-		s.latest = make(map[place]Stored)
+		s.latest = make(map[slot]Stored)
 	}
-	s.latest[at] = Stored{Offset: r.Offset, partition: key.Partition, resets: key.Resets, value: bytes.Clone(r.Value)}
+	s.latest[at] = Stored{Offset: r.Offset, place: at.Place, resets: key.Resets, value: bytes.Clone(r.Value)}
 }
 
-// Identity returns nil before the first processor has run.
-func (s *Set) Identity() *Identity { return s.identity }
-
-func (s *Set) generation() int64 {
-	if s.identity == nil {
-		return 0
+// generation is that of the topic's checkpoints that count.
+func (s *Set) generation(addedTopic string) int64 {
+	if addedTopic == "" && s.identity != nil {
+		return s.identity.Generation
 	}
-	return s.identity.Generation
+	if i := s.indexOf(addedTopic); i >= 0 {
+		return s.added[i].Generation
+	}
+	return 0
 }
 
-// Stored returns the partition's latest checkpoint.
-func (s *Set) Stored(partition int32) Stored { return s.latest[place{s.generation(), partition}] }
+// At returns the partition's latest checkpoint.
+func (s *Set) At(p Place) Stored { return s.latest[slot{p, s.generation(p.AddedTopic)}] }
+
+// Stored is At for a partition of the topic that was served first.
+func (s *Set) Stored(partition int32) Stored { return s.At(Place{Partition: partition}) }
 
 // ChangedSince lists in order the partitions whose checkpoint is at or after the offset.
-func (s *Set) ChangedSince(offset int64) []int32 {
-	var partitions []int32
+func (s *Set) ChangedSince(offset int64) []Place {
+	var places []Place
 	for at, stored := range s.latest {
-		if at.generation == s.generation() && stored.Offset >= offset {
-			partitions = append(partitions, at.partition)
+		if stored.Offset >= offset && at.generation == s.generation(at.AddedTopic) {
+			places = append(places, at.Place)
 		}
 	}
-	slices.Sort(partitions)
-	return partitions
+	slices.SortFunc(places, Place.Compare)
+	return places
 }

@@ -53,8 +53,36 @@ type Start struct {
 	At time.Time `json:"at,omitzero"`
 	// Revision is the offset of the record that asked.
 	Revision int64 `json:"revision"`
-	// Partitions is how many the events topic had. For StartNow, a later one is read from its beginning.
+	// Partitions is how many the first events topic had. For StartNow, a later one is read from its beginning.
 	Partitions int32 `json:"partitions,omitempty"`
+	// Added says the same of the added topics that the registrar knew of.
+	Added []TopicSize `json:"added,omitempty"`
+}
+
+// TopicSize is how many partitions a topic had.
+type TopicSize struct {
+	Topic      string `json:"topic"`
+	Partitions int32  `json:"partitions"`
+}
+
+// Had reports whether the partition existed at the start. addedTopic is empty for the topic that was served first.
+// A topic that the start does not list counts as having existed, or all of its history would be sent.
+func (s *Start) Had(addedTopic string, partition int32) bool {
+	partitions, listed := s.PartitionsOf(addedTopic)
+	return !listed || partition < partitions
+}
+
+// PartitionsOf returns how many partitions the topic had, if the start says so.
+func (s *Start) PartitionsOf(addedTopic string) (partitions int32, listed bool) {
+	if addedTopic == "" {
+		return s.Partitions, true
+	}
+	for _, size := range s.Added {
+		if size.Topic == addedTopic {
+			return size.Partitions, true
+		}
+	}
+	return 0, false
 }
 
 // Epoch returns the subscription's epoch, or false if r is nil or it has none.
@@ -93,9 +121,4 @@ func Decode(offset int64, value []byte) (*Record, error) {
 		r.Tracking.Epoch = &offset
 	}
 	return r, nil
-}
-
-// Had reports whether the partition existed at the start. addedTopic is empty for the topic that was served first.
-func (s *Start) Had(addedTopic string, partition int32) bool {
-	return addedTopic == "" && partition < s.Partitions
 }

@@ -105,24 +105,24 @@ func (c *Checkpoints) Identity() *checkpoint.Identity {
 }
 
 // Latest returns the partition's checkpoint, or nil.
-func (c *Checkpoints) Latest(partition int32) (*checkpoint.Checkpoint, error) {
+func (c *Checkpoints) Latest(p checkpoint.Place) (*checkpoint.Checkpoint, error) {
 	c.mu.RLock()
-	stored := c.set.Stored(partition)
+	stored := c.set.At(p)
 	c.mu.RUnlock()
 	// A large checkpoint is slow to decode, and the topic's reader must not wait for that.
 	return stored.Decode()
 }
 
 // OffsetOf returns the offset of the partition's checkpoint, or 0 if it has none.
-func (c *Checkpoints) OffsetOf(partition int32) int64 {
+func (c *Checkpoints) OffsetOf(p checkpoint.Place) int64 {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.set.Stored(partition).Offset
+	return c.set.At(p).Offset
 }
 
 // ChangedSince lists the partitions whose checkpoint is at or after the offset, and returns the
 // offset to ask with next time.
-func (c *Checkpoints) ChangedSince(offset int64) ([]int32, int64) {
+func (c *Checkpoints) ChangedSince(offset int64) ([]checkpoint.Place, int64) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.set.ChangedSince(offset), c.end

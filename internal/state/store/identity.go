@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"strings"
 
@@ -39,8 +38,7 @@ func (s *Store) FindDeployment(ctx context.Context, group string) (Deployment, e
 }
 
 func (d *Deployment) identity() checkpoint.Identity {
-	// This is how Kafka's own tools print an id.
-	id := func(t logio.Topic) string { return base64.RawURLEncoding.EncodeToString(t.ID[:]) }
+	id := func(t logio.Topic) checkpoint.TopicID { return checkpoint.IDOf(t.ID) }
 	return checkpoint.Identity{
 		Group: d.Group, EventsTopic: d.Events.Name,
 		EventsID: id(d.Events), SubscriptionsID: id(d.Subscriptions), StatusID: id(d.Status),
@@ -55,7 +53,7 @@ func (d *Deployment) check(stored *checkpoint.Identity) error {
 		faults = append(faults, fmt.Sprintf(
 			"these topics belong to group %q, not %q: give that --group, or another --topic-prefix", stored.Group, now.Group))
 	}
-	madeAgain := func(t logio.Topic, was, is string) {
+	madeAgain := func(t logio.Topic, was, is checkpoint.TopicID) {
 		if was != is {
 			faults = append(faults, fmt.Sprintf("topic %s was deleted and made again", t.Name))
 		}

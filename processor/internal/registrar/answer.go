@@ -1,6 +1,7 @@
 package registrar
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"reflect"
@@ -38,7 +39,7 @@ func (r *Registrar) answer(e *table.Entry, now time.Time, partitions int32) *sta
 		case record.Deleted:
 			status.Tracking, status.Gaps, previous = statusrecord.Tracking{}, nil, nil
 		case record.Valid():
-			setStart(&status.Tracking, record, now, partitions)
+			r.setStart(&status.Tracking, record, now, partitions)
 		}
 	}
 	status.Tracking.Version, status.Tracking.Declined = format.Version, false
@@ -55,7 +56,7 @@ func (r *Registrar) answer(e *table.Entry, now time.Time, partitions int32) *sta
 }
 
 // setStart gives the subscription a new start, and so a new epoch, if the record creates or seeks.
-func setStart(t *statusrecord.Tracking, record *table.Record, now time.Time, partitions int32) {
+func (r *Registrar) setStart(t *statusrecord.Tracking, record *table.Record, now time.Time, partitions int32) {
 	s := record.Subscription
 	place := s.StartFrom
 	switch {
@@ -66,7 +67,7 @@ func setStart(t *statusrecord.Tracking, record *table.Record, now time.Time, par
 	case t.Start != nil:
 		return
 	}
-	start := &statusrecord.Start{Kind: statusrecord.StartNow, At: stamp(record.Time), Revision: record.Offset, Partitions: partitions}
+	start := &statusrecord.Start{Kind: statusrecord.StartNow, At: stamp(record.Time), Revision: record.Offset, Partitions: partitions, Added: r.added}
 	if place == state.Earliest {
 		start = &statusrecord.Start{Kind: statusrecord.StartEarliest, Revision: record.Offset}
 	} else if at, err := time.Parse(time.RFC3339, place); err == nil && at.Before(record.Time) && at.Before(now) {
@@ -106,11 +107,11 @@ func (r *Registrar) setPhase(status, previous *statusrecord.Record, e *table.Ent
 	case status.Reason != "":
 		status.Status.Status = state.Paused
 	default:
-		r.setPhaseByIntent(status, e)
+		r.setPhaseByIntent(status, previous, e)
 	}
 }
 
-func (r *Registrar) setPhaseByIntent(status *statusrecord.Record, e *table.Entry) {
+func (r *Registrar) setPhaseByIntent(status, previous *statusrecord.Record, e *table.Entry) {
 	s := e.Record.Subscription
 	url := digest(s.ID, s.DeliveryURL)
 	c := r.challenges[e.ID]
@@ -123,6 +124,12 @@ func (r *Registrar) setPhaseByIntent(status *statusrecord.Record, e *table.Entry
 		status.Error, status.ExpiresAt = table.Invalid("/delivery_url", c.refusal.Error()), time.Time{}
 	default:
 		status.Status.Status = state.PendingVerification
+		if c != nil && c.Record == e.Record && c.cause != "" {
+			status.LastError = c.cause
+		} else if previous != nil && previous.Status.Status == state.PendingVerification {
+			// A predecessor's cause stands until this registrar's own challenge fails.
+			status.LastError = cmp.Or(previous.LastError, status.LastError)
+		}
 	}
 }
 

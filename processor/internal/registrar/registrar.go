@@ -16,6 +16,7 @@ import (
 
 // Settings are the operator's.
 type Settings struct {
+	// EventsTopic is the one that was served first.
 	EventsTopic  string
 	VerifyIntent bool
 	PauseAfter   int
@@ -56,22 +57,25 @@ type Registrar struct {
 
 	reports    reports
 	challenges map[string]*challenge
-	leases     map[string]time.Time
-	nextExpiry time.Time
+	leases     leases
+	added      []statusrecord.TopicSize
 }
 
 type challenge struct {
 	Challenge
 	answered bool
 	refusal  error
+	// cause is why a try failed, as the status has shown it since causeAt.
+	cause   string
+	causeAt time.Time
 }
 
 // New returns a registrar that will look at every key. The table must have been read to its end
 // after any predecessor was fenced, and every checkpoint must be Observed before the first Plan.
 func New(settings Settings, t *table.Table) *Registrar {
 	r := &Registrar{
-		settings: settings, table: t, isDue: make(map[string]bool), reports: make(reports),
-		challenges: make(map[string]*challenge), leases: make(map[string]time.Time),
+		settings: settings, table: t, isDue: make(map[string]bool), reports: newReports(),
+		challenges: make(map[string]*challenge), leases: leases{byID: make(map[string]*lease)},
 	}
 	t.Read(func(v table.View) {
 		r.feed = v.NewFeed()
@@ -105,6 +109,21 @@ func (r *Registrar) Verified(c Challenge, refusal error) {
 	}
 }
 
+// Retrying takes the cause of a failed try of a challenge that goes on.
+func (r *Registrar) Retrying(c Challenge, cause string, now time.Time) {
+	// A cause may hold a port or a time, and so differ on every try.
+	const newCauseEvery = 30 * time.Second
+	open := r.challenges[c.ID]
+	if open != nil && open.Challenge == c && open.cause != cause && (open.cause == "" || now.Sub(open.causeAt) >= newCauseEvery) {
+		open.cause, open.causeAt = cause, now
+		r.revisit(c.ID)
+	}
+}
+
+// SetAddedTopics says how many partitions each added topic has now, for the starts of the next Plan.
+// The list must not be changed afterwards.
+func (r *Registrar) SetAddedTopics(sizes []statusrecord.TopicSize) { r.added = sizes }
+
 // Pending reports whether Plan has keys to look at.
 func (r *Registrar) Pending(now time.Time) bool {
 	r.table.Read(r.follow)
@@ -113,10 +132,10 @@ func (r *Registrar) Pending(now time.Time) bool {
 }
 
 // NextExpiry is when a lease may next end, or the zero time.
-func (r *Registrar) NextExpiry() time.Time { return r.nextExpiry }
+func (r *Registrar) NextExpiry() time.Time { return r.leases.next() }
 
 // Plan looks at up to most keys that have a status, and mostFresh that have none.
-// partitions is how many the events topic has now.
+// partitions is how many the first events topic has now.
 func (r *Registrar) Plan(now time.Time, partitions int32, most, mostFresh int) Plan {
 	var plan Plan
 	r.endLeases(now)
@@ -157,9 +176,10 @@ func (r *Registrar) planFor(plan *Plan, id string, e *table.Entry, now time.Time
 		plan.Writes = append(plan.Writes, Write{ID: id})
 	}
 
-	delete(r.leases, id)
 	if status != nil && status.ExpiresAt.After(now) {
-		r.watchLease(id, status.ExpiresAt)
+		r.leases.watch(id, status.ExpiresAt)
+	} else {
+		r.leases.forget(id)
 	}
 
 	open := r.challenges[id]
@@ -179,33 +199,8 @@ func (r *Registrar) challengeFor(e *table.Entry) Challenge {
 	return Challenge{ID: e.ID, Record: e.Record, Topic: cmp.Or(e.Record.Subscription.SourceDID, r.settings.EventsTopic)}
 }
 
-func (r *Registrar) watchLease(id string, ends time.Time) {
-	r.leases[id] = ends
-	if r.nextExpiry.IsZero() || ends.Before(r.nextExpiry) {
-		r.nextExpiry = ends
-	}
-}
-
 func (r *Registrar) endLeases(now time.Time) {
-	if r.nextExpiry.IsZero() || now.Before(r.nextExpiry) {
-		return
-	}
-	r.nextExpiry = time.Time{}
-	var ended []string
-	for id, ends := range r.leases {
-		if ends.After(now) {
-			r.watchLease(id, ends)
-		} else {
-			ended = append(ended, id)
-		}
-	}
-	slices.Sort(ended)
-	for _, id := range ended {
-		delete(r.leases, id)
+	for _, id := range r.leases.takeEnded(now) {
 		r.revisit(id)
-	}
-	// Each call visits every lease, so those that end close together share one.
-	if soonest := now.Add(250 * time.Millisecond); !r.nextExpiry.IsZero() && r.nextExpiry.Before(soonest) {
-		r.nextExpiry = soonest
 	}
 }

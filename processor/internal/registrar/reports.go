@@ -1,7 +1,7 @@
 package registrar
 
 import (
-	"maps"
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -16,30 +16,67 @@ import (
 // partition knows that its gaps have been shown.
 const shownGaps = 20
 
-// reports holds, by partition and epoch, the checkpoint entries that have trouble or gaps.
-type reports map[int32]map[int64]checkpoint.Entry
+// reports holds the checkpoint entries that have trouble or gaps.
+type reports struct {
+	// byEpoch has each epoch's reports in the order of their places.
+	byEpoch map[int64][]report
+	// epochs lists in order those that a partition reports on.
+	epochs map[checkpoint.Place][]int64
+}
 
-// Observe takes a partition's latest checkpoint.
-func (r *Registrar) Observe(c *checkpoint.Checkpoint) {
-	before, after := r.reports[c.Partition], make(map[int64]checkpoint.Entry)
-	var changed []int64
+type report struct {
+	place checkpoint.Place
+	entry checkpoint.Entry
+}
+
+func newReports() reports {
+	return reports{byEpoch: make(map[int64][]report), epochs: make(map[checkpoint.Place][]int64)}
+}
+
+func (rs reports) find(epoch int64, place checkpoint.Place) (int, bool) {
+	return slices.BinarySearchFunc(rs.byEpoch[epoch], place, func(r report, place checkpoint.Place) int { return r.place.Compare(place) })
+}
+
+// replace takes the checkpoint's reports in place of its partition's earlier ones, and returns the epochs that differ.
+func (rs reports) replace(c *checkpoint.Checkpoint) (changed []int64) {
+	place := c.Place()
+	var epochs []int64
 	for _, e := range c.Entries {
 		if e.Trouble == nil && len(e.Gaps) == 0 {
 			continue
 		}
-		e.Offset = 0
-		after[e.Epoch] = e
-		if !reflect.DeepEqual(e, before[e.Epoch]) {
-			changed = append(changed, e.Epoch)
+		e.Offset, epochs = 0, append(epochs, e.Epoch)
+		switch i, found := rs.find(e.Epoch, place); {
+		case !found:
+			rs.byEpoch[e.Epoch] = slices.Insert(rs.byEpoch[e.Epoch], i, report{place, e})
+		case !reflect.DeepEqual(e, rs.byEpoch[e.Epoch][i].entry):
+			rs.byEpoch[e.Epoch][i].entry = e
+		default:
+			continue
+		}
+		changed = append(changed, e.Epoch)
+	}
+	slices.Sort(epochs)
+	for _, epoch := range rs.epochs[place] {
+		if _, still := slices.BinarySearch(epochs, epoch); still {
+			continue
+		}
+		changed = append(changed, epoch)
+		if i, found := rs.find(epoch, place); found && len(rs.byEpoch[epoch]) > 1 {
+			rs.byEpoch[epoch] = slices.Delete(rs.byEpoch[epoch], i, i+1)
+		} else if found {
+			delete(rs.byEpoch, epoch)
 		}
 	}
-	for epoch := range before {
-		if _, still := after[epoch]; !still {
-			changed = append(changed, epoch)
-		}
-	}
-	if r.reports[c.Partition] = after; len(after) == 0 {
-		delete(r.reports, c.Partition)
+	rs.epochs[place] = epochs
+	return changed
+}
+
+// Observe takes a partition's latest checkpoint, of any topic.
+func (r *Registrar) Observe(c *checkpoint.Checkpoint) {
+	changed := r.reports.replace(c)
+	if len(changed) == 0 {
+		return
 	}
 	slices.Sort(changed)
 	r.table.Read(func(v table.View) {
@@ -53,13 +90,13 @@ func (r *Registrar) Observe(c *checkpoint.Checkpoint) {
 }
 
 // fill copies into the status what the partitions report of its epoch.
-func (rs reports) fill(status *statusrecord.Record, topic string) {
+func (rs reports) fill(status *statusrecord.Record, firstTopic string) {
 	epoch, ok := status.Epoch()
-	if !ok || len(rs) == 0 {
+	if !ok {
 		return
 	}
-	for _, partition := range slices.Sorted(maps.Keys(rs)) {
-		e := rs[partition][epoch]
+	for _, r := range rs.byEpoch[epoch] {
+		e, topic, partition := r.entry, cmp.Or(r.place.AddedTopic, firstTopic), r.place.Partition
 		if n := len(e.Gaps); n > 0 && !lane.Shows(status.Gaps, topic, partition, e.Gaps[n-1]) {
 			for _, gap := range e.Gaps {
 				status.Gaps = withGap(status.Gaps, state.Gap{Topic: topic, Partition: partition, FirstOffset: gap.First, LastOffset: gap.Last})
@@ -103,7 +140,7 @@ func withGap(gaps []state.Gap, gap state.Gap) []state.Gap {
 	})
 	gaps = append(gaps, gap)
 	for i := 0; i < len(gaps) && len(gaps) > shownGaps; {
-		if slices.ContainsFunc(gaps[i+1:], func(g state.Gap) bool { return g.Partition == gaps[i].Partition }) {
+		if slices.ContainsFunc(gaps[i+1:], func(g state.Gap) bool { return g.Topic == gaps[i].Topic && g.Partition == gaps[i].Partition }) {
 			gaps = slices.Delete(gaps, i, i+1)
 		} else {
 			i++

@@ -1,0 +1,86 @@
+package checkpoint
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/eep-stream/eep-stream/internal/state/format"
+)
+
+const addedKeyPrefix = "added-topic/"
+
+// AddedTopic says that an events topic is served beside the identity's, and from where.
+// Of a name's records, the first with the highest generation holds.
+type AddedTopic struct {
+	Version int    `json:"v"`
+	Name    string `json:"topic"`
+	// Generation is that of the topic's checkpoints that count.
+	Generation int64 `json:"generation"`
+	// Claim is random. It gives each record its own key, so that compaction keeps the first.
+	Claim string `json:"claim"`
+	// Dropped means that the topic is no longer served. The fields below are then empty.
+	Dropped bool `json:"dropped,omitempty"`
+
+	ID TopicID `json:"id,omitempty"`
+	// These two tie the epochs to their topics, as the first release's `topics adopt` renews only the identity.
+	SubscriptionsID TopicID `json:"subscriptions_id,omitempty"`
+	StatusID        TopicID `json:"status_id,omitempty"`
+
+	// The subscriptions with an epoch below StatusEnd start at From, which has an offset for each
+	// partition that the topic had.
+	StatusEnd int64   `json:"status_end,omitempty"`
+	From      []int64 `json:"from,omitempty"`
+}
+
+// Key returns the record's key.
+func (t *AddedTopic) Key() []byte {
+	return fmt.Appendf(nil, "%s%s/generation/%d/%s", addedKeyPrefix, t.Name, t.Generation, t.Claim)
+}
+
+// Encode returns the record's value.
+func (t *AddedTopic) Encode() ([]byte, error) {
+	versioned := *t
+	versioned.Version = format.Version
+	value, err := json.Marshal(versioned)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the record of topic %s: %w", t.Name, err)
+	}
+	return value, nil
+}
+
+// First stands in for the checkpoint of a partition that has none yet. A partition that came after
+// the record is read from its beginning.
+func (t *AddedTopic) First(partition int32) *Checkpoint {
+	c := &Checkpoint{Generation: t.Generation, AddedTopic: t.Name, Partition: partition, StatusEnd: t.StatusEnd, LeaderEpoch: -1}
+	if int(partition) < len(t.From) {
+		c.Served = t.From[partition]
+	}
+	return c
+}
+
+func (s *Set) applyAddedTopic(value []byte) error {
+	t, err := decodeJSON[AddedTopic](value)
+	if err != nil {
+		return err
+	}
+	if t.Name == "" {
+		return errDamaged
+	}
+	if i := s.indexOf(t.Name); i >= 0 {
+		if t.Generation <= s.added[i].Generation {
+			return nil
+		}
+		s.added = slices.Delete(s.added, i, i+1)
+	}
+	s.added = append(s.added, t)
+	return nil
+}
+
+func (s *Set) indexOf(name string) int {
+	return slices.IndexFunc(s.added, func(t *AddedTopic) bool { return t.Name == name })
+}
+
+// AddedTopics returns the record that holds for each name, dropped ones too, in the order of the log.
+// They must not be changed.
+func (s *Set) AddedTopics() []*AddedTopic { return slices.Clone(s.added) }
