@@ -28,6 +28,8 @@ type Cluster struct {
 	jars  string
 	dir   string
 	nodes []*Process
+	// zooKeeper takes the controllers' place where the settings need it, and is otherwise nil.
+	zooKeeper *zooKeeper
 }
 
 // StartCluster starts that many nodes and waits until they serve. Topics are replicated to all of them.
@@ -47,7 +49,13 @@ func StartCluster(ctx context.Context, size int, settings map[string]string) (*C
 	}
 	c := &Cluster{Broker: &Broker{Name: "Apache Kafka " + version + " from its jars"}, jars: jars, dir: dir, nodes: make([]*Process, size)}
 	c.close = c.destroy
-	if err := c.boot(ctx, settings); err != nil {
+	if needsZooKeeper(version, settings) {
+		c.zooKeeper, err = startZooKeeper(ctx, jars, dir)
+	}
+	if err == nil {
+		err = c.boot(ctx, settings)
+	}
+	if err != nil {
 		c.destroy()
 		return nil, fmt.Errorf("starting %s: %w", c.Name, err)
 	}
@@ -117,6 +125,9 @@ func (c *Cluster) boot(ctx context.Context, settings map[string]string) error {
 func (c *Cluster) format(ctx context.Context, node int, controllers []string, extra map[string]string) error {
 	settings := c.nodeSettings(node, controllers)
 	maps.Copy(settings, extra)
+	if c.zooKeeper != nil {
+		c.zooKeeper.replaceKRaft(settings)
+	}
 	own := strings.NewReplacer("${plain}", c.Addrs[node], "${controller}", controllers[node])
 	var file strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
@@ -124,6 +135,9 @@ func (c *Cluster) format(ctx context.Context, node int, controllers []string, ex
 	}
 	if err := os.WriteFile(c.settingsPath(node), []byte(file.String()), 0o600); err != nil {
 		return fmt.Errorf("writing the settings of node %d: %w", node, err)
+	}
+	if c.zooKeeper != nil {
+		return nil // only KRaft's storage needs formatting
 	}
 	tool, err := StartProcess(javaCommand(c.jars, "kafka.tools.StorageTool",
 		"format", "--cluster-id", clusterID, "--config", c.settingsPath(node)))
@@ -213,6 +227,9 @@ func (c *Cluster) destroy() {
 		if node != nil {
 			node.Kill()
 		}
+	}
+	if c.zooKeeper != nil {
+		c.zooKeeper.Kill()
 	}
 	os.RemoveAll(c.dir)
 }
