@@ -3,7 +3,8 @@
 # Each name is prefixed with --topic-prefix (default "eep."). Replication is the broker's default.
 #
 # A state topic must have exactly this partition count and cleanup.policy, or no processor starts.
-# Any other difference in config is a warning.
+# Falling short of any other setting is a warning; keeping more, or for longer, is not. Where a broker refuses a
+# setting, the topic is created with the nearest value that it allows (see docs/brokers.md).
 topics:
   - name: events
     partitions: 8                         # any number works, and more can be added while running

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -28,24 +27,21 @@ type Report struct {
 
 	declaration declaration
 	leaderless  bool
-}
-
-// Difference is one way in which a topic departs from topics.yaml.
-type Difference struct {
-	Setting string `json:"setting"`
-	Have    string `json:"have"`
-	Want    string `json:"want"`
-	// Fatal differences would lose or reorder state, so a processor refuses to start.
-	Fatal bool   `json:"fatal"`
-	Fix   string `json:"fix"`
-}
-
-func (d Difference) String() string {
-	return fmt.Sprintf("%s is %s, not %s: %s", d.Setting, d.Have, d.Want, d.Fix)
+	// reported lists the settings that the broker shows.
+	reported []string
 }
 
 // Check compares every topic with its declaration and changes nothing.
 func Check(ctx context.Context, cl *kgo.Client, names Names) ([]Report, error) {
+	reports, err := inspect(ctx, cl, names)
+	if err != nil {
+		return nil, err
+	}
+	keepPossibleFixes(ctx, cl, reports)
+	return reports, nil
+}
+
+func inspect(ctx context.Context, cl *kgo.Client, names Names) ([]Report, error) {
 	declarations, err := declared(names)
 	if err != nil {
 		return nil, kafkaconn.Refusal(err)
@@ -151,36 +147,14 @@ func compareSettings(ctx context.Context, cl *kgo.Client, reports []Report) erro
 		if err != nil {
 			return kafkaconn.Explain(err, "reading the settings of topic "+report.Topic+" (which needs the DescribeConfigs right)")
 		}
-		settings := make(map[string]string, len(resource.Configs))
+		settings := make(map[string]storedSetting, len(resource.Configs))
 		for _, config := range resource.Configs {
 			if config.Value != nil {
-				settings[config.Name] = *config.Value
+				settings[config.Name] = storedSetting{*config.Value, config.ReadOnly}
 			}
 		}
+		report.reported = slices.Collect(maps.Keys(settings))
 		report.Differences = report.declaration.compare(report.Partitions, settings)
 	}
 	return nil
-}
-
-// compare passes over settings that the broker does not report: not every Kafka-compatible broker has them all.
-func (d declaration) compare(partitions int, settings map[string]string) []Difference {
-	var differences []Difference
-	if d.State && partitions > 0 && partitions != int(d.Partitions) {
-		differences = append(differences, Difference{
-			Setting: "the partition count", Have: strconv.Itoa(partitions), Want: strconv.Itoa(int(d.Partitions)), Fatal: true,
-			Fix: "its records need one order and Kafka cannot remove partitions, so delete the topic and run " +
-				"`eep-stream topics apply`, or use another --topic-prefix",
-		})
-	}
-	for _, setting := range slices.Sorted(maps.Keys(d.Config)) {
-		want := d.Config[setting]
-		if have, reported := settings[setting]; reported && have != want {
-			differences = append(differences, Difference{
-				Setting: setting, Have: have, Want: want, Fatal: d.State && setting == "cleanup.policy",
-				Fix: fmt.Sprintf("set it with kafka-configs.sh --bootstrap-server BROKER --alter --topic %s --add-config %s=%s",
-					d.Name, setting, want),
-			})
-		}
-	}
-	return differences
 }

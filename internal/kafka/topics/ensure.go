@@ -8,28 +8,24 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-
-	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 )
 
 const (
 	settleTimeout = 15 * time.Second
 	settlePoll    = 50 * time.Millisecond
-	brokerDefault = -1
 )
 
 // Ensure makes the topics ready for a processor. It creates the missing ones if create is set, logs each harmless
 // difference, and refuses the others with an error for which kafkaconn.Permanent is true.
 // Several processors may call it at once.
 func Ensure(ctx context.Context, cl *kgo.Client, names Names, create bool, log *slog.Logger) error {
-	inspect := Check
+	examine := Check
 	if create {
-		inspect = Apply
+		examine = Apply
 	}
-	reports, err := inspect(ctx, cl, names)
+	reports, err := examine(ctx, cl, names)
 	if err != nil {
 		return err
 	}
@@ -39,12 +35,27 @@ func Ensure(ctx context.Context, cl *kgo.Client, names Names, create bool, log *
 		}
 		for _, d := range report.Differences {
 			if !d.Fatal {
-				log.Warn("topic differs from topics.yaml",
-					"topic", report.Topic, "setting", d.Setting, "have", d.Have, "want", d.Want, "fix", d.Fix)
+				logDifference(ctx, log, report, d)
 			}
 		}
 	}
 	return Err(reports)
+}
+
+func logDifference(ctx context.Context, log *slog.Logger, report Report, d Difference) {
+	level, message := slog.LevelWarn, "topic differs from topics.yaml"
+	switch {
+	case d.Fix != "":
+	case report.Created:
+		message = "the broker does not allow a setting of topics.yaml, so the topic has the nearest that it does"
+	default:
+		level = slog.LevelDebug
+	}
+	attrs := []slog.Attr{
+		slog.String("topic", report.Topic), slog.String("setting", d.Setting), slog.String("have", d.Have),
+		slog.String("want", d.Want), slog.String("effect", d.Effect), slog.String("fix", d.Fix),
+	}
+	log.LogAttrs(ctx, level, message, slices.DeleteFunc(attrs, func(a slog.Attr) bool { return a.Value.String() == "" })...)
 }
 
 // Apply creates the missing topics, waits until they have leaders, and then reports as Check does.
@@ -58,55 +69,37 @@ func Apply(ctx context.Context, cl *kgo.Client, names Names) ([]Report, error) {
 		// The name is probably misspelt; leave nothing behind.
 		return nil, Err(slices.DeleteFunc(reports, func(r Report) bool { return !r.declaration.usersOwn }))
 	}
-	createdHere := map[string]bool{}
+	createdWith := map[string]map[string]string{}
 	for _, report := range reports {
 		if !report.Exists {
-			if createdHere[report.Topic], err = create(ctx, cl, report.declaration); err != nil {
+			if createdWith[report.Topic], err = create(ctx, cl, report.declaration); err != nil {
 				return nil, err
 			}
 		}
 	}
-	if len(createdHere) == 0 {
-		return reports, nil
+	if len(createdWith) > 0 {
+		if reports, err = checkWhenSettled(ctx, cl, names, createdWith); err != nil {
+			return nil, err
+		}
 	}
-	return checkWhenSettled(ctx, cl, names, createdHere)
+	keepPossibleFixes(ctx, cl, reports)
+	return reports, nil
 }
 
-// create reports false if another client was first.
-func create(ctx context.Context, cl *kgo.Client, topic declaration) (bool, error) {
-	config := make(map[string]*string, len(topic.Config))
-	for setting, value := range topic.Config {
-		config[setting] = &value
-	}
-	response, err := kadm.NewClient(cl).CreateTopic(ctx, topic.Partitions, brokerDefault, config, topic.Name)
-	switch {
-	case err == nil:
-		return true, nil
-	case errors.Is(err, kerr.TopicAlreadyExists):
-		return false, nil
-	case errors.Is(err, kerr.TopicAuthorizationFailed), errors.Is(err, kerr.ClusterAuthorizationFailed):
-		return false, fmt.Errorf("creating topic %s: this Kafka user lacks the Create right: grant it, "+
-			"or run `eep-stream topics apply` once as a user who has it: %w", topic.Name, err)
-	case errors.Is(err, kerr.PolicyViolation), errors.Is(err, kerr.InvalidConfig), errors.Is(err, kerr.InvalidTopicException):
-		return false, kafkaconn.Refusal(fmt.Errorf("creating topic %s: the broker refused it (%q): "+
-			"create it by hand, as near to topics.yaml as the broker allows: %w", topic.Name, response.ErrMessage, err))
-	default:
-		return false, kafkaconn.Explain(err, "creating topic "+topic.Name)
-	}
-}
-
-// checkWhenSettled repeats Check while news of a creation, ours or another processor's, spreads among the brokers.
-// The keys of awaited must come to exist and have leaders; its values say whether we created them.
-func checkWhenSettled(ctx context.Context, cl *kgo.Client, names Names, awaited map[string]bool) ([]Report, error) {
+// checkWhenSettled inspects the topics again while news of a creation, ours or another processor's, spreads among the brokers.
+// The keys of awaited must come to exist and have leaders; its values are what create returned.
+func checkWhenSettled(ctx context.Context, cl *kgo.Client, names Names, awaited map[string]map[string]string) ([]Report, error) {
 	deadline := time.Now().Add(settleTimeout)
 	for {
-		reports, err := Check(ctx, cl, names)
+		reports, err := inspect(ctx, cl, names)
 		if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return nil, err
 		}
 		for i, report := range reports {
-			created, isAwaited := awaited[report.Topic]
-			reports[i].Created = created
+			settings, isAwaited := awaited[report.Topic]
+			if settings != nil {
+				reports[i].noteCreation(settings)
+			}
 			if isAwaited && (!report.Exists || report.leaderless) {
 				err = fmt.Errorf("topic %s has no leader %s after its creation: check the brokers' health", report.Topic, settleTimeout)
 			}

@@ -79,6 +79,8 @@ type declaration struct {
 	Partitions int32             `yaml:"partitions"`
 	Config     map[string]string `yaml:"config"`
 
+	// role is the name in topics.yaml, without the prefix.
+	role string
 	// usersOwn marks a topic given by --events-topic. It is never created: a misspelt name would go unnoticed.
 	usersOwn bool
 }
@@ -96,9 +98,8 @@ func declared(names Names) ([]declaration, error) {
 	}
 	var declarations []declaration
 	for _, topic := range file.Topics {
-		isEvents := topic.Name == "events"
-		topic.Name = names.Prefix() + topic.Name
-		if !isEvents {
+		topic.role, topic.Name = topic.Name, names.Prefix()+topic.Name
+		if topic.role != "events" {
 			declarations = append(declarations, topic)
 			continue
 		}

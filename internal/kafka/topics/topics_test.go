@@ -114,7 +114,7 @@ func TestAnUnfitStateTopicIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
-func TestTheUsersOwnTopicIsWarnedOfButNeverCreated(t *testing.T) {
+func TestTheUsersOwnTopicIsNeverCreatedAndNeedsNoSettings(t *testing.T) {
 	cl := connect(t, startBroker(t))
 	own := NamesFor("eep.", "orders")
 	wantRefusal(t, Ensure(t.Context(), cl, own, true, quiet), "orders", "--events-topic")
@@ -127,8 +127,8 @@ func TestTheUsersOwnTopicIsWarnedOfButNeverCreated(t *testing.T) {
 	if err := Ensure(t.Context(), cl, own, true, slog.New(slog.NewTextHandler(&log, nil))); err != nil {
 		t.Fatal(err)
 	}
-	if !strings.Contains(log.String(), "topic=orders setting=message.timestamp.type have=CreateTime want=LogAppendTime") {
-		t.Errorf("no warning in:\n%s", &log)
+	if strings.Contains(log.String(), "topic=orders") {
+		t.Errorf("a needless warning in:\n%s", &log)
 	}
 }
 
