@@ -1,4 +1,5 @@
-# An example (see docs/not-tested.md). Change the image, the brokers and the Kafka user, and create the Secret:
+# An example (see docs/not-tested.md). Change the image, the brokers, the Kafka user and the selector of the
+# autoscaler's query, and create the Secret:
 #
 #   kubectl create secret generic eep-stream-kafka --from-file=password --from-file=ca.pem
 apiVersion: apps/v1
@@ -75,7 +76,7 @@ metadata:
 spec:
   scaleTargetRef: {name: eep-stream}
   minReplicaCount: 2   # never 0: the processors themselves report the lag
-  maxReplicaCount: 8   # the events topic's partition count; more replicas would be idle
+  maxReplicaCount: 8   # the partitions of all the events topics; more replicas would be idle
   advanced:
     horizontalPodAutoscalerConfig:
       behavior:
@@ -84,5 +85,8 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: http://prometheus.monitoring:9090
-        query: sum(max by (partition) (eep_head_lag_events))
+        # The selector keeps out other deployments that share the Prometheus: write your namespace, and use the labels
+        # that your scrape config gives these pods. Two processors may report a partition while it moves, hence max.
+        query: sum(max by (topic, partition) (eep_head_lag_events{namespace="default", app="eep-stream"}))
         threshold: "50000"   # per processor
+        ignoreNullValues: "false"   # a selector that matches nothing is an error, not a lag of 0
