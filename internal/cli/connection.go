@@ -2,6 +2,7 @@ package cli
 
 import (
 	"log/slog"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -19,10 +20,16 @@ import (
 // devBrokerAddress is where `dev` listens, and so where the other commands look first.
 const devBrokerAddress = "127.0.0.1:9092"
 
+var codecs = map[string]kgo.CompressionCodec{
+	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
+	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+}
+
 // connection holds the flags that say which Kafka and which topics a command works on.
 type connection struct {
 	brokers                  []string
 	topicPrefix, eventsTopic string
+	compression, rack        string
 	tls                      kafkaconn.TLS
 	sasl                     kafkaconn.SASL
 }
@@ -44,6 +51,9 @@ func (c *connection) addTopicFlags(cmd *cobra.Command) {
 func (c *connection) addBrokerFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&c.brokers, "brokers", c.brokers, "Kafka brokers, as `HOST:PORT,...`")
+	c.compression = "snappy"
+	addChoiceFlag(cmd, &c.compression, "kafka-compression", "the codec for what is written to Kafka", slices.Sorted(maps.Keys(codecs))...)
+	flags.StringVar(&c.rack, "kafka-rack", "", "this machine's `rack` or zone, so that brokers may have it read from a replica there")
 
 	flags.BoolVar(&c.tls.Enabled, "kafka-tls", false, "connect to Kafka over TLS (any --kafka-tls-* flag implies it)")
 	flags.StringVar(&c.tls.CAFile, "kafka-tls-ca", "", "PEM `file` of the authorities to trust in place of the system's")
@@ -76,7 +86,8 @@ func (c *connection) settings() (brokers []string, opts []kgo.Opt, err error) {
 		}
 	}
 	// A last push of client metrics would make each Close wait for a silent broker.
-	opts = []kgo.Opt{kgo.ClientID("eep-stream"), kgo.DisableClientMetrics()}
+	opts = []kgo.Opt{kgo.ClientID("eep-stream"), kgo.DisableClientMetrics(),
+		kgo.ProducerBatchCompression(codecs[c.compression]), kgo.Rack(c.rack)}
 	tlsConfig, err := c.tls.Config()
 	if err != nil {
 		return nil, nil, err

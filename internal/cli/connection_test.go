@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // parsedConnection reads the Kafka flags as a command does: from args, and then from the environment.
@@ -37,5 +38,20 @@ func TestEventsTopicTakesAList(t *testing.T) {
 		if got := parsedConnection(t, c.args...).names().AllEvents; !slices.Equal(got, c.want) {
 			t.Errorf("%q with the variable %q: got %q, want %q", c.args, c.variable, got, c.want)
 		}
+	}
+}
+
+func TestTheRackIsGivenToEveryClient(t *testing.T) {
+	_, opts, err := parsedConnection(t, "--kafka-rack=zone-b").settings()
+	if err != nil {
+		t.Fatal(err)
+	}
+	cl, err := kgo.NewClient(append(opts, kgo.SeedBrokers(vacatedAddress(t)))...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cl.Close()
+	if rack := cl.OptValue(kgo.Rack); rack != "zone-b" {
+		t.Errorf("the rack is %q", rack)
 	}
 }

@@ -40,8 +40,8 @@ func (e *advisedError) Unwrap() error { return e.cause }
 // Refusal marks err, which already names its fix, as Permanent.
 func Refusal(err error) error { return &advisedError{advice{permanent: true}, err} }
 
-// Permanent reports whether waiting will not cure err: it is a matter of authentication, authorization or
-// certificates, or a Refusal.
+// Permanent reports whether waiting will not cure err: it is a matter of authentication, authorization,
+// certificates or compression, or a Refusal.
 func Permanent(err error) bool {
 	if advised, ok := errors.AsType[*advisedError](err); ok {
 		return advised.permanent
@@ -71,6 +71,7 @@ func advise(err error) error {
 const (
 	wrongCredentials = "Kafka refused the credentials: check --kafka-sasl, and the user and password or the token"
 	missingSASL      = "the broker wants authentication: set --kafka-sasl, with a user and password or a token"
+	otherCodec       = "set --kafka-compression to none, or to a codec that it takes"
 	seeACLs          = "; docs/acls.md lists the rights needed"
 )
 
@@ -89,6 +90,10 @@ var brokerAdvice = []struct {
 		"this Kafka user lacks an ACL: Write on the topics, or before Kafka 2.8 IdempotentWrite on the cluster" + seeACLs, true}},
 	{kerr.UnknownTopicOrPartition, advice{"the topic does not exist: check --topic-prefix, or run `eep-stream topics apply`", false}},
 	{kerr.MessageTooLarge, advice{"the record is larger than the topic's max.message.bytes", false}},
+	{kerr.RecordListTooLarge, advice{"the record is larger than the topic's segment.bytes", false}},
+	{kerr.UnsupportedCompressionType, advice{"the broker does not take this compression: " + otherCodec, true}},
+	// This is how Azure Event Hubs refuses a codec.
+	{kerr.UnsupportedForMessageFormat, advice{"the broker does not take the records' format, most likely their compression: " + otherCodec, true}},
 	{kerr.InvalidSessionTimeout, advice{
 		"--session-timeout must lie between the broker's group.min.session.timeout.ms and group.max.session.timeout.ms", true}},
 }
