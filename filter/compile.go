@@ -2,9 +2,9 @@ package filter
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
@@ -13,6 +13,8 @@ const (
 	maxPatterns   = 50
 	maxConditions = 20
 	maxSegments   = 8
+	// maxChecks adds those of the source and the types.
+	maxChecks = maxConditions + 2
 )
 
 // Selector is a compiled [Selection]. It never changes, and may be shared by goroutines and indexes.
@@ -45,7 +47,10 @@ func (r *rule) alternatives() program { return r.code[len(r.required()):] }
 
 // Validate checks everything about the selection except whether its tier exists. An error is an [*Error].
 func (s Selection) Validate() error {
-	if _, err := s.compile(); err != nil {
+	c := compilers.Get().(*compiler)
+	defer c.release()
+	c.checkOnly = true
+	if _, err := c.compile(s); err != nil {
 		return err
 	}
 	return nil
@@ -54,73 +59,95 @@ func (s Selection) Validate() error {
 // Compile validates a selection and prepares it for matching. With nil gates every type may be received,
 // and any tier is unknown. An error is an [*Error].
 func Compile(s Selection, gates *Gates) (*Selector, error) {
-	r, err := s.compile()
+	c := compilers.Get().(*compiler)
+	defer c.release()
+	r, err := c.compile(s)
 	if err == nil {
 		r.gate, err = gates.find(s.Tier)
 	}
 	if err != nil {
 		return nil, err
 	}
-	r.code = bytes.Clone(r.code) // sheds spare capacity
+	r.code = bytes.Clone(r.code)
 	return &Selector{r}, nil
 }
 
-func (s Selection) compile() (rule, *Error) {
+// compiler has buffers that are used again, as a long list needs several times its size of them.
+type compiler struct {
+	// checkOnly leaves out the code of the conditions.
+	checkOnly bool
+	code      program
+	operands  []value
+	// scratch holds the operands' bytes where they differ from their JSON.
+	scratch []byte
+}
+
+var compilers = sync.Pool{New: func() any { return new(compiler) }}
+
+func (c *compiler) release() {
+	c.checkOnly = false
+	compilers.Put(c)
+}
+
+// compile returns a rule whose code is valid until the compiler is released.
+func (c *compiler) compile(s Selection) (rule, *Error) {
 	if n := len(s.EventTypes); n == 0 || n > maxPatterns {
 		return rule{}, &Error{"/event_types", fmt.Sprintf(
 			`event_types has %d patterns: give 1 to %d, such as ["com.example.*"]`, n, maxPatterns)}
 	}
-	code := make(program, 0, 256)
+	c.code = c.code[:0]
 	if s.SourceDID != "" {
-		code = code.appendCheck(opIn, "source", value{kindString, []byte(s.SourceDID)})
+		c.code = c.code.appendCheck(opIn, "source", value{kindString, []byte(s.SourceDID)})
 	}
-	code, err := code.appendTypes(s.EventTypes)
-	if err != nil {
+	var err *Error
+	if c.code, err = c.code.appendTypes(s.EventTypes); err != nil {
 		return rule{}, err.under("/event_types")
 	}
-	r := rule{code: code, conditionsAt: int32(len(code))}
+	r := rule{conditionsAt: int32(len(c.code))}
 	if s.Filter != nil {
 		r.matchAny = s.Filter.Match == "any"
-		if r.code, err = code.appendFilter(s.Filter); err != nil {
+		if err := c.addFilter(s.Filter); err != nil {
 			return rule{}, err.under("/filter")
 		}
 	}
+	r.code = c.code
 	return r, nil
 }
 
 func (e *Error) under(pointer string) *Error { return &Error{pointer + e.Pointer, e.Detail} }
 
-func (p program) appendFilter(f *Filter) (program, *Error) {
+func (c *compiler) addFilter(f *Filter) *Error {
 	if f.Match != "all" && f.Match != "any" {
-		return nil, &Error{"/match", fmt.Sprintf(`match is %s: use "all" or "any"`, quote(f.Match))}
+		return &Error{"/match", fmt.Sprintf(`match is %s: use "all" or "any"`, quote(f.Match))}
 	}
 	if n := len(f.Conditions); n == 0 || n > maxConditions {
-		return nil, &Error{"/conditions", fmt.Sprintf("the filter has %d conditions: give 1 to %d", n, maxConditions)}
+		return &Error{"/conditions", fmt.Sprintf("the filter has %d conditions: give 1 to %d", n, maxConditions)}
 	}
-	for i, c := range f.Conditions {
-		op, operands, err := c.compile()
-		if err != nil {
-			return nil, err.under(fmt.Sprintf("/conditions/%d", i))
+	for i, condition := range f.Conditions {
+		if err := c.addCondition(condition); err != nil {
+			return err.under(fmt.Sprintf("/conditions/%d", i))
 		}
-		p = p.appendCheck(op, c.Path, operands...)
 	}
-	return p, nil
+	return nil
 }
 
-func (c Condition) compile() (operator, []value, *Error) {
-	if fault := pathFault(c.Path); fault != "" {
-		return 0, nil, &Error{"/path", fmt.Sprintf("path %s %s", quote(c.Path), fault)}
+func (c *compiler) addCondition(condition Condition) *Error {
+	if fault := pathFault(condition.Path); fault != "" {
+		return &Error{"/path", fmt.Sprintf("path %s %s", quote(condition.Path), fault)}
 	}
-	op, known := operators[c.Op]
+	op, known := operators[condition.Op]
 	if !known {
-		return 0, nil, &Error{"/op", fmt.Sprintf(
-			"unknown operator %s: use eq, ne, in, nin, prefix, exists, gt or lt", quote(c.Op))}
+		return &Error{"/op", fmt.Sprintf(
+			"unknown operator %s: use eq, ne, in, nin, prefix, exists, gt or lt", quote(condition.Op))}
 	}
-	operands, err := c.operands()
-	if err != nil {
-		return 0, nil, err.under("/value")
+	c.operands, c.scratch = c.operands[:0], c.scratch[:0]
+	if err := c.readOperands(condition); err != nil {
+		return err.under("/value")
 	}
-	return op, operands, nil
+	if !c.checkOnly {
+		c.code = c.code.appendCheck(op, condition.Path, distinct(c.operands)...)
+	}
+	return nil
 }
 
 var operators = map[string]operator{
@@ -143,28 +170,27 @@ func pathFault(path string) string {
 	return ""
 }
 
-// operands reads the condition's value as its operator requires.
-func (c Condition) operands() ([]value, *Error) {
-	text := bytes.Trim(c.Value, " \t\r\n")
+// readOperands reads the condition's value as its operator requires.
+func (c *compiler) readOperands(condition Condition) *Error {
+	text := bytes.Trim(condition.Value, " \t\r\n")
 	var v value
 	if len(text) > 0 {
 		if fault := jsonscan.Check(text); fault != nil {
-			return nil, &Error{Detail: "the value is not valid JSON: it has " + fault.Error()}
+			return &Error{Detail: "the value is not valid JSON: it has " + fault.Error()}
 		}
-		v, _ = canonical(text, nil)
+		v, c.scratch = canonical(text, c.scratch)
 	}
 
 	var want string
-	switch c.Op {
+	switch condition.Op {
 	case "exists":
 		if v.kind == kindAbsent || v.kind == kindNull || v.kind == kindTrue {
-			return nil, nil
+			return nil
 		}
 		want = "no value, or true"
 	case "in", "nin":
-		var elements []json.RawMessage
-		if v.kind == kindContainer && json.Unmarshal(text, &elements) == nil {
-			return c.listOperands(elements)
+		if v.kind == kindContainer && text[0] == '[' {
+			return c.readList(condition.Op, text)
 		}
 		want = "an array of strings, numbers, booleans or nulls"
 	case "prefix":
@@ -181,25 +207,27 @@ func (c Condition) operands() ([]value, *Error) {
 		}
 	}
 	if want != "" {
-		return nil, &Error{Detail: fmt.Sprintf("%s takes %s, but the value is %s", c.Op, want, describe(text))}
+		return &Error{Detail: fmt.Sprintf("%s takes %s, but the value is %s", condition.Op, want, describe(text))}
 	}
-	return []value{v}, checkRange(v)
+	c.operands = append(c.operands, v)
+	return checkRange(v)
 }
 
-func (c Condition) listOperands(elements []json.RawMessage) ([]value, *Error) {
-	operands := make([]value, len(elements))
-	for i, text := range elements {
-		operands[i], _ = canonical(text, nil)
-		err := checkRange(operands[i])
-		if operands[i].kind == kindContainer {
+func (c *compiler) readList(op string, array []byte) *Error {
+	for i, text := range jsonscan.Elements(array) {
+		var v value
+		v, c.scratch = canonical(text, c.scratch)
+		err := checkRange(v)
+		if v.kind == kindContainer {
 			err = &Error{Detail: fmt.Sprintf(
-				"%s takes strings, numbers, booleans or nulls, but this element is %s", c.Op, describe(text))}
+				"%s takes strings, numbers, booleans or nulls, but this element is %s", op, describe(text))}
 		}
 		if err != nil {
-			return nil, err.under(fmt.Sprintf("/%d", i))
+			return err.under(fmt.Sprintf("/%d", i))
 		}
+		c.operands = append(c.operands, v)
 	}
-	return distinct(operands), nil
+	return nil
 }
 
 func checkRange(v value) *Error {

@@ -14,8 +14,7 @@ import (
 // [Error.Pointer]. The error is an [*github.com/eep-stream/eep-stream/event.Error] if the event is not valid.
 func (s *Selector) Explain(envelope []byte) (matched bool, why string, err error) {
 	paths := newPaths()
-	r := s.rule
-	r.code = r.code.bind(paths)
+	r := s.rule.bind(paths)
 	var seen scan
 	if err := seen.read(envelope, paths); err != nil {
 		return false, "", err
@@ -27,13 +26,13 @@ func (s *Selector) Explain(envelope []byte) (matched bool, why string, err error
 }
 
 // explain names the first step that a rule fails at.
-func (s *scan) explain(r *rule) string {
+func (s *scan) explain(r *boundRule) string {
 	if !r.gate.admits(s.value(typePath).bytes) {
 		return fmt.Sprintf("gate: tier %s may not receive the type %s", quote(r.gate.tier), describe(s.text(typePath)))
 	}
 	for c := range r.envelopeChecks().checks {
 		switch {
-		case s.holds(c):
+		case s.holds(r, c):
 		case c.op() == opTypes:
 			return fmt.Sprintf("event_types: the type %s matches none of %s", describe(s.text(typePath)), c.operandsText())
 		default:
@@ -43,8 +42,8 @@ func (s *scan) explain(r *rule) string {
 	var failed []string
 	position := 0
 	for c := range r.conditions().checks {
-		if !s.holds(c) {
-			failed = append(failed, fmt.Sprintf("condition %d (%s): the value is %s", position, c, describe(s.text(c.path()))))
+		if !s.holds(r, c) {
+			failed = append(failed, fmt.Sprintf("condition %d (%s): the value is %s", position, c, describe(s.text(r.path(c)))))
 		}
 		position++
 	}

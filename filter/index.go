@@ -18,14 +18,19 @@ type Index struct {
 	entryByID map[int64]slab.ID
 	paths     *jsonscan.Paths
 	tree      tree
+	lists     lists
 	hasher    hasher
-	// popularity counts the rules that name each term, by keyOf(path, term's hash).
+	// popularity counts the rules that name each term, by its popularityKey.
 	popularity map[uint64]int32
+	scratch    struct {
+		terms   []term
+		clauses []clause
+	}
 }
 
 type entry struct {
 	id           int64
-	rule         rule
+	rule         boundRule
 	firstPosting slab.ID
 	// repeats is set if one event may reach the entry through several postings.
 	repeats bool
@@ -39,6 +44,8 @@ const (
 	// Filing a rule one level down multiplies its postings by the terms of the next clause. They may number this many
 	// for each term that the rule has.
 	postingsPerTerm = 8
+	// A long list is filed in at most this many places.
+	listCopies = 2
 	// An interval that overlaps this many others counts as broad.
 	broadOverlap = 8
 )
@@ -50,6 +57,7 @@ func NewIndex() *Index {
 		entryByID:  make(map[int64]slab.ID),
 		paths:      newPaths(),
 		tree:       newTree(),
+		lists:      newLists(),
 		hasher:     hasher{maphash.MakeSeed()},
 		popularity: make(map[uint64]int32),
 	}
@@ -61,12 +69,11 @@ func (x *Index) Len() int { return len(x.entryByID) }
 // Put stores a selector under an id, in place of any that was there.
 func (x *Index) Put(id int64, s *Selector) {
 	x.Delete(id)
-	r := s.rule
-	r.code = r.code.bind(x.paths)
+	r := s.rule.bind(x.paths)
 	at := x.entries.Add(entry{id: id, rule: r})
 	x.entryByID[id] = at
 
-	clauses := x.hasher.clauses(&r)
+	clauses := x.clauses(&r)
 	terms := 0
 	for i := range clauses {
 		clauses[i].cost = x.cost(clauses[i].terms)
@@ -74,7 +81,7 @@ func (x *Index) Put(id int64, s *Selector) {
 	}
 	x.countTerms(clauses, +1)
 	slices.SortStableFunc(clauses, func(a, b clause) int { return cmp.Compare(a.cost, b.cost) })
-	x.file(at, rootBucket, clauses, terms*postingsPerTerm)
+	x.file(at, rootBucket, clauses, terms*postingsPerTerm, 1)
 }
 
 // Delete removes the selector with an id, if there is one.
@@ -84,30 +91,46 @@ func (x *Index) Delete(id int64) {
 		return
 	}
 	e := x.entries.At(at)
-	for p := e.firstPosting; p != 0; {
-		next := x.tree.postings.At(p).nextOfEntry
-		x.tree.unpost(p)
-		p = next
+	for id := e.firstPosting; id != 0; {
+		p := *x.tree.postings.At(id)
+		if p.list != 0 {
+			x.removeList(p.list, x.tree.buckets.At(p.bucket).field)
+		}
+		x.tree.unpost(id)
+		id = p.nextOfEntry
 	}
-	x.countTerms(x.hasher.clauses(&e.rule), -1)
-	e.rule.code.unbind(x.paths)
+	x.countTerms(x.clauses(&e.rule), -1)
+	e.rule.unbind(x.paths)
 	x.entries.Remove(at)
 	delete(x.entryByID, id)
 }
 
 // file posts an entry in a bucket, or below it by the first clause whose terms the budget of postings allows.
-func (x *Index) file(at, bucket slab.ID, clauses []clause, budget int) {
-	next := slices.IndexFunc(clauses, func(c clause) bool { return len(c.terms) <= budget })
+// copies is how many buckets the earlier clauses have led to.
+func (x *Index) file(at, bucket slab.ID, clauses []clause, budget, copies int) {
+	next := slices.IndexFunc(clauses, func(c clause) bool { return len(c.terms) <= budget && (copies <= listCopies || !c.hasList()) })
 	if next < 0 || bucket != rootBucket && x.tree.buckets.At(bucket).hasRoom() {
-		e := x.entries.At(at)
-		e.repeats = e.firstPosting != 0
-		e.firstPosting = x.tree.post(posting{entry: at, bucket: bucket, nextOfEntry: e.firstPosting})
+		x.post(posting{entry: at, bucket: bucket})
 		return
 	}
 	terms := clauses[next].terms
 	for i := range terms {
-		x.file(at, x.tree.child(bucket, &terms[i]), clauses[next+1:], budget/len(terms))
+		child := x.tree.child(bucket, &terms[i])
+		if c := terms[i].list; c != nil {
+			// No event reaches this bucket: it is led from its value straight to the entries.
+			x.post(posting{entry: at, bucket: child, list: x.addList(at, x.tree.buckets.At(child).field, c)})
+			continue
+		}
+		x.file(at, child, clauses[next+1:], budget/len(terms), copies*len(terms))
 	}
+}
+
+func (x *Index) post(p posting) {
+	e := x.entries.At(p.entry)
+	// Hashes that collide can lead to a list more than once.
+	e.repeats = e.firstPosting != 0 || p.list != 0
+	p.nextOfEntry = e.firstPosting
+	e.firstPosting = x.tree.post(p)
 }
 
 // hasRoom is false while there are rules below the bucket, since its term is then known to be a common one.
@@ -119,11 +142,11 @@ func (x *Index) cost(terms []term) int {
 	cost := 0
 	for i := range terms {
 		t := &terms[i]
-		cost += 1 + int(x.popularity[keyOf(t.path, t.hash)])
+		cost += 1 + int(x.popularity[x.hasher.popularityKey(t)])
 		switch t.probe.method {
 		case byInterval:
 			cost += 1 + x.overlap(t)
-		case byPresence, byFamily:
+		case byPresence, byFamily, byList:
 			cost++ // all else being equal, these hold for more events
 		case byEquality, byPrefix:
 		}
@@ -148,7 +171,7 @@ func (x *Index) overlap(t *term) int {
 func (x *Index) countTerms(clauses []clause, change int32) {
 	for _, c := range clauses {
 		for i := range c.terms {
-			key := keyOf(c.terms[i].path, c.terms[i].hash)
+			key := x.hasher.popularityKey(&c.terms[i])
 			if count := x.popularity[key] + change; count == 0 {
 				delete(x.popularity, key)
 			} else {

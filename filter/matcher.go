@@ -15,6 +15,7 @@ type Matcher struct {
 	matches []int64
 	// reached lists the buckets that the event has got to, visited or not.
 	reached []slab.ID
+	listed  []slab.ID
 	// checked holds, for entries that have several postings, the number of the last event checked against them.
 	checked     []uint32
 	eventNumber uint32
@@ -112,6 +113,11 @@ func (m *Matcher) follow(id slab.ID) {
 		case byFamily:
 			if endsSegment(v.bytes, length) {
 				m.lookUp(id, byFamily, value{kindString, v.bytes[:length]})
+			}
+		case byList:
+			m.listed = m.index.lists.appendEntries(m.listed[:0], m.index.hasher.listKey(id, v))
+			for _, at := range m.listed {
+				m.check(at)
 			}
 		case byInterval:
 			if v.kind == kindNumber {

@@ -62,7 +62,7 @@ type Gates struct {
 
 type gate struct {
 	tier string
-	// types holds one check, or none if the tier may receive everything. It is shared, so never bound.
+	// types holds one check, or none if the tier may receive everything.
 	types program
 }
 

@@ -3,8 +3,7 @@ package filter
 import (
 	"bytes"
 	"encoding/binary"
-
-	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
+	"slices"
 )
 
 type operator byte
@@ -26,21 +25,28 @@ type program []byte
 // A check is one operator, applied to one path. It extends to the end of its program. The layout is:
 //
 //	operator  byte
-//	path id   uint32, filled in by bind
+//	number    byte, the check's place in its program
 //	n         uint32, the number of operands
 //	offsets   (n+2) × uint32: where the path's text starts, where each operand does, and where the check ends
 //	the path's text, then each operand's kind and bytes
 type check []byte
 
 const (
-	pathIDAt  = 1
-	countAt   = 5
-	offsetsAt = 9
+	numberAt  = 1
+	countAt   = 2
+	offsetsAt = 6
 )
 
 // appendCheck adds a check. The operands of opIn and opNotIn must be sorted.
 func (p program) appendCheck(op operator, path string, operands ...value) program {
-	p = append(p, byte(op), 0, 0, 0, 0)
+	number, size := byte(0), offsetsAt+2*4+len(path)
+	for range p.checks {
+		number++
+	}
+	for _, operand := range operands {
+		size += 4 + 1 + len(operand.bytes)
+	}
+	p = append(slices.Grow(p, size), byte(op), number)
 	p = binary.LittleEndian.AppendUint32(p, uint32(len(operands)))
 	offset := offsetsAt + 4*(len(operands)+2)
 	p = binary.LittleEndian.AppendUint32(p, uint32(offset))
@@ -63,28 +69,10 @@ func (p program) checks(yield func(check) bool) {
 	}
 }
 
-// bind registers the program's paths, and returns a copy that can run on what a scan for them finds.
-func (p program) bind(paths *jsonscan.Paths) program {
-	bound := program(bytes.Clone(p))
-	for c := range bound.checks {
-		binary.LittleEndian.PutUint32(c[pathIDAt:], uint32(paths.Add(c.pathText())))
-	}
-	return bound
-}
-
-func (p program) unbind(paths *jsonscan.Paths) {
-	for c := range p.checks {
-		paths.Remove(c.path())
-	}
-}
-
 func (c check) op() operator { return operator(c[0]) }
+func (c check) number() int  { return int(c[numberAt]) }
 func (c check) count() int   { return int(binary.LittleEndian.Uint32(c[countAt:])) }
 func (c check) size() int    { return c.offset(c.count() + 1) }
-
-func (c check) path() jsonscan.PathID {
-	return jsonscan.PathID(binary.LittleEndian.Uint32(c[pathIDAt:]))
-}
 
 func (c check) offset(i int) int { return int(binary.LittleEndian.Uint32(c[offsetsAt+4*i:])) }
 func (c check) pathText() string { return string(c[c.offset(0):c.offset(1)]) }

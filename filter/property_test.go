@@ -83,7 +83,13 @@ func (g generator) condition() Condition {
 	case "eq", "ne":
 		c.Value = json.RawMessage(g.scalar())
 	case "in", "nin":
-		c.Value = json.RawMessage("[" + strings.Join(g.several(12, g.scalar), ", ") + "]")
+		values := g.several(12, g.scalar)
+		if g.IntN(3) == 0 {
+			for i, from := 0, g.IntN(3); i < longList; i++ {
+				values = append(values, fmt.Sprint(3+from+i))
+			}
+		}
+		c.Value = json.RawMessage("[" + strings.Join(values, ", ") + "]")
 	case "prefix":
 		c.Value = json.RawMessage(g.pick(someStrings...))
 	case "gt", "lt":
@@ -100,7 +106,7 @@ func (g generator) selection(gated bool) Selection {
 	}
 	if g.IntN(8) > 0 {
 		s.Filter = &Filter{Match: g.pick("all", "all", "any")}
-		for range 1 + g.IntN(3) {
+		for range 1 + g.IntN(3) + g.IntN(8)/7*3 {
 			s.Filter.Conditions = append(s.Filter.Conditions, g.condition())
 		}
 	}
@@ -185,6 +191,7 @@ func checkEmpty(t *testing.T, x *Index) {
 		"fields":      x.tree.fields.Len() + len(x.tree.fieldByPath),
 		"postings":    x.tree.postings.Len(),
 		"intervals":   x.tree.ranges.nodes.Len(),
+		"lists":       x.lists.all.Len() + x.lists.groups.Len() + len(x.lists.holders),
 		"term counts": len(x.popularity),
 	} {
 		if left != 0 {

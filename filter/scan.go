@@ -90,12 +90,11 @@ func (s *scan) value(path jsonscan.PathID) value {
 	return *v
 }
 
-func (s *scan) holds(c check) bool { return c.holds(s.value(c.path())) }
+func (s *scan) holds(r *boundRule, c check) bool { return c.holds(s.value(r.path(c))) }
 
-// passes runs a bound rule.
-func (s *scan) passes(r *rule) bool {
+func (s *scan) passes(r *boundRule) bool {
 	for c := range r.required().checks {
-		if !s.holds(c) {
+		if !s.holds(r, c) {
 			return false
 		}
 	}
@@ -103,7 +102,7 @@ func (s *scan) passes(r *rule) bool {
 		return false
 	}
 	for c := range r.alternatives().checks {
-		if s.holds(c) {
+		if s.holds(r, c) {
 			return true
 		}
 	}

@@ -19,6 +19,8 @@ type term struct {
 	bounds interval
 	// end is the endOf a prefix.
 	end uint64
+	// list is the check of a term byList.
+	list check
 }
 
 type clause struct {
@@ -42,6 +44,7 @@ const (
 	byInterval
 	byPrefix
 	byFamily
+	byList
 )
 
 // A prefix is filed under at most this many bytes. A value is hashed once for each length in use,
@@ -61,36 +64,44 @@ func keyOf(owner slab.ID, hash uint64) uint64 {
 	return uint64(owner)*goldenRatio + hash
 }
 
-// clauses lists what a bound rule can be filed under. A negation gives no clause: nearly every event meets it.
-func (h hasher) clauses(r *rule) []clause {
-	clauses := make([]clause, 0, 4)
+// clauses lists what a rule can be filed under. A negation gives no clause: nearly every event meets it.
+// The result is valid until the next call.
+func (x *Index) clauses(r *boundRule) []clause {
+	h, terms, clauses := x.hasher, x.scratch.terms[:0], x.scratch.clauses[:0]
+	// add makes a clause of the terms that are new in longer.
+	add := func(longer []term) { terms, clauses = longer, append(clauses, clause{terms: longer[len(terms):]}) }
 	var ranges []term
 	for c := range r.required().checks {
 		switch c.op() {
 		case opNotIn:
 		case opGreater, opLess:
-			ranges = narrow(ranges, c)
+			ranges = narrow(ranges, c, r.path(c))
 		default:
-			clauses = append(clauses, clause{terms: h.appendTerms(nil, c, c.path())})
+			add(h.appendTerms(terms, c, r.path(c)))
 		}
 	}
 	for _, t := range ranges {
-		clauses = append(clauses, clause{terms: []term{h.intervalTerm(t.path, t.bounds)}})
+		add(append(terms, h.intervalTerm(t.path, t.bounds)))
 	}
-	if terms, ok := h.union(r.alternatives()); ok {
-		clauses = append(clauses, clause{terms: terms})
+	if longer, ok := h.appendUnion(terms, r); ok {
+		add(longer)
 	}
 	if r.gate != nil && len(r.gate.types) > 0 {
-		clauses = append(clauses, clause{terms: h.appendTerms(nil, check(r.gate.types), typePath)})
+		add(h.appendTerms(terms, check(r.gate.types), typePath))
 	}
+	x.scratch.terms, x.scratch.clauses = terms, clauses
 	return clauses
 }
 
+func (c clause) hasList() bool {
+	return slices.ContainsFunc(c.terms, func(t term) bool { return t.list != nil })
+}
+
 // narrow joins the bounds that an "all" puts on one path into one interval.
-func narrow(ranges []term, c check) []term {
-	i := slices.IndexFunc(ranges, func(t term) bool { return t.path == c.path() })
+func narrow(ranges []term, c check, path jsonscan.PathID) []term {
+	i := slices.IndexFunc(ranges, func(t term) bool { return t.path == path })
 	if i < 0 {
-		return append(ranges, term{path: c.path(), bounds: c.interval()})
+		return append(ranges, term{path: path, bounds: c.interval()})
 	}
 	ranges[i].bounds = ranges[i].bounds.intersect(c.interval())
 	return ranges
@@ -104,15 +115,15 @@ func (c check) interval() interval {
 	return interval{belowAll, bound}
 }
 
-// union makes one clause of the conditions of an "any", unless one of them is a negation.
-func (h hasher) union(alternatives program) (terms []term, ok bool) {
-	for c := range alternatives.checks {
+// appendUnion makes one clause of the conditions of an "any", unless one of them is a negation.
+func (h hasher) appendUnion(terms []term, r *boundRule) (_ []term, ok bool) {
+	for c := range r.alternatives().checks {
 		if c.op() == opNotIn {
 			return nil, false
 		}
-		terms = h.appendTerms(terms, c, c.path())
+		terms = h.appendTerms(terms, c, r.path(c))
 	}
-	return terms, len(alternatives) > 0
+	return terms, len(r.alternatives()) > 0
 }
 
 func (h hasher) appendTerms(terms []term, c check, path jsonscan.PathID) []term {
@@ -122,6 +133,9 @@ func (h hasher) appendTerms(terms []term, c check, path jsonscan.PathID) []term 
 	case opGreater, opLess:
 		return append(terms, h.intervalTerm(path, c.interval()))
 	default:
+		if c.op() == opIn && c.count() > longList {
+			return append(terms, term{path: path, probe: probe{method: byList}, hash: h.hash(byList, value{}), list: c})
+		}
 		terms = slices.Grow(terms, c.count())
 		for i := range c.count() {
 			terms = append(terms, h.operandTerm(path, c.op(), c.operand(i)))
@@ -140,6 +154,15 @@ func (h hasher) operandTerm(path jsonscan.PathID, op operator, v value) term {
 	}
 	prefix := v.bytes[:length]
 	return term{path: path, probe: probe{m, uint16(length)}, hash: h.hash(m, value{kindString, prefix}), end: endOf(prefix)}
+}
+
+// popularityKey stands for a term among those of all rules. A list goes by its middle value, which
+// tells lists that have nothing in common from copies of one list.
+func (h hasher) popularityKey(t *term) uint64 {
+	if t.list != nil {
+		return keyOf(t.path, h.hash(byList, t.list.operand(t.list.count()/2)))
+	}
+	return keyOf(t.path, t.hash)
 }
 
 // endOf is one bit that stands for a prefix's last byte.

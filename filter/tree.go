@@ -64,6 +64,8 @@ type posting struct {
 	entry, bucket  slab.ID
 	previous, next slab.ID // within the bucket
 	nextOfEntry    slab.ID
+	// list is set in the bucket of a term byList.
+	list slab.ID
 }
 
 func newTree() tree {

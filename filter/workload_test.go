@@ -3,6 +3,7 @@ package filter
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -25,6 +26,15 @@ func entities(conditions ...Condition) Selection {
 		s.Filter = &Filter{"all", conditions}
 	}
 	return s
+}
+
+// inLongList lists one value among others that only lists with the same number have.
+func inLongList(path, value string, number int) Condition {
+	list := fmt.Appendf(nil, "[%q", value)
+	for i := range longList {
+		list = strconv.AppendInt(append(list, ','), int64(number*longList+i), 10)
+	}
+	return when(path, "in", string(list)+"]")
 }
 
 func amountAround(tenant int) []Condition {
@@ -59,6 +69,10 @@ var shapes = []shape{
 		return s
 	}},
 	{"broad-bound+tenant", func(i int) Selection { return entities(when("data.amount", "gt", fmt.Sprint(-i)), tenantIs(i)) }},
+	{"long-list", func(i int) Selection {
+		return entities(sharedStatus, inLongList("data.tenant", fmt.Sprint("tenant-", i), i))
+	}},
+	{"shared-long-list+tenant", func(i int) Selection { return entities(inLongList("data.status", "published", 0), tenantIs(i)) }},
 	// Neither condition is selective, only the two together.
 	{"grid", func(i int) Selection {
 		return entities(when("data.row", "eq", fmt.Sprint(i/gridSide)), when("data.column", "eq", fmt.Sprint(i%gridSide)))
