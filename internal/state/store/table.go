@@ -75,7 +75,9 @@ func (s *Store) readTable(ctx context.Context) error {
 			}
 		}
 	})
-	group.Go(func() error { return s.followSubscriptions(ctx, subscriptions) })
+	backlog := newBacklog(s.Table)
+	group.Go(func() error { return s.followSubscriptions(ctx, subscriptions, backlog) })
+	group.Go(func() error { return backlog.parse(ctx) })
 	return group.Wait()
 }
 
@@ -113,18 +115,16 @@ func (s *Store) readStatuses(ctx context.Context, tail *logio.Tail, wait time.Du
 	return nil
 }
 
-func (s *Store) followSubscriptions(ctx context.Context, tail *logio.Tail) error {
+func (s *Store) followSubscriptions(ctx context.Context, tail *logio.Tail, backlog *backlog) error {
 	apply := func(records []event.Record) error {
-		records = slices.DeleteFunc(records, func(r event.Record) bool {
+		return backlog.take(ctx, slices.DeleteFunc(records, func(r event.Record) bool {
 			unanswerable := r.Key == nil || len(r.Key) > longestAnswerableKey
 			if unanswerable {
 				s.Logger.Warn("ignoring a subscription record: its key must be the subscription's id",
 					"topic", r.Topic, "offset", r.Offset, "key_bytes", len(r.Key))
 			}
 			return unanswerable
-		})
-		s.Table.ApplyRecords(records, time.Now())
-		return nil
+		}))
 	}
 	for wait := time.Duration(0); ; {
 		f, err := tail.Read(ctx, wait, apply)
@@ -135,6 +135,8 @@ func (s *Store) followSubscriptions(ctx context.Context, tail *logio.Tail) error
 		if f.AtEnd {
 			seenAtEnd, wait = f.Asked, tableWait
 		}
-		s.Table.SubscriptionsApplied(tail.Next(), seenAtEnd)
+		if err := backlog.reached(ctx, tail.Next(), seenAtEnd); err != nil {
+			return err
+		}
 	}
 }

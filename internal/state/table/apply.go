@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -14,6 +15,14 @@ const rememberDeletionsFor = time.Hour
 
 // Past this many, the subscriptions of a bulk import get no lanes until they are answered, and then share one read of the log.
 const mostProvisional = 1024
+
+const (
+	// The lock is released after this much work, which takes a millisecond or two. One key is one unit, and
+	// indexing its filter one more for each bytesPerWork of its record.
+	stepWork, bytesPerWork = 256, 512
+	// A feed that sleeps keeps the changes after it in memory, so it is woken after this many of any kind.
+	mostQuietChanges = 1024
+)
 
 type deletion struct {
 	id string
@@ -32,29 +41,69 @@ func (t *Table) ApplyRecords(records []event.Record, now time.Time) {
 	t.mu.RLock()
 	superseded := make([]bool, len(records))
 	for i := range records {
-		e := t.entries[string(records[i].Key)]
-		superseded[i] = e != nil && e.Status != nil && records[i].Offset < e.Status.Revision
+		if r := t.rows[string(records[i].Key)]; r != nil {
+			ids[i], superseded[i] = r.id, r.answersLater(records[i].Offset)
+		} else {
+			ids[i] = string(records[i].Key)
+		}
 	}
 	t.mu.RUnlock()
 	// Parsing is the slow part, and is kept outside the lock that the readers of events wait for.
 	for i := range records {
 		if !superseded[i] {
-			ids[i] = string(records[i].Key)
 			parsed[i] = t.readRecord(ids[i], &records[i])
 		}
 	}
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for i, r := range parsed {
-		if r != nil {
-			t.applyRecord(t.entry(ids[i]), r, now)
+	for i, record := range parsed {
+		if t.unparsed[ids[i]] <= records[i].Offset {
+			delete(t.unparsed, ids[i])
 		}
+		if record != nil {
+			t.change(t.row(ids[i]), func(e *Entry) { t.applyRecord(e, record, now) })
+		}
+		t.endStep()
+	}
+	if len(t.unparsed) == 0 {
+		t.unparsed = nil // a map gives no memory back
 	}
 	t.announce()
 }
 
+// NoteRecords takes only the keys of records that ApplyRecords will be given later, which is far quicker. A record
+// matters to its own key alone, so the table can be fresh meanwhile: that subscription stops and keeps its position.
+func (t *Table) NoteRecords(records []event.Record) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i := range records {
+		if t.unparsed == nil {
+			t.unparsed = make(map[string]int64)
+		}
+		r := t.rows[string(records[i].Key)]
+		t.unparsed[string(records[i].Key)] = records[i].Offset
+		if r != nil && r.route != nil && r.route.Mode.Indexed() {
+			t.change(r, func(*Entry) {})
+		}
+		t.endStep()
+	}
+	t.announce()
+}
+
+// endStep counts one item of work, and lets the readers of events in when there has been enough.
+func (t *Table) endStep() {
+	if t.work++; t.work >= stepWork {
+		t.work = 0
+		t.mu.Unlock()
+		t.mu.Lock()
+	}
+}
+
 func (t *Table) applyRecord(e *Entry, r *Record, now time.Time) {
+	if old := e.Record; old != nil && old.packed != nil && r.packed != nil && old.packed.digest == r.packed.digest {
+		r.packed.selector = old.packed.selector // the index keeps that copy
+	}
 	e.Record = r
 	if r.Deleted {
 		e.Record, e.Unanswered = nil, nil
@@ -65,7 +114,6 @@ func (t *Table) applyRecord(e *Entry, r *Record, now time.Time) {
 	if t.validator != nil && (e.Status == nil || r.Offset > e.Status.Revision) {
 		e.Unanswered = append(e.Unanswered, r)
 	}
-	t.reroute(e)
 }
 
 // SubscriptionsApplied records that every offset below end has been applied, and that this was
@@ -77,27 +125,70 @@ func (t *Table) SubscriptionsApplied(end int64, seenAtEnd time.Time) {
 	t.forgetDeletions(seenAtEnd)
 }
 
-// ApplyAnswers applies, as one step, every status up to end, which was the topic's end at seenAtEnd.
-// Stopping short of the end could miss an epoch whose first status compaction has replaced with a
-// later one, and a checkpoint would then claim to have served it.
+// SubscriptionsNoted records that every record that the topic had at seenAtEnd has been noted or applied.
+func (t *Table) SubscriptionsNoted(seenAtEnd time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.advance(&t.subscriptions, t.subscriptions.end, seenAtEnd)
+}
+
+// ApplyAnswers applies every status up to end, which was the topic's end at seenAtEnd. Stopping short of
+// the end could miss an epoch whose first status compaction has replaced with a later one, and a
+// checkpoint would then claim to have served it. For the same reason, many statuses are applied in the
+// order of their epochs, not of their offsets: StatusEnd is then true after each step.
 func (t *Table) ApplyAnswers(answers []Answer, end int64, seenAtEnd time.Time) {
+	t.mu.RLock()
+	inUse := !t.statuses.seenAtEnd.IsZero()
+	t.mu.RUnlock()
+	if inUse && len(answers) > 1 {
+		answers = lastByEpoch(answers)
+	}
+
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, a := range answers {
-		e := t.entry(a.ID)
-		if e.Status != nil {
-			t.phases[e.Status.Status.Status]--
+		if inUse {
+			t.epochsEnd = max(t.epochsEnd, min(a.epoch(), end))
+			t.endStep()
 		}
-		e.Status, e.cleared = a.Status, a.Status == nil
-		if a.Status == nil {
-			t.deleted = append(t.deleted, deletion{e.ID, seenAtEnd})
-		} else {
-			t.phases[a.Status.Status.Status]++
-			e.Unanswered = after(e.Unanswered, a.Status.Revision)
-		}
-		t.reroute(e)
+		t.change(t.row(a.ID), func(e *Entry) { t.applyAnswer(e, a.Status, seenAtEnd) })
 	}
+	t.epochsEnd = end
 	t.advance(&t.statuses, end, seenAtEnd)
+}
+
+// lastByEpoch returns each key's last answer, in the order of their epochs.
+func lastByEpoch(answers []Answer) []Answer {
+	last, seen := make([]Answer, 0, len(answers)), make(map[string]bool, len(answers))
+	for _, a := range slices.Backward(answers) {
+		if !seen[a.ID] {
+			seen[a.ID], last = true, append(last, a)
+		}
+	}
+	slices.Reverse(last)
+	slices.SortStableFunc(last, func(a, b Answer) int { return cmp.Compare(a.epoch(), b.epoch()) })
+	return last
+}
+
+// epoch is -1 for an answer without one.
+func (a Answer) epoch() int64 {
+	if epoch, ok := a.Status.Epoch(); ok {
+		return epoch
+	}
+	return -1
+}
+
+func (t *Table) applyAnswer(e *Entry, status *statusrecord.Record, now time.Time) {
+	if e.Status != nil {
+		t.phases[e.Status.Status.Status]--
+	}
+	e.Status, e.cleared = status, status == nil
+	if status == nil {
+		t.deleted = append(t.deleted, deletion{e.ID, now})
+		return
+	}
+	t.phases[status.Status.Status]++
+	e.Unanswered = after(e.Unanswered, status.Revision)
 }
 
 func after(records []*Record, revision int64) []*Record {
@@ -108,45 +199,64 @@ func after(records []*Record, revision int64) []*Record {
 	return slices.Clone(records[first:])
 }
 
-func (t *Table) entry(id string) *Entry {
-	e := t.entries[id]
-	if e == nil {
-		e = &Entry{ID: id}
-		t.entries[id] = e
+func (t *Table) row(id string) *row {
+	r := t.rows[id]
+	if r == nil {
+		r = &row{id: id, open: &Entry{ID: id}}
+		t.rows[id] = r
 	}
-	return e
+	return r
+}
+
+// change lets edit change a row's entry, and brings all else in step with it.
+func (t *Table) change(r *row, edit func(*Entry)) {
+	e := r.entry()
+	edit(e)
+	if t.validator != nil {
+		t.reroute(e)
+	}
+	t.store(r, e)
 }
 
 // reroute brings the routes and the index in step with the entry, and tells the feeds.
 func (t *Table) reroute(e *Entry) {
-	if t.validator == nil {
-		return
-	}
-	before, after := e.route, routeOf(e)
+	unparsed := t.unparsed[e.ID]
+	before, after := e.route, routeOf(e, unparsed)
 	if before != nil && before.Provisional() {
 		t.provisional--
 	}
-	if after == nil && t.provisional < mostProvisional {
+	if after == nil && unparsed == 0 && t.provisional < mostProvisional {
 		if after = provisionalRoute(e); after != nil {
 			t.provisional++
 		}
 	}
-	e.route = after
+	if before == after || before.sameAs(after) {
+		after = before
+	} else {
+		e.route, t.routeMoved = after, true
+		t.replaceRoute(before, after)
+	}
+	t.quietChanges++
+	t.last.next = &Change{ID: e.ID, Before: before, After: after}
+	t.last = t.last.next
+}
+
+func (t *Table) replaceRoute(before, after *Route) {
 	stillIndexed := before != nil && after != nil && before.Epoch == after.Epoch && before.SelectsLike(after)
 	if before != nil {
 		delete(t.routes, before.Epoch)
 		if before.Mode.Indexed() && !stillIndexed {
 			t.index.Delete(before.Epoch)
+			t.work += int(before.record.size) / bytesPerWork
 		}
 	}
 	if after != nil {
 		t.routes[after.Epoch] = after
 		if after.Mode.Indexed() && !stillIndexed {
-			t.index.Put(after.Epoch, after.record.selector)
+			t.index.Put(after.Epoch, after.Selector())
+			t.work += int(after.record.size) / bytesPerWork
 		}
 	}
-	t.last.next = &Change{ID: e.ID, Before: before, After: after}
-	t.last = t.last.next
 }
 
 func (t *Table) advance(p *progress, end int64, seenAtEnd time.Time) {
@@ -161,16 +271,19 @@ func (t *Table) advance(p *progress, end int64, seenAtEnd time.Time) {
 }
 
 func (t *Table) announce() {
-	close(t.changed)
-	t.changed = make(chan struct{})
+	t.changed.raise()
+	if t.routeMoved || t.quietChanges >= mostQuietChanges {
+		t.routeMoved, t.quietChanges = false, 0
+		t.routesChanged.raise()
+	}
 }
 
 func (t *Table) forgetDeletions(now time.Time) {
 	for len(t.deleted) > 0 && now.Sub(t.deleted[0].at) > rememberDeletionsFor {
 		id := t.deleted[0].id
 		t.deleted = t.deleted[1:]
-		if e := t.entries[id]; e != nil && e.Record == nil && !e.TombstoneOwed() {
-			delete(t.entries, id)
+		if r := t.rows[id]; r != nil && !r.exists() && !r.open.TombstoneOwed() {
+			delete(t.rows, id)
 		}
 	}
 }

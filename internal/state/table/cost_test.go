@@ -75,17 +75,19 @@ func (b *backlog) load(tb testing.TB) *Table {
 	return t
 }
 
-// heap is the live heap, and the CPU time that marking it took.
+// heap is the live heap, and the least time that collecting it took.
 type heap struct{ bytes, objects, markSeconds float64 }
 
 func liveHeap() heap {
-	runtime.GC()
-	samples := []metrics.Sample{{Name: "/cpu/classes/gc/total:cpu-seconds"}, {Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/objects:objects"}}
+	fastest := time.Hour
+	for range 4 {
+		start := time.Now()
+		runtime.GC()
+		fastest = min(fastest, time.Since(start))
+	}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/objects:objects"}}
 	metrics.Read(samples)
-	before := samples[0].Value.Float64()
-	runtime.GC()
-	metrics.Read(samples)
-	return heap{float64(samples[1].Value.Uint64()), float64(samples[2].Value.Uint64()), samples[0].Value.Float64() - before}
+	return heap{float64(samples[0].Value.Uint64()), float64(samples[1].Value.Uint64()), fastest.Seconds()}
 }
 
 // cost returns what a table with the backlog adds to the heap.
@@ -94,6 +96,13 @@ func (b *backlog) cost(tb testing.TB) heap {
 	runtime.KeepAlive(t)
 	runtime.KeepAlive(b)
 	return heap{after.bytes - before.bytes, after.objects - before.objects, after.markSeconds - before.markSeconds}
+}
+
+func TestASubscriptionAtRestIsSmall(t *testing.T) {
+	const n = 3000
+	if cost := newBacklog(n, tenantRecord).cost(t); cost.bytes/n > 1400 || cost.objects/n > 7 {
+		t.Errorf("each takes %.0f bytes in %.1f objects", cost.bytes/n, cost.objects/n)
+	}
 }
 
 func TestALongListCostsAFewTimesItsText(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -24,9 +23,8 @@ type Record struct {
 	// Problem is nil if the record is acceptable.
 	Problem *state.Problem
 
-	selector *filter.Selector
-	// digest is the selector's.
-	digest [16]byte
+	// packed is set if the record is valid and the table has a validator.
+	packed *packedRecord
 }
 
 // Valid reports whether r is a subscription that may be served.
@@ -57,12 +55,15 @@ func (t *Table) readRecord(id string, raw *event.Record) *Record {
 		}
 		return r
 	}
-	if t.validator != nil {
-		s := r.Subscription
-		if r.selector, r.Problem = t.validator.Check(s); r.Problem == nil {
-			r.digest = r.selector.Digest()
-		}
-		s.EventTypes, s.Filter, s.Metadata, s.GateProofs = nil, nil, nil, nil
+	if t.validator == nil {
+		return r
+	}
+	s := r.Subscription
+	selector, problem := t.validator.Check(s)
+	s.EventTypes, s.Filter, s.Metadata, s.GateProofs = nil, nil, nil, nil
+	if r.Problem = problem; problem == nil {
+		r.packed = t.pack(r, selector, len(raw.Value))
+		r.packed.unpack(id, s) // so that no text is held twice
 	}
 	return r
 }

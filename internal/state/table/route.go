@@ -2,6 +2,8 @@ package table
 
 import (
 	"math"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/eep-stream/eep-stream/filter"
@@ -17,7 +19,7 @@ const (
 	// Dormant means that the status says paused, rejected or expired. The lanes keep only their
 	// position, which does not hold back the committed offset.
 	Dormant Mode = iota
-	// Stopped means that the newest record cannot be served, but the status does not say so yet.
+	// Stopped means that the newest record cannot be served, or is not parsed yet, but the status does not say so.
 	// The lanes keep only their position, which still holds back the committed offset.
 	Stopped
 	// Collecting means that a valid record is not accepted yet. The lanes gather events but send none and
@@ -49,7 +51,7 @@ type Route struct {
 	Window      int
 	DeadLetters bool
 
-	record  *Record
+	record  *packedRecord
 	refusal *state.Problem
 }
 
@@ -61,6 +63,19 @@ func (r *Route) Refusal() *state.Problem { return r.refusal }
 // negative, and is this processor's own: it must not be stored.
 func (r *Route) Provisional() bool { return r.Epoch < 0 }
 
+// newRoute makes the route and its start one object for the collector.
+func newRoute(start statusrecord.Start) *Route {
+	if start.Kind == statusrecord.StartNow {
+		start.Kind = statusrecord.StartNow // frees the decoded copy of the text
+	}
+	both := &struct {
+		route Route
+		start statusrecord.Start
+	}{start: start}
+	both.route.Start = &both.start
+	return &both.route
+}
+
 // provisionalRoute lets the lanes of a subscription that starts now collect from the moment that
 // its record is read. Otherwise every creation would have the log read again from that moment.
 func provisionalRoute(e *Entry) *Route {
@@ -71,29 +86,30 @@ func provisionalRoute(e *Entry) *Route {
 	if s.Paused || s.Seek != nil || s.StartFrom != state.Now {
 		return nil
 	}
-	r := &Route{
-		ID: e.ID, Epoch: -1 - e.Record.Offset, Revision: e.Record.Offset,
-		Start: &statusrecord.Start{Kind: statusrecord.StartNow, At: e.Record.Time, Revision: e.Record.Offset, Partitions: math.MaxInt32},
-	}
+	r := newRoute(statusrecord.Start{Kind: statusrecord.StartNow, At: e.Record.Time, Revision: e.Record.Offset, Partitions: math.MaxInt32})
+	r.ID, r.Epoch, r.Revision = e.ID, -1-e.Record.Offset, e.Record.Offset
 	return r.serving(e.Record, Collecting)
 }
 
-// routeOf returns nil for a subscription without an epoch.
-func routeOf(e *Entry) *Route {
+// routeOf returns nil for a subscription without an epoch. unparsed is the offset of a newer record than
+// the entry's that is noted but not applied yet, or zero.
+func routeOf(e *Entry, unparsed int64) *Route {
 	epoch, ok := e.Status.Epoch()
 	if !ok {
 		return nil
 	}
 	phase := e.Status.Status.Status
-	r := &Route{
-		ID: e.ID, Epoch: epoch, Start: e.Status.Tracking.Start, Revision: e.Status.Revision, Gaps: e.Status.Gaps,
-	}
+	r := newRoute(*e.Status.Tracking.Start)
+	r.ID, r.Epoch, r.Revision, r.Gaps = e.ID, epoch, max(e.Status.Revision, unparsed), e.Status.Gaps
 	if e.Record != nil {
 		r.Revision = max(r.Revision, e.Record.Offset)
 	}
 	switch {
 	case phase != state.Active && phase != state.PendingVerification:
 		r.Mode = Dormant
+		return r
+	case unparsed != 0:
+		r.Mode = Stopped
 		return r
 	case !e.Record.Valid() || e.Record.Offset < e.Status.Revision || e.Record.Subscription.Paused:
 		r.Mode = Stopped
@@ -109,7 +125,7 @@ func routeOf(e *Entry) *Route {
 
 func (r *Route) serving(record *Record, mode Mode) *Route {
 	s := record.Subscription
-	r.record, r.Mode = record, mode
+	r.record, r.Mode = record.packed, mode
 	r.Endpoint = outbound.Endpoint{
 		SubscriptionID: r.ID, Owner: s.Owner, URL: s.DeliveryURL, Secret: s.DeliverySecret, PreviousSecret: s.PreviousDeliverySecret,
 		Format: s.DeliveryFormat, Batched: s.MaxBatchSize > 1, Headers: s.Headers,
@@ -124,10 +140,16 @@ func (r *Route) serving(record *Record, mode Mode) *Route {
 	return r
 }
 
+// sameAs reports whether one route can stand for the other, as when only a count of failures has changed.
+func (r *Route) sameAs(other *Route) bool {
+	return r != nil && other != nil && r.Epoch == other.Epoch && r.Revision == other.Revision && r.Mode == other.Mode &&
+		r.record == other.record && r.refusal == other.refusal && slices.Equal(r.Gaps, other.Gaps) && reflect.DeepEqual(r.Start, other.Start)
+}
+
 // SelectsLike reports whether both routes are in the index and are sure to select the same events.
 func (r *Route) SelectsLike(other *Route) bool {
 	return r.record != nil && other.record != nil && r.record.digest == other.record.digest
 }
 
 // Selector returns the compiled selection of a route that is in the index.
-func (r *Route) Selector() *filter.Selector { return r.record.selector }
+func (r *Route) Selector() *filter.Selector { return &r.record.selector }

@@ -47,17 +47,30 @@ type Table struct {
 	// Readers is where the store keeps its readers of the two topics, whose type this package must not import.
 	Readers atomic.Value
 
-	mu          sync.RWMutex
-	entries     map[string]*Entry
-	routes      map[int64]*Route
-	index       *filter.Index
-	phases      map[state.Phase]int
-	last        *Change
-	changed     chan struct{}
+	sharedSettings sharer[settingsKind, state.Subscription]
+	sharedStatuses sharer[statusKind, statusrecord.Record]
+
+	changed, routesChanged signal
+
+	mu     sync.RWMutex
+	rows   map[string]*row
+	routes map[int64]*Route
+	index  *filter.Index
+	phases map[state.Phase]int
+	last   *Change
+	// unparsed has the offset of each key's newest record that is noted but not applied yet.
+	unparsed    map[string]int64
 	deleted     []deletion
 	provisional int
+	// work is what has been done since the lock was last released.
+	work int
+	// quietChanges counts the changes since routesChanged was raised, and routeMoved says that one was to a route.
+	quietChanges int
+	routeMoved   bool
 
 	subscriptions, statuses progress
+	// epochsEnd is statuses.end, except between the steps of ApplyAnswers.
+	epochsEnd int64
 }
 
 // progress is how far one topic has been applied.
@@ -72,12 +85,11 @@ func New(validator *Validator) *Table {
 	return &Table{
 		validator:  validator,
 		keepValues: validator == nil,
-		entries:    make(map[string]*Entry),
+		rows:       make(map[string]*row),
 		routes:     make(map[int64]*Route),
 		index:      filter.NewIndex(),
 		phases:     make(map[state.Phase]int),
 		last:       new(Change),
-		changed:    make(chan struct{}),
 	}
 }
 
@@ -89,8 +101,8 @@ func (t *Table) KeepValues() { t.keepValues = true }
 func (t *Table) Get(id string) (Entry, bool) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	if e := t.entries[id]; e != nil && (e.Record != nil || e.Status != nil) {
-		return *e, true
+	if r := t.rows[id]; r != nil && r.exists() {
+		return *r.entry(), true
 	}
 	return Entry{}, false
 }
@@ -108,9 +120,9 @@ func (t *Table) Each(visit func(Entry)) {
 		step = step[:0]
 	}
 	t.mu.RLock()
-	for _, e := range t.entries {
-		if e.Record != nil || e.Status != nil {
-			step = append(step, *e)
+	for _, r := range t.rows {
+		if r.exists() {
+			step = append(step, *r.entry())
 		}
 		if len(step) == cap(step) {
 			visitStep()
@@ -128,18 +140,18 @@ func (t *Table) Phases() map[state.Phase]int {
 }
 
 // Changed returns a channel that is closed at the next change.
-func (t *Table) Changed() <-chan struct{} {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return t.changed
-}
+func (t *Table) Changed() <-chan struct{} { return t.changed.next() }
+
+// RoutesChanged is Changed for those who have a Feed and follow only routes. It leaves them asleep through a status that
+// only counts failures, a record that gives no route, and a topic's end moving on.
+func (t *Table) RoutesChanged() <-chan struct{} { return t.routesChanged.next() }
 
 // Await returns once the table is loaded and has applied every offset below the two ends.
 func (t *Table) Await(ctx context.Context, subscriptionsEnd, statusEnd int64) error {
 	for {
 		t.mu.RLock()
 		reached := t.subscriptions.reached(subscriptionsEnd) && t.statuses.reached(statusEnd)
-		changed := t.changed
+		changed := t.changed.next()
 		t.mu.RUnlock()
 		if reached {
 			return nil

@@ -51,7 +51,7 @@ func (r *rig) write(id, value string) int64 {
 // answer keeps the epoch of the id's last status, if it has one.
 func (r *rig) answer(id string, phase state.Phase, revision int64) {
 	status := &statusrecord.Record{
-		Status:   state.Status{Status: phase, Revision: revision},
+		Status:   state.Status{SubscriptionID: id, Status: phase, Revision: revision},
 		Tracking: statusrecord.Tracking{Epoch: new(r.statusEnd), Start: &statusrecord.Start{Kind: statusrecord.StartNow}},
 	}
 	if e, _ := r.Get(id); e.Status != nil {

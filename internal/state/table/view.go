@@ -39,8 +39,8 @@ func (v View) SeenAtEnd() (subscriptions, statuses time.Time) {
 	return v.t.subscriptions.seenAtEnd, v.t.statuses.seenAtEnd
 }
 
-// StatusEnd is the offset below which every status has been applied.
-func (v View) StatusEnd() int64 { return v.t.statuses.end }
+// StatusEnd is the offset of the status topic below which the table knows of every epoch. It knows of no later one.
+func (v View) StatusEnd() int64 { return v.t.epochsEnd }
 
 // Route returns nil for an epoch that has ended.
 func (v View) Route(epoch int64) *Route { return v.t.routes[epoch] }
@@ -55,12 +55,18 @@ func (v View) Indexed() int { return v.t.index.Len() }
 func (v View) NewMatcher() *filter.Matcher { return filter.NewMatcher(v.t.index) }
 
 // Entry returns nil for an unknown key. Unlike Get, it also knows keys that were lately deleted.
-func (v View) Entry(id string) *Entry { return v.t.entries[id] }
+func (v View) Entry(id string) *Entry {
+	if r := v.t.rows[id]; r != nil {
+		return r.entry()
+	}
+	return nil
+}
 
 // IDs yields the key of every entry, in no order.
-func (v View) IDs() iter.Seq[string] { return maps.Keys(v.t.entries) }
+func (v View) IDs() iter.Seq[string] { return maps.Keys(v.t.rows) }
 
-// Change says that an entry changed, and what its route was before and after. Either may be nil.
+// Change says that an entry changed, and what its route was before and after. Either may be nil, and
+// they may be the same.
 type Change struct {
 	ID            string
 	Before, After *Route

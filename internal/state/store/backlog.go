@@ -1,0 +1,114 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/state/table"
+)
+
+const (
+	// A record weighs its bytes and this much more.
+	recordWeight = 256
+	// Records of this weight take some tens of milliseconds to parse.
+	parcelWeight = 1 << 20
+	// With this many waiting, the reader waits too.
+	mostParcels = 256
+)
+
+// backlog keeps the table fresh through a flood of subscription records, which can be read far faster than parsed.
+// The reader then has the table only note them, and leaves the parsing to another goroutine.
+type backlog struct {
+	table   *table.Table
+	parcels chan parcel
+	// unapplied counts the parcels that are queued or being parsed.
+	unapplied atomic.Int32
+
+	// The rest is the reader's.
+	filling parcel
+	// parsed weighs what the reader has parsed itself since it was last at the topic's end.
+	parsed int
+	loaded bool
+}
+
+type parcel struct {
+	records []event.Record
+	weight  int
+	// end is the offset below which everything is applied once this parcel is.
+	end int64
+}
+
+func newBacklog(t *table.Table) *backlog {
+	return &backlog{table: t, parcels: make(chan parcel, mostParcels)}
+}
+
+func weigh(records ...event.Record) (weight int) {
+	for i := range records {
+		weight += recordWeight + len(records[i].Key) + len(records[i].Value)
+	}
+	return weight
+}
+
+func (b *backlog) empty() bool { return len(b.filling.records) == 0 && b.unapplied.Load() == 0 }
+
+// take takes the next records, and keeps none of their bytes. A few are applied at once, which spares their subscriptions
+// a stop. So is everything while the table is being loaded, as nothing is delivered before that anyway.
+func (b *backlog) take(ctx context.Context, records []event.Record) error {
+	if b.parsed += weigh(records...); !b.loaded || b.parsed <= parcelWeight && b.empty() {
+		b.table.ApplyRecords(records, time.Now())
+		return nil
+	}
+	b.table.NoteRecords(records)
+	for _, r := range records {
+		p := &b.filling
+		p.records = append(p.records, event.Record{Offset: r.Offset, Time: r.Time, Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)})
+		if p.weight += weigh(r); p.weight >= parcelWeight {
+			if err := b.send(ctx, r.Offset+1); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// reached says that every record below end has been taken, and that this was the topic's end at seenAtEnd, unless that is zero.
+func (b *backlog) reached(ctx context.Context, end int64, seenAtEnd time.Time) error {
+	if !seenAtEnd.IsZero() {
+		b.loaded, b.parsed = true, 0
+	}
+	if b.empty() {
+		b.table.SubscriptionsApplied(end, seenAtEnd)
+		return nil
+	}
+	b.table.SubscriptionsNoted(seenAtEnd)
+	return b.send(ctx, end)
+}
+
+func (b *backlog) send(ctx context.Context, end int64) error {
+	p := b.filling
+	p.end, b.filling = end, parcel{}
+	b.unapplied.Add(1)
+	select {
+	case b.parcels <- p:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// parse applies the parcels until ctx ends.
+func (b *backlog) parse(ctx context.Context) error {
+	for {
+		select {
+		case p := <-b.parcels:
+			b.table.ApplyRecords(p.records, time.Now())
+			b.table.SubscriptionsApplied(p.end, time.Time{})
+			b.unapplied.Add(-1)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

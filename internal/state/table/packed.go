@@ -1,0 +1,96 @@
+package table
+
+import (
+	"hash/maphash"
+	"reflect"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// packedRecord is the compact form of a valid Record. It never changes once it is in the table.
+type packedRecord struct {
+	offset int64
+	time   time.Time
+	value  []byte
+	// settings is shared with other records. It lacks the id, the headers and the ownTexts.
+	settings *state.Subscription
+	headers  map[string]string
+	// texts joins the ownTexts, and ends says where each but the last ends.
+	texts string
+	ends  [ownTextCount - 1]uint32
+
+	selector filter.Selector
+	// digest is the selector's.
+	digest [16]byte
+	// size is that of the record's value, which bounds the work of indexing it.
+	size int32
+}
+
+const ownTextCount = 5
+
+// ownTexts lists the fields that tend to differ from one subscription to the next.
+func ownTexts(s *state.Subscription) [ownTextCount]*string {
+	return [...]*string{&s.DeliveryURL, &s.DeliverySecret, &s.PreviousDeliverySecret, &s.Owner, &s.SourceDID}
+}
+
+type settingsKind struct {
+	format, tier, startFrom, onExhausted  string
+	batchSize, batchWait, window, seconds int
+	paused, seeks                         bool
+}
+
+func (t *Table) pack(r *Record, selector *filter.Selector, size int) *packedRecord {
+	rest := *r.Subscription
+	p := &packedRecord{
+		offset: r.Offset, time: r.Time, value: r.Value, headers: rest.Headers, selector: *selector, digest: selector.Digest(), size: int32(size),
+	}
+	var texts [ownTextCount]string
+	end := 0
+	for i, field := range ownTexts(&rest) {
+		texts[i], *field = *field, ""
+		if end += len(texts[i]); i < len(p.ends) {
+			p.ends[i] = uint32(end)
+		}
+	}
+	p.texts = strings.Join(texts[:], "")
+	rest.ID, rest.Headers = "", nil
+	p.settings = t.sharedSettings.share(settingsKind{
+		rest.DeliveryFormat, rest.Tier, rest.StartFrom, rest.OnExhausted,
+		rest.MaxBatchSize, *rest.MaxBatchWaitMS, rest.MaxInFlightPerPartition, rest.LeaseSeconds, rest.Paused, rest.Seek != nil,
+	}, rest)
+	return p
+}
+
+func (p *packedRecord) unpack(id string, s *state.Subscription) {
+	*s = *p.settings
+	s.ID, s.Headers = id, p.headers
+	start := 0
+	for i, field := range ownTexts(s) {
+		end := len(p.texts)
+		if i < len(p.ends) {
+			end = int(p.ends[i])
+		}
+		*field, start = p.texts[start:end], end
+	}
+}
+
+// sharer lets equal values share one copy. It remembers the last value of each kind, and compares whole
+// values: a field that the kind leaves out, or that is added later, can cost memory but is never lost.
+type sharer[Kind comparable, T any] struct {
+	last [256]atomic.Pointer[T]
+}
+
+var kindSeed = maphash.MakeSeed()
+
+func (s *sharer[Kind, T]) share(kind Kind, value T) *T {
+	slot := &s.last[maphash.Comparable(kindSeed, kind)%uint64(len(s.last))]
+	if last := slot.Load(); reflect.DeepEqual(last, &value) {
+		return last
+	}
+	slot.Store(&value)
+	return &value
+}

@@ -1,0 +1,93 @@
+package table
+
+import (
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// row is how the table stores an Entry. That of a subscription at rest is packed into fewer bytes and
+// objects, and is made again for whoever asks.
+type row struct {
+	id    string
+	route *Route
+	// open is nil while the row is packed.
+	open *Entry
+
+	record *packedRecord
+	// status is shared with other rows. It lacks the fields below, and those that the route and the record have.
+	status    *statusrecord.Record
+	expiresAt time.Time
+	// verified is zero unless the status has a digest of just this length.
+	verified [16]byte
+}
+
+// atRest reports whether the registrar is done with the entry. Until then it tells records apart by their address.
+func (e *Entry) atRest() bool {
+	if e.route == nil || e.route.Provisional() || !e.Record.Valid() || e.Status.Revision != e.Record.Offset {
+		return false
+	}
+	phase := e.Status.Status.Status
+	return (phase == state.Active || phase == state.Paused || phase == state.Expired) &&
+		len(e.Unanswered) == 0 && e.Status.SubscriptionID == e.ID
+}
+
+// store puts a changed entry back into its row.
+func (t *Table) store(r *row, e *Entry) {
+	*r = row{id: r.id, route: e.route}
+	if !e.atRest() {
+		r.open = e
+		return
+	}
+	rest := *e.Status
+	r.record, r.expiresAt = e.Record.packed, rest.ExpiresAt
+	if digest := rest.Tracking.Verified; len(digest) == len(r.verified) && digest[0] != 0 {
+		copy(r.verified[:], digest)
+		rest.Tracking.Verified = ""
+	}
+	rest.SubscriptionID, rest.Revision, rest.ExpiresAt = "", 0, time.Time{}
+	rest.Tracking.Start, rest.Tracking.Epoch = nil, nil
+	r.status = t.sharedStatuses.share(statusKind{rest.Status.Status, rest.Reason, rest.FailureCount, len(rest.Tracking.Seeks)}, rest)
+}
+
+type statusKind struct {
+	phase           state.Phase
+	reason          state.PauseReason
+	failures, seeks int
+}
+
+func (r *row) entry() *Entry {
+	if r.open != nil {
+		return r.open
+	}
+	whole := new(struct {
+		entry        Entry
+		record       Record
+		subscription state.Subscription
+		status       statusrecord.Record
+		epoch        int64
+	})
+	p, s := r.record, &whole.status
+	p.unpack(r.id, &whole.subscription)
+	whole.record = Record{Offset: p.offset, Time: p.time, Value: p.value, Subscription: &whole.subscription, packed: p}
+	*s, whole.epoch = *r.status, r.route.Epoch
+	s.SubscriptionID, s.Revision, s.ExpiresAt = r.id, p.offset, r.expiresAt
+	s.Tracking.Start, s.Tracking.Epoch = r.route.Start, &whole.epoch
+	if r.verified[0] != 0 {
+		s.Tracking.Verified = string(r.verified[:])
+	}
+	whole.entry = Entry{ID: r.id, Record: &whole.record, Status: s, route: r.route}
+	return &whole.entry
+}
+
+// exists is false for a key that is only remembered as deleted.
+func (r *row) exists() bool { return r.open == nil || r.open.Record != nil || r.open.Status != nil }
+
+// answersLater reports whether the status answers a record after the one at the offset.
+func (r *row) answersLater(offset int64) bool {
+	if r.open == nil {
+		return offset < r.record.offset
+	}
+	return r.open.Status != nil && offset < r.open.Status.Revision
+}
