@@ -18,18 +18,26 @@ type build struct {
 	binary testbed.Binary
 }
 
-// buildContenders compiles eep-stream and the relay from the working tree.
-func (b *bench) buildContenders(ctx context.Context) error {
-	binary, err := testbed.Build(ctx, b.workDir)
-	if err != nil {
-		return err
+// buildRelay compiles the relay, unless that is done.
+func (b *bench) buildRelay(ctx context.Context) error {
+	if b.relayPath != "" {
+		return nil
 	}
-	b.own, b.relayPath = build{string(eepStream), binary}, filepath.Join(b.workDir, "relay")
-	cmd := exec.CommandContext(ctx, "go", "build", "-o", b.relayPath, "github.com/eep-stream/eep-stream/bench/relay")
+	path := filepath.Join(b.workDir, "relay")
+	cmd := exec.CommandContext(ctx, "go", "build", "-o", path, "github.com/eep-stream/eep-stream/bench/relay")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the relay: %w\n%s", err, output)
 	}
+	b.relayPath = path
 	return nil
+}
+
+// parseBuild reads the value of -binary.
+func parseBuild(path string) (build, error) {
+	if _, err := exec.LookPath(path); err != nil {
+		return build{}, fmt.Errorf("-binary: %w", err)
+	}
+	return build{filepath.Base(path), testbed.Binary(path)}, nil
 }
 
 // parseBuilds reads the value of -compare. Each binary is named after its file, or by its path if file names repeat.

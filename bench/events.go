@@ -92,19 +92,21 @@ func putDigits(place []byte, n int) {
 	}
 }
 
-func syntheticCorpus() (*corpus, error) {
+// syntheticCorpus makes events of that size, which is at least syntheticBytes.
+func syntheticCorpus(size int) (*corpus, error) {
 	const form = `{"specversion":"1.0","id":%q,"source":"did:web:shop.example.com","type":"%s%s","subject":"order/%06d",` +
 		`"time":"2026-03-14T09:%02d:00Z","datacontenttype":"application/json","eep_version":"0.1","data":{"order":%d,` +
 		`"customer":{"id":%d,"name":"Ada Lovelace","email":"ada@example.com"},"items":[{"sku":"A-%04d","quantity":2,"price":19.99},` +
 		`{"sku":"B-%04d","quantity":1,"price":5.25}],"total":45.23,"currency":"EUR","gift":false,"note":"%s","status":%q,"tenant":%q}}`
 	random := rand.New(rand.NewPCG(1, 1))
-	c := &corpus{name: fmt.Sprintf("synthetic events of %d bytes", syntheticBytes)}
-	for i := range 61 {
+	c := &corpus{name: fmt.Sprintf("synthetic events of %s bytes", grouped(size))}
+	const note = "Please leave it at the door. "
+	for i := range min(61, 1+(16<<20)/size) {
 		verb, n := []string{"created", "updated", "shipped"}[i%3], 1000+random.IntN(9000)
 		text := func(note string) []byte {
 			return fmt.Appendf(nil, form, blankID, typePrefix, verb, n, i%60, n, 7*n, n, n/2, note, blankStatus, blankTenant)
 		}
-		t, err := newTemplate(text(strings.Repeat("Please leave it at the door. ", 20)[:syntheticBytes-len(text(""))]))
+		t, err := newTemplate(text(strings.Repeat(note, size/len(note))[:size-len(text(""))]))
 		if err != nil {
 			return nil, err
 		}

@@ -16,11 +16,14 @@ type ledger struct {
 	maxBatch int
 	owed     int
 
-	mu       sync.Mutex
-	arrived  []bool
-	tally    tally
-	produced []time.Time // nil unless delays are measured
-	delays   []time.Duration
+	mu         sync.Mutex
+	arrived    []bool
+	tally      tally
+	unproduced int
+	produced   []time.Time // nil unless delays are measured
+	delays     []time.Duration
+	// onArrival, if set, hears of each first delivery, with mu held.
+	onArrival func(subscriber int, now time.Time)
 }
 
 type tally struct {
@@ -51,6 +54,21 @@ func (l *ledger) stamp(i int) {
 		defer l.mu.Unlock()
 		l.produced[i] = time.Now()
 	}
+}
+
+// endAt says that the events from the i-th on will not be produced. They must not be decoys.
+func (l *ledger) endAt(i int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.unproduced = len(l.tenants) - i
+	l.tally.missing -= l.unproduced * max(l.copies, 1)
+}
+
+// length is the number of events in the traffic, up to where it was ended.
+func (l *ledger) length() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.tenants) - l.unproduced
 }
 
 // enter records one request. It searches for ids and parses nothing, to leave the CPU to the program measured.
@@ -101,6 +119,9 @@ func (l *ledger) book(subscriber, number int, now time.Time) {
 	l.arrived[slot] = true
 	l.tally.missing--
 	l.tally.lastArrival = now
+	if l.onArrival != nil {
+		l.onArrival(subscriber, now)
+	}
 	if l.produced != nil {
 		l.delays = append(l.delays, now.Sub(l.produced[i]))
 	}

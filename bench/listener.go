@@ -5,14 +5,16 @@ import (
 	"sync/atomic"
 )
 
-// countingListener counts the receiver's connections and the bytes written to them.
-// It sits below TLS, so that those bytes can be subtracted from all that a contender read.
+// counts are the receiver's connections and the bytes written to them.
+type counts struct{ accepted, written atomic.Int64 }
+
+// countingListener sits below TLS, so that those bytes can be subtracted from all that a contender read.
 type countingListener struct {
 	net.Listener
-	accepted, written atomic.Int64
+	*counts
 }
 
-func (l *countingListener) Accept() (net.Conn, error) {
+func (l countingListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err

@@ -22,11 +22,10 @@ type bench struct {
 	options
 	started time.Time
 	workDir string
-	// own and relayPath are built from the working tree, unless binaries are compared.
-	own       build
+	// relayPath is empty until a trial needs the relay.
 	relayPath string
 	broker    *testbed.Broker
-	// certificates is nil unless the receiver uses TLS.
+	// certificates are the receiver's, where it uses TLS.
 	certificates *testbed.Certificates
 	// corpus is the synthetic one unless a file is named.
 	corpus, syntheticCorpus *corpus
@@ -81,7 +80,7 @@ func run(o options) (err error) {
 }
 
 func (b *bench) prepare(ctx context.Context) (err error) {
-	if b.syntheticCorpus, err = syntheticCorpus(); err != nil {
+	if b.syntheticCorpus, err = syntheticCorpus(syntheticBytes); err != nil {
 		return err
 	}
 	b.corpus = b.syntheticCorpus
@@ -95,13 +94,12 @@ func (b *bench) prepare(ctx context.Context) (err error) {
 			return fmt.Errorf("making the folder for profiles: %w", err)
 		}
 	}
-	if b.overTLS {
-		if b.certificates, err = testbed.NewCertificates(b.workDir); err != nil {
-			return err
-		}
+	if b.certificates, err = testbed.NewCertificates(b.workDir); err != nil {
+		return err
 	}
-	if len(b.compared) == 0 {
-		if err := b.buildContenders(ctx); err != nil {
+	if len(b.compared) == 0 && b.own.binary == "" {
+		b.own.name = string(eepStream)
+		if b.own.binary, err = testbed.Build(ctx, b.workDir); err != nil {
 			return err
 		}
 	}

@@ -44,36 +44,47 @@ const (
 
 // receiver is every subscriber's endpoint.
 type receiver struct {
-	url      string
-	server   *http.Server
-	listener *countingListener
-	secret   string // empty for a sender that does not sign
-	delay    time.Duration
+	urls           []string
+	server         *http.Server
+	counts         counts
+	secret         string // empty for a sender that does not sign
+	delay, hangFor time.Duration
 
 	ledger    atomic.Pointer[ledger]
 	condition atomic.Int32
 	healed    chan struct{}
+	// Subscribers with a number below down answer 503.
+	down atomic.Int64
+	// resumed counts the requests that came over a resumed TLS session.
+	resumed atomic.Int64
 	// requests counts those entered in the ledger, and turnedAway those refused or left hanging.
 	requests, turnedAway atomic.Int64
 	bodies               sync.Pool
 }
 
-// startReceiver serves HTTP/1.1, over TLS unless certificates is nil.
-func startReceiver(secret string, delay time.Duration, certificates *testbed.Certificates) (*receiver, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("starting the receiver: %w", err)
-	}
-	r := &receiver{listener: &countingListener{Listener: listener}, secret: secret, delay: delay, healed: make(chan struct{})}
+// startReceiver serves HTTP/1.1, and needs the certificates if the trial uses TLS.
+func startReceiver(t trial, certificates *testbed.Certificates) (*receiver, error) {
+	r := &receiver{secret: t.secret(), delay: t.endpointDelay, hangFor: t.hangFor, healed: make(chan struct{})}
 	// Killing a contender cuts its handshakes, and the server would log each one.
 	r.server = &http.Server{Handler: r, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
-	r.url, listener = "http://"+listener.Addr().String(), r.listener
-	if certificates != nil {
-		r.url, listener = "https://"+listener.Addr().String(), tls.NewListener(listener, certificates.ServerTLS(tls.NoClientCert))
+	for range max(t.ports, 1) {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			r.close()
+			return nil, fmt.Errorf("starting the receiver: %w", err)
+		}
+		scheme, listener := "http://", net.Listener(countingListener{listener, &r.counts})
+		if t.tls {
+			scheme, listener = "https://", tls.NewListener(listener, certificates.ServerTLS(tls.NoClientCert))
+		}
+		r.urls = append(r.urls, scheme+listener.Addr().String())
+		go func() { _ = r.server.Serve(listener) }() // until close
 	}
-	go func() { _ = r.server.Serve(listener) }() // until close
 	return r, nil
 }
+
+// url spreads the subscribers over the ports.
+func (r *receiver) url(subscriber int) string { return r.urls[subscriber%len(r.urls)] }
 
 func (r *receiver) close() { r.server.Close() }
 
@@ -93,6 +104,12 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
+	if strings.HasPrefix(request.URL.Path, hangingPath) { // it has answered after hangFor
+		return
+	}
+	if request.TLS != nil && request.TLS.DidResume {
+		r.resumed.Add(1)
+	}
 	r.book(request, body.Bytes())
 	time.Sleep(r.delay)
 	w.WriteHeader(http.StatusNoContent)
@@ -103,6 +120,8 @@ func (r *receiver) admits(request *http.Request) bool {
 	state := condition(r.condition.Load())
 	if strings.HasPrefix(request.URL.Path, hangingPath) {
 		state = hanging
+	} else if subscriber, _ := subscriberOf(request); int64(subscriber) < r.down.Load() {
+		state = refusing
 	}
 	if state == healthy {
 		return true
@@ -111,8 +130,14 @@ func (r *receiver) admits(request *http.Request) bool {
 	if state == refusing {
 		return false
 	}
+	var late <-chan time.Time
+	if r.hangFor > 0 {
+		late = time.After(r.hangFor)
+	}
 	select {
 	case <-r.healed:
+		return true
+	case <-late:
 		return true
 	case <-request.Context().Done():
 		return false
@@ -127,7 +152,7 @@ func (r *receiver) heal() {
 
 func (r *receiver) book(request *http.Request, body []byte) {
 	now, l := time.Now(), r.ledger.Load()
-	subscriber, err := strconv.Atoi(strings.TrimPrefix(request.URL.Path, subscriberPath))
+	subscriber, err := subscriberOf(request)
 	switch {
 	case err != nil:
 		l.reject(fmt.Errorf("a request went to %q, which is no subscriber's path", request.URL.Path))
@@ -136,6 +161,10 @@ func (r *receiver) book(request *http.Request, body []byte) {
 	default:
 		l.enter(subscriber, body, now)
 	}
+}
+
+func subscriberOf(request *http.Request) (int, error) {
+	return strconv.Atoi(strings.TrimPrefix(request.URL.Path, subscriberPath))
 }
 
 func wellSigned(secret string, header http.Header, body []byte) bool {

@@ -17,7 +17,7 @@ type delivery struct {
 }
 
 func TestReceiverCountsOnlyACorrectRun(t *testing.T) {
-	events, err := syntheticCorpus()
+	events, err := syntheticCorpus(syntheticBytes)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -16,7 +16,9 @@ var scenarios = []scenario{
 	{"standard", func(r *round) []row { return r.standardLoad(restart, "backlog after a restart") }},
 	{"catch-up", func(r *round) []row { return r.standardLoad(firstStart, "backlog at the first start") }},
 	{"live", func(r *round) []row { return r.standardLoad(live, "live") }},
-	{"many", (*round).manySubscriptions},
+	{"speed", (*round).speed},
+	{"many", func(r *round) []row { return r.manySubscriptions(r.subscriptions, atLeast(0.9), atMost(500)) }},
+	{"million", func(r *round) []row { return r.manySubscriptions(10*r.subscriptions, atLeast(0.75), atMost(3072)) }},
 	{"load", (*round).loadingTime},
 	{"churn", (*round).churn},
 	{"matching", (*round).matching},
@@ -30,11 +32,34 @@ var scenarios = []scenario{
 	{"memory", (*round).memory},
 }
 
+// cliffs are the cases in which cost could grow without the work growing.
+var cliffs = []scenario{
+	{"large-batch", (*round).largeBatch},
+	{"large-events", (*round).largeEvents},
+	{"open-files", (*round).openFiles},
+	{"dormant", (*round).dormant},
+	{"commits", (*round).commits},
+	{"idle-partitions", (*round).idlePartitions},
+	{"batch-sizes", (*round).batchSizes},
+	{"hot-partition", (*round).hotPartition},
+	{"hanging", (*round).slowBesideHanging},
+	{"bulk", (*round).bulkChanges},
+	{"long-lists", (*round).longLists},
+	{"recovery", (*round).staggeredRecovery},
+	{"handshakes", (*round).handshakes},
+	{"handover", (*round).handover},
+	{"dead-letters", (*round).listDeadLetters},
+	{"dev", (*round).restartDev},
+}
+
 // withoutDeliveryRate names the scenarios that cannot compare binaries by events per CPU-second.
 var withoutDeliveryRate = []string{"load", "matching", "idle", "memory"}
 
 func (r *round) standard(s shape, events int) trial {
-	t := trial{contender: eepStream, shape: s, partitions: 8, tenants: 100, batch: standardBatch, plainSecret: r.plainSecret}
+	t := trial{
+		contender: eepStream, shape: s, corpus: r.corpus, partitions: 8, tenants: 100, batch: standardBatch,
+		plainSecret: r.plainSecret, tls: r.overTLS,
+	}
 	if s == live {
 		t.rate = r.liveRate
 	}
@@ -45,7 +70,7 @@ func (r *round) standard(s shape, events int) trial {
 // Where it can, it rounds to full batches, so that no lane waits for its last batch to fill.
 func (r *round) sized(t trial, syntheticEvents int) trial {
 	events, unit := r.scaled(syntheticEvents), t.partitions*t.tenants
-	events = max(events*syntheticBytes/r.corpus.meanSize(), events/10)
+	events = max(events*syntheticBytes/t.corpus.meanSize(), events/10)
 	if events >= unit*t.batch {
 		unit *= t.batch
 	}
@@ -71,40 +96,75 @@ func (r *round) standardLoad(s shape, how string) []row {
 	}
 	ours := r.run(how, r.standard(s, events))
 	limit := r.run(theirHow, r.standard(theirShape, events).by(relay))
-	peer := func(body string, form telegrafForm, events int) row {
+	peer := func(body string, form telegrafForm, events int, g goal) row {
 		t := r.standard(theirShape, events).by(telegraf)
 		t.form = form
 		o := r.run(theirHow+", "+body, t)
-		return o.row().with("eep-stream ÷ Telegraf, per CPU-second", ours.perCPUSecond()/o.perCPUSecond(), atLeast(15))
+		return o.row().with("eep-stream ÷ Telegraf, per CPU-second", ours.perCPUSecond()/o.perCPUSecond(), g)
 	}
 	return []row{
 		ours.row(),
-		limit.row().with("eep-stream ÷ relay, per CPU-second", ours.perCPUSecond()/limit.perCPUSecond(), atLeast(0.5)),
-		peer("the same body", arrayForm, telegrafEvents/2),
-		peer("its own format", r.telegrafForm, telegrafEvents),
+		limit.row().with("eep-stream ÷ relay, per CPU-second", ours.perCPUSecond()/limit.perCPUSecond(), r.relayGoal(r.corpus, r.overTLS)),
+		peer("the same body", arrayForm, telegrafEvents/2, telegrafGoal),
+		peer("its own format", r.telegrafForm, telegrafEvents, atLeast(15)),
 	}
 }
 
-// crowded returns the live trial with many subscriptions, and its description.
-func (r *round) crowded() (trial, string) {
-	t := r.standard(live, liveEvents)
-	t.registered = r.subscriptions
-	return t, fmt.Sprintf("live, %s subscriptions", grouped(r.subscriptions))
+var telegrafGoal = atLeast(18)
+
+func (r *round) relayGoal(c *corpus, tls bool) goal {
+	switch {
+	case tls:
+		return atLeast(0.6)
+	case c != r.syntheticCorpus:
+		return atLeast(0.7)
+	}
+	return atLeast(0.55)
 }
 
-func (r *round) manySubscriptions() []row {
-	t, how := r.crowded()
+// speed is the standard backlog with each kind of event, with and without TLS.
+func (r *round) speed() []row {
+	var rows []row
+	for _, c := range slices.Compact([]*corpus{r.syntheticCorpus, r.corpus}) {
+		for _, tls := range []bool{false, true} {
+			t, how := r.standard(restart, 0), fmt.Sprintf("backlog, events of %s bytes", grouped(c.meanSize()))
+			if t.corpus, t.tls = c, tls; tls {
+				how += ", TLS"
+			}
+			t = r.sized(t, backlogEvents)
+			ours, limit := r.run(how, t), r.run(how, t.by(relay))
+			rows = append(rows, ours.row(),
+				limit.row().with("eep-stream ÷ relay, per CPU-second", ours.perCPUSecond()/limit.perCPUSecond(), r.relayGoal(c, tls)))
+			if c == r.syntheticCorpus && !tls {
+				t.form = arrayForm
+				peer := r.run(how+", the same body", r.sized(t, telegrafEvents/2).by(telegraf))
+				rows = append(rows, peer.row().with("eep-stream ÷ Telegraf, per CPU-second", ours.perCPUSecond()/peer.perCPUSecond(), telegrafGoal))
+			}
+		}
+	}
+	return rows
+}
+
+// crowded returns the live trial with many subscriptions, and its description.
+func (r *round) crowded(subscriptions int) (trial, string) {
+	t := r.standard(live, liveEvents)
+	t.registered = subscriptions
+	return t, fmt.Sprintf("live, %s subscriptions", grouped(subscriptions))
+}
+
+func (r *round) manySubscriptions(subscriptions int, speed, peak goal) []row {
+	t, how := r.crowded(subscriptions)
 	few, many := r.run("live", r.standard(live, liveEvents)), r.run(how, t)
 	return []row{
 		few.row(),
-		many.row().with("÷ with 100, per CPU-second", many.perCPUSecond()/few.perCPUSecond(), atLeast(0.8)),
-		figure("peak MiB", many.peakMiB(), atMost(768)),
+		many.row().with("÷ with 100, per CPU-second", many.perCPUSecond()/few.perCPUSecond(), speed),
+		figure("peak MiB", many.peakMiB(), peak),
 		figure("garbage collections in the window", many.figure(many.collections), goal{}),
 	}
 }
 
 func (r *round) churn() []row {
-	t, how := r.crowded()
+	t, how := r.crowded(r.subscriptions)
 	still := r.run(how, t)
 	t.changes = 50
 	changing := r.run(how+", 50 changes a second", t)
@@ -173,7 +233,7 @@ func (r *round) unbatched() []row {
 func (r *round) inFlight() []row {
 	t := r.standard(live, 0)
 	t.partitions, t.tenants, t.endpointDelay = 1, 1, 50*time.Millisecond
-	t.synthetic = true // with large events the machine would be the limit, and not the endpoint
+	t.corpus = r.syntheticCorpus // with large events the machine would be the limit, and not the endpoint
 	run := func(batches int) outcome {
 		t.inFlight, t.events = batches, r.scaled(60)*batches*t.batch
 		return r.run(fmt.Sprintf("50 ms endpoint, %d in flight", batches), t)

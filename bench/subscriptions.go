@@ -29,13 +29,19 @@ func (s *stage) subscription(number, version int) *state.Subscription {
 	}
 	subscription := &state.Subscription{
 		Selection:               filter.Selection{EventTypes: []string{typePrefix + "*"}, Filter: &filter.Filter{Match: "all", Conditions: conditions}},
-		DeliveryURL:             s.receiver.url + subscriberPath + strconv.Itoa(number),
+		DeliveryURL:             s.receiver.url(max(number, 0)) + subscriberPath + strconv.Itoa(number),
 		DeliverySecret:          s.secret(),
 		MaxBatchSize:            s.batch,
 		MaxInFlightPerPartition: s.inFlight,
 	}
 	if number < 0 {
-		subscription.DeliveryURL = s.receiver.url + hangingPath + strconv.Itoa(-number)
+		subscription.DeliveryURL = s.receiver.url(0) + hangingPath + strconv.Itoa(-number)
+		if s.hangingInFlight > 0 {
+			subscription.MaxBatchSize, subscription.MaxInFlightPerPartition = 1, s.hangingInFlight
+		}
+	}
+	if s.eager {
+		subscription.MaxBatchWaitMS = new(0)
 	}
 	if s.shape == firstStart {
 		subscription.StartFrom = state.Earliest
@@ -45,7 +51,12 @@ func (s *stage) subscription(number, version int) *state.Subscription {
 
 // write sends the record of a subscription, or with nil its deletion. Only Flush waits for it.
 func (s *stage) write(ctx context.Context, number int, subscription *state.Subscription) {
-	record := &kgo.Record{Topic: s.names.Subscriptions, Key: []byte(subscriptionID(number))}
+	s.writeDated(ctx, number, subscription, time.Now())
+}
+
+// writeDated is write with the record's time, which counts only if the topic keeps the producer's.
+func (s *stage) writeDated(ctx context.Context, number int, subscription *state.Subscription, date time.Time) {
+	record := &kgo.Record{Topic: s.names.Subscriptions, Key: []byte(subscriptionID(number)), Timestamp: date}
 	if subscription != nil {
 		var err error
 		if record.Value, err = json.Marshal(subscription); err != nil {
@@ -68,8 +79,12 @@ func (s *stage) subscribe(ctx context.Context, version int) error {
 	return s.client.Flush(ctx)
 }
 
-// awaitActive reads the status topic until the subscriptions from first up to end have all been active.
 func (s *stage) awaitActive(ctx context.Context, first, end int) error {
+	return s.awaitPhase(ctx, state.Active, first, end)
+}
+
+// awaitPhase reads the status topic until the subscriptions from first up to end have all been in that phase.
+func (s *stage) awaitPhase(ctx context.Context, phase state.Phase, first, end int) error {
 	client, err := s.broker.Client(kgo.ConsumeTopics(s.names.Status), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	if err != nil {
 		return err
@@ -79,16 +94,17 @@ func (s *stage) awaitActive(ctx context.Context, first, end int) error {
 	for number := first; number < end; number++ {
 		waiting[subscriptionID(number)] = true
 	}
+	reached := []byte(`"status":"` + phase + `"`)
 	for len(waiting) > 0 {
 		poll, cancel := context.WithTimeout(ctx, stallLimit)
 		fetches := client.PollFetches(poll)
 		cancel()
 		if err := fetches.Err(); err != nil {
-			return fmt.Errorf("waiting for %d subscriptions to become active: %w", len(waiting), err)
+			return shortfall{fmt.Errorf("waiting for %d subscriptions to become %s: %w", len(waiting), phase, err)}
 		}
 		for record := range fetches.RecordsAll() {
 			// Parsing 100,000 records would take CPU from the processor whose loading is being timed.
-			if bytes.Contains(record.Value, []byte(`"status":"active"`)) {
+			if bytes.Contains(record.Value, reached) {
 				delete(waiting, string(record.Key))
 			} else if bytes.Contains(record.Value, []byte(`"status":"rejected"`)) {
 				return fmt.Errorf("a subscription was rejected: %s", record.Value)

@@ -18,6 +18,8 @@ type row struct {
 	what  string
 	value float64
 	goal  goal
+	// unfinished says that the trial was killed or ran out of time, so that no figure of it meets a goal.
+	unfinished bool
 }
 
 // goal is a bound on a figure. The zero value is none.
@@ -70,6 +72,7 @@ func printTable(w io.Writer, rounds [][]row) {
 			blankOrNumber(median(across(func(r row) float64 { return r.perCPUSecond }))),
 			blankOrNumber(median(across(func(r row) float64 { return r.peakMiB }))),
 		}
+		first.unfinished = slices.ContainsFunc(rounds, func(rows []row) bool { return rows[i].unfinished })
 		cells = append(cells, first.judge(across(func(r row) float64 { return r.value }))...)
 		fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | "))
 	}
@@ -85,7 +88,9 @@ func (r row) judge(values []float64) []string {
 		return []string{r.what, result, "", ""}
 	}
 	met := "**no**"
-	if math.IsNaN(value) {
+	if r.unfinished {
+		met = "**no**, did not finish"
+	} else if math.IsNaN(value) {
 		met = "not measured"
 	} else if r.goal.met(value) {
 		met = "yes"

@@ -39,7 +39,7 @@ func (s *stage) telegrafCommand() (*exec.Cmd, error) {
 		Batch                         int
 	}{
 		telegrafForm: s.form, Brokers: s.broker.Addrs, Statuses: selectedStatuses, Batch: s.batch,
-		Topic: s.names.Events, Group: s.group(), URL: s.receiver.url + subscriberPath, TypePrefix: typePrefix,
+		Topic: s.names.Events, Group: s.group(), URL: s.receiver.url(0) + subscriberPath, TypePrefix: typePrefix,
 	}
 	for tenant := range s.tenants {
 		settings.Tenants = append(settings.Tenants, tenantName(tenant))

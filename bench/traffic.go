@@ -45,6 +45,16 @@ func planTraffic(c *corpus, first, events, partitions, tenants, decoys int) *tra
 	return t
 }
 
+// spreadTraffic gives every tenant the same share of the events, which may be too few for each to be on every partition.
+func spreadTraffic(c *corpus, first, events, partitions, tenants int) *traffic {
+	t := &traffic{corpus: c, first: first, partitions: partitions, tenants: make([]int32, events)}
+	for i := range t.tenants {
+		t.tenants[i] = int32(i % tenants)
+	}
+	rand.New(rand.NewPCG(2, 2)).Shuffle(events, func(i, j int) { t.tenants[i], t.tenants[j] = t.tenants[j], t.tenants[i] })
+	return t
+}
+
 // producer writes to one events topic, and knows how large it has made the log.
 type producer struct {
 	client   *kgo.Client
@@ -60,10 +70,12 @@ func newProducer(broker *testbed.Broker, topic string, t trial) (*producer, erro
 	if t.timed {
 		linger = 0
 	}
+	// franz-go's own limit on a batch, unless an event is larger.
+	batchBytes := int32(max(1_000_012, t.largeBytes+1024))
 	var err error
 	p.client, err = broker.Client(kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(codec), kgo.ProducerLinger(linger), kgo.WithHooks(p),
-		kgo.MaxBufferedRecords(50_000), kgo.MaxBufferedBytes(32<<20))
+		kgo.MaxBufferedRecords(50_000), kgo.MaxBufferedBytes(32<<20), kgo.ProducerBatchMaxBytes(batchBytes))
 	return p, err
 }
 
@@ -75,6 +87,11 @@ func (p *producer) OnProduceBatchWritten(_ kgo.BrokerMetadata, _ string, _ int32
 
 // produce writes the ledger's traffic, at a rate a second or with 0 at full speed, and returns once Kafka has it.
 func (p *producer) produce(ctx context.Context, l *ledger, rate int) error {
+	return p.produceUntil(ctx, l, rate, nil)
+}
+
+// produceUntil is produce, but ends the traffic early when enough is closed.
+func (p *producer) produceUntil(ctx context.Context, l *ledger, rate int, enough <-chan struct{}) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	written := func(_ *kgo.Record, err error) {
@@ -87,7 +104,8 @@ func (p *producer) produce(ctx context.Context, l *ledger, rate int) error {
 		if rate > 0 {
 			time.Sleep(time.Until(started.Add(time.Duration(i) * time.Second / time.Duration(rate))))
 		}
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || closed(enough) {
+			l.endAt(i)
 			break
 		}
 		record := &kgo.Record{Partition: int32(i % l.partitions), Value: l.corpus.event(l.first+i, tenant)}
@@ -98,4 +116,13 @@ func (p *producer) produce(ctx context.Context, l *ledger, rate int) error {
 		return fmt.Errorf("producing events: %w", context.Cause(ctx))
 	}
 	return nil
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }

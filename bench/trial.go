@@ -42,25 +42,40 @@ type trial struct {
 	events     int
 	partitions int
 	tenants    int
-	rate       int  // events a second; 0 is as fast as the producer can
-	synthetic  bool // even if a file of events is named
+	rate       int // events a second; 0 is as fast as the producer can
+	corpus     *corpus
+	largeBytes int // the size of the events of planLarge
 	zstd       bool
 	timed      bool // measure each event's delay
 
-	batch       int
-	inFlight    int
-	fanOut      int // subscribers that each get every event, in place of one for each tenant
-	registered  int // subscriptions in all, if more than get traffic
-	changes     int // to subscriptions, each second
-	hanging     int // further subscribers, which select everything and never answer
-	plainSecret bool
+	batch      int
+	inFlight   int
+	fanOut     int // subscribers that each get every event, in place of one for each tenant
+	registered int // subscriptions in all, if more than get traffic
+	changes    int // to subscriptions, each second
+	hanging    int // further subscribers, which select everything and never answer
+	// hangingInFlight, unless 0, makes those send that many single events at once on each partition.
+	hangingInFlight int
+	plainSecret     bool
+	tls             bool
+	// eager subscribers do not wait for a batch to fill.
+	eager bool
 
 	endpointDelay time.Duration
-	outage        condition // of every endpoint, until the backlog has been read
+	hangFor       time.Duration // unless 0, the hanging subscribers answer after that long
+	ports         int           // of the receiver, if more than one
+	outage        condition     // of every endpoint, until the backlog has been read
 
 	processorCount int
 	bufferMiB      int
 	idle           time.Duration
+
+	// roundTrip, unless 0, gives the trial a broker of its own behind a proxy.
+	roundTrip time.Duration
+	// dev runs `eep-stream dev`, which is its own broker.
+	dev bool
+	// The limits of each process; 0 is none.
+	capMiB, openFiles int
 }
 
 // by returns the same trial for another contender.
@@ -89,31 +104,43 @@ func (t trial) secret() string {
 	return generatedSecret
 }
 
-// measure runs a trial on a stage of its own.
-func (b *bench) measure(ctx context.Context, binary testbed.Binary, label string, t trial) (r result, err error) {
+// onStage runs a script on a stage of its own.
+func (b *bench) onStage(ctx context.Context, binary testbed.Binary, label string, t trial, run script) (err error) {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	s := &stage{bench: b, trial: t, binary: binary, label: label, abort: abort}
+	s := &stage{bench: b, trial: t, binary: binary, label: label, abort: abort, figures: map[string]float64{}}
 	defer func() { err = errors.Join(err, s.close()) }()
 	if err := s.open(ctx); err != nil {
-		return result{}, err
+		return err
 	}
 	if t.contender == eepStream {
 		if err := s.subscribe(ctx, 0); err != nil {
-			return result{}, errors.Join(context.Cause(ctx), err)
+			return errors.Join(context.Cause(ctx), err)
 		}
 	}
-	switch t.shape {
-	case live:
-		r, err = s.measureLive(ctx)
-	case restart, firstStart:
-		r, err = s.measureBacklog(ctx)
-	case loading:
-		r, err = s.measureLoading(ctx)
-	}
-	if err != nil && len(s.processes) > 0 {
+	if err = run(ctx, s); err != nil && len(s.processes) > 0 {
 		err = fmt.Errorf("%w\n%s", err, s.processes[0].Tail(15))
 	}
+	return err
+}
+
+func (b *bench) measure(ctx context.Context, binary testbed.Binary, label string, t trial) (r result, err error) {
+	if t.contender == relay {
+		if err := b.buildRelay(ctx); err != nil {
+			return result{}, err
+		}
+	}
+	err = b.onStage(ctx, binary, label, t, func(ctx context.Context, s *stage) (err error) {
+		switch t.shape {
+		case live:
+			r, err = s.measureLive(ctx)
+		case restart, firstStart:
+			r, err = s.measureBacklog(ctx)
+		case loading:
+			r, err = s.measureLoading(ctx)
+		}
+		return err
+	})
 	return r, err
 }
 
@@ -124,32 +151,35 @@ func (s *stage) expect(events int) *ledger {
 	if s.tenants > 1 && (s.shape != live || s.produced == 0) {
 		decoys = decoysPerPartition
 	}
-	source := s.corpus
-	if s.synthetic {
-		source = s.syntheticCorpus
-	}
-	l := newLedger(planTraffic(source, s.produced, events, s.partitions, s.tenants, decoys), s.copies(), s.batch, s.timed)
+	return s.announce(planTraffic(s.trial.corpus, s.produced, events, s.partitions, s.tenants, decoys))
+}
+
+func (s *stage) announce(t *traffic) *ledger {
+	l := newLedger(t, s.copies(), s.batch, s.timed)
 	s.produced += len(l.tenants)
 	s.receiver.ledger.Store(l)
 	return l
 }
 
+// startServing starts the contender. For eep-stream it waits until every subscription and partition is served.
+func (s *stage) startServing(ctx context.Context) error {
+	if err := s.start(); err != nil || s.contender != eepStream {
+		return err
+	}
+	if err := s.awaitReady(ctx); err != nil {
+		return err
+	}
+	if err := s.awaitActive(ctx, -s.hanging, s.subscribers()); err != nil {
+		return err
+	}
+	return s.awaitBalance(ctx)
+}
+
 // warmUp starts the contender and sends one event for each tenant on each partition through it.
 func (s *stage) warmUp(ctx context.Context) error {
 	l := s.expect(s.partitions * s.tenants)
-	if err := s.start(); err != nil {
+	if err := s.startServing(ctx); err != nil {
 		return err
-	}
-	if s.contender == eepStream {
-		if err := s.awaitReady(ctx); err != nil {
-			return err
-		}
-		if err := s.awaitActive(ctx, -s.hanging, s.subscribers()); err != nil {
-			return err
-		}
-		if err := s.awaitBalance(ctx); err != nil {
-			return err
-		}
 	}
 	if err := s.producer.produce(ctx, l, 0); err != nil {
 		return err
@@ -231,17 +261,7 @@ func (s *stage) endureOutage(ctx context.Context, l *ledger) (usage, error) {
 	// Long enough for the default request timeout, the first retry delay and the attempts themselves.
 	untilRetry := map[condition]time.Duration{refusing: 7 * time.Second, hanging: 17 * time.Second}[s.outage]
 	retried := time.Now().Add(untilRetry)
-	err := s.await(ctx, 200*time.Millisecond, func() error {
-		metrics, err := s.metrics()
-		if err != nil {
-			return err
-		}
-		if read := int(metrics.Sum("eep_events_read_total")); read < len(l.tenants) || metrics.Sum("eep_head_lag_events") > 0 {
-			return fmt.Errorf("%d of %d events are read", read, len(l.tenants))
-		}
-		return nil
-	})
-	if err != nil {
+	if err := s.awaitRead(ctx, len(l.tenants)); err != nil {
 		return usage{}, err
 	}
 	if err := sleep(ctx, time.Until(retried)); err != nil {

@@ -73,7 +73,7 @@ type window struct {
 // openWindow begins the measurement, and then calls start if the contender's start-up belongs to it.
 func (s *stage) openWindow(ctx context.Context, start func() error) (w *window, err error) {
 	runtime.GC() // this process holds the embedded broker's data, and should start each window in the same state
-	w = &window{stage: s, replyBytes: s.receiver.listener.written.Load(), connections: s.receiver.listener.accepted.Load()}
+	w = &window{stage: s, replyBytes: s.receiver.counts.written.Load(), connections: s.receiver.counts.accepted.Load()}
 	if w.metrics, err = s.metrics(); err != nil {
 		return nil, err
 	}
@@ -101,7 +101,7 @@ func (w *window) close(ctx context.Context, l *ledger) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	replyBytes := s.receiver.listener.written.Load() - w.replyBytes
+	replyBytes := s.receiver.counts.written.Load() - w.replyBytes
 	if err := w.profile.save(); err != nil {
 		return result{}, err
 	}
@@ -128,6 +128,6 @@ func (w *window) close(ctx context.Context, l *ledger) (result, error) {
 		logDropped:   grown("eep_delivery_log_dropped_total"),
 		requests:     tally.requests,
 		repeats:      tally.repeats,
-		connections:  int(s.receiver.listener.accepted.Load() - w.connections),
+		connections:  int(s.receiver.counts.accepted.Load() - w.connections),
 	}, tally.verdict()
 }
