@@ -9,18 +9,23 @@ package httpwire
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/url"
+	"sync/atomic"
 	"time"
 )
 
+// ErrStale says that a kept-alive connection turned out dead before any byte of a reply. A close that
+// crossed the request looks just like a handler that hangs up, so only DoFresh can tell which it was.
+var ErrStale = errors.New("a kept-alive connection was closed before a reply came")
+
 // Request is the bytes of a request. Its methods are called only on the goroutine that called Do.
 type Request interface {
-	// Write writes the head and the body. It is called again if a kept-alive connection turns out closed.
+	// Write writes the head and the body. It is called at most once.
 	Write(w io.Writer) error
-	// Release says that the request is out and will not be written again, though the reply may be long in
-	// coming. It is called at most once, and perhaps not at all.
+	// Release says that the request is out, though the reply may be long in coming. It is called at most once.
 	Release()
 }
 
@@ -39,12 +44,16 @@ type Client struct {
 	Dial func(ctx context.Context, address string, plain bool) (net.Conn, error)
 	// Proxy, if set, carries every request. Its scheme is http, https or socks5.
 	Proxy *url.URL
-	// TLS may be nil. Its ServerName is ignored.
+	// TLS may be nil. Its ServerName, Renegotiation, VerifyConnection and ClientSessionCache are replaced.
 	TLS *tls.Config
 	// MaxIdle bounds the kept-alive connections to all servers together.
 	MaxIdle int
+	// MaxFiles, unless 0, bounds the files of all connections: idle, in use and being made.
+	MaxFiles int
 
-	idle pool
+	idle     pool
+	files    atomic.Int64
+	sessions sessionCache
 }
 
 // Do sends r and reads the reply, giving up at deadline or as soon as ctx ends.
@@ -55,18 +64,19 @@ func (c *Client) Do(ctx context.Context, to Origin, deadline time.Time, r Reques
 	if err := ctx.Err(); err != nil {
 		return Reply{}, err
 	}
-	x := exchange{request: r, body: body, deadline: deadline}
 	if kept := c.takeQuiet(to); kept != nil {
-		reply, err := c.use(ctx, kept, &x)
-		if !x.metClosedConnection || ctx.Err() != nil {
-			return reply, err
-		}
+		return c.use(ctx, kept, exchange{request: r, body: body, deadline: deadline})
 	}
+	return c.DoFresh(ctx, to, deadline, r, body)
+}
+
+// DoFresh is Do on a new connection, so it never returns ErrStale.
+func (c *Client) DoFresh(ctx context.Context, to Origin, deadline time.Time, r Request, body io.Writer) (Reply, error) {
 	fresh, err := c.connect(ctx, to, deadline)
 	if err != nil {
 		return Reply{}, err
 	}
-	return c.use(ctx, fresh, &x)
+	return c.use(ctx, fresh, exchange{request: r, body: body, deadline: deadline})
 }
 
 // Close closes the idle connections, and from now on each of the others when its request ends.
@@ -82,7 +92,7 @@ func (c *Client) takeQuiet(to Origin) *conn {
 	}
 }
 
-func (c *Client) use(ctx context.Context, conn *conn, x *exchange) (Reply, error) {
+func (c *Client) use(ctx context.Context, conn *conn, x exchange) (Reply, error) {
 	stop := context.AfterFunc(ctx, conn.abort)
 	reply, reusable, err := x.run(conn)
 	cut := !stop()
@@ -91,8 +101,8 @@ func (c *Client) use(ctx context.Context, conn *conn, x *exchange) (Reply, error
 	} else {
 		conn.abort()
 	}
-	if cut && x.unfinished {
-		// An early 2xx does not count if we then failed to send the whole body.
+	// An early 2xx does not count if we then failed to send the whole body.
+	if cut && (x.unfinished || errors.Is(err, ErrStale)) {
 		return Reply{}, ctx.Err()
 	}
 	return reply, err

@@ -41,7 +41,7 @@ func (c *conn) quiet() bool {
 	c.socket.nonBlocking = true
 	err := c.replies.await()
 	c.socket.nonBlocking = false
-	return errors.Is(err, os.ErrDeadlineExceeded)
+	return errors.Is(err, os.ErrDeadlineExceeded) && !c.socket.spoiled
 }
 
 // retire closes an idle connection, and sends TLS's close_notify if that needs no waiting.
@@ -72,21 +72,6 @@ func (c *conn) listen() {
 			_ = c.socket.SetWriteDeadline(time.Now())
 		}
 	}()
-}
-
-// hearsWithin reports whether a reply or an error came in that time.
-func (c *conn) hearsWithin(limit time.Duration) bool {
-	if c.heard == nil {
-		c.listen()
-	}
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
-	select {
-	case <-c.heard:
-		return true
-	case <-timer.C:
-		return false
-	}
 }
 
 func (c *conn) awaitHead() (replyHead, error) {

@@ -2,7 +2,7 @@ package httpwire
 
 import (
 	"context"
-	"crypto/tls"
+	"errors"
 	"net"
 	"time"
 )
@@ -10,10 +10,19 @@ import (
 func (c *Client) connect(ctx context.Context, to Origin, deadline time.Time) (*conn, error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	if c.Proxy != nil {
-		return c.connectByProxy(ctx, to)
+	conn, err := c.connectOnce(ctx, to, true)
+	if failed, ok := errors.AsType[*HandshakeError](err); ok && failed.resuming && ctx.Err() == nil {
+		// Some servers fail on a session that they should merely decline.
+		return c.connectOnce(ctx, to, false)
 	}
-	s, stream, err := c.open(ctx, to, !to.secure)
+	return conn, err
+}
+
+func (c *Client) connectOnce(ctx context.Context, to Origin, resume bool) (*conn, error) {
+	if c.Proxy != nil {
+		return c.connectByProxy(ctx, to, resume)
+	}
+	s, stream, err := c.open(ctx, to, !to.secure, resume)
 	if err != nil {
 		return nil, err
 	}
@@ -21,29 +30,18 @@ func (c *Client) connect(ctx context.Context, to Origin, deadline time.Time) (*c
 }
 
 // open dials a server, and does the TLS handshake if it is https.
-func (c *Client) open(ctx context.Context, server Origin, plain bool) (*socket, net.Conn, error) {
-	dialled, err := c.Dial(ctx, server.address, plain)
+func (c *Client) open(ctx context.Context, server Origin, plain, resume bool) (*socket, net.Conn, error) {
+	s, err := c.dial(ctx, server, plain)
 	if err != nil {
 		return nil, nil, err
 	}
-	s := newSocket(dialled)
 	if !server.secure {
 		return s, s, nil
 	}
-	stream, err := c.handshake(ctx, s, server)
+	stream, err := c.handshake(ctx, s, s, server, resume)
 	if err != nil {
 		_ = s.Close()
 		return nil, nil, err
 	}
 	return s, stream, nil
-}
-
-func (c *Client) handshake(ctx context.Context, over net.Conn, server Origin) (net.Conn, error) {
-	config := c.TLS.Clone()
-	if config == nil {
-		config = &tls.Config{}
-	}
-	config.ServerName = server.hostname()
-	stream := tls.Client(over, config)
-	return stream, stream.HandshakeContext(ctx)
 }

@@ -3,20 +3,14 @@ package httpwire
 import (
 	"errors"
 	"io"
+	"net/http"
 	"os"
-	"syscall"
 	"time"
 )
 
-const (
-	// closeRaceWindow is a generous round trip: a close that crossed our request has arrived by then.
-	closeRaceWindow = 500 * time.Millisecond
-	// minKeepAlive is less than any server waits before it closes an idle connection.
-	minKeepAlive = 500 * time.Millisecond
-	// afterStatus bounds two waits: for a reply's body, which is read only
-	// to keep the connection, and for a reply after a write that failed.
-	afterStatus = 250 * time.Millisecond
-)
+// afterStatus bounds two waits: for a reply's body, which is read only
+// to keep the connection, and for a reply after a write that failed.
+const afterStatus = 250 * time.Millisecond
 
 // exchange is one request and its reply.
 type exchange struct {
@@ -24,19 +18,13 @@ type exchange struct {
 	body     io.Writer
 	deadline time.Time
 
-	// metClosedConnection says that the last run failed because the server closed a kept-alive connection,
-	// rather than because it failed. That is certain if the close was seen before the request was out.
-	// Afterwards it looks just like a handler that hangs up, so it is believed only of a connection that had
-	// been idle for long enough to time out. A wrong guess repeats a request, as the retry would have.
-	metClosedConnection bool
-	// unfinished says that the last run did not write the whole request.
+	// unfinished says that run did not write the whole request.
 	unfinished bool
 }
 
 func (x *exchange) run(c *conn) (_ Reply, reusable bool, _ error) {
-	started, reused := time.Now(), !c.idleSince.IsZero()
-	mayRepeat := reused
-	x.metClosedConnection = false
+	reused := !c.idleSince.IsZero()
+	c.socket.handshakes = 0
 	_ = c.socket.SetDeadline(x.deadline) // fails only on a closed connection, as the write then does
 	c.replies.begin()
 	c.replies.needsBody = x.body != nil
@@ -44,27 +32,24 @@ func (x *exchange) run(c *conn) (_ Reply, reusable bool, _ error) {
 	writeErr := c.write(x.request)
 	x.unfinished = writeErr != nil
 	if writeErr == nil {
-		if mayRepeat = reused && started.Sub(c.idleSince) >= minKeepAlive; mayRepeat {
-			mayRepeat = c.hearsWithin(closeRaceWindow)
-		}
-		if !mayRepeat {
-			x.request.Release()
-		}
+		x.request.Release()
 	} else if end := time.Now().Add(afterStatus); end.Before(x.deadline) {
 		// A server may answer and close without reading all, so a reply can be there after a failed write.
 		_ = c.socket.SetReadDeadline(end)
 	}
 	head, err := c.awaitHead()
 	if err != nil {
-		closed := wasClosed(err)
-		if writeErr != nil {
-			closed = time.Since(started) <= closeRaceWindow
-			if errors.Is(err, os.ErrDeadlineExceeded) {
-				err = writeErr
-			}
+		if writeErr != nil && errors.Is(err, os.ErrDeadlineExceeded) {
+			err = writeErr
 		}
-		x.metClosedConnection = mayRepeat && closed && !c.replies.begun()
-		return Reply{}, false, err
+		if reused && !c.replies.begun() && time.Now().Before(x.deadline) && ShortageOf(err) == nil {
+			return Reply{}, false, ErrStale
+		}
+		return Reply{}, false, c.inHandshake(err)
+	}
+	if reused && head.StatusCode == http.StatusRequestTimeout && !head.keepAlive {
+		// Some servers say this as they close an idle connection.
+		return Reply{}, false, ErrStale
 	}
 	head.Arrived = time.Now()
 	reusable = head.keepAlive && writeErr == nil
@@ -83,9 +68,4 @@ func (x *exchange) run(c *conn) (_ Reply, reusable bool, _ error) {
 		reusable = bodyErr == nil
 	}
 	return head.Reply, reusable && c.replies.drained(), err
-}
-
-func wasClosed(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }

@@ -22,7 +22,8 @@ var (
 	defaultPorts  = map[string]string{"http": "80", "https": "443"}
 )
 
-// Origin is a server. Requests to one origin share connections.
+// Origin is a server. It is the whole key of both the idle connections and the TLS sessions, so whatever must
+// keep two subscriptions from sharing those belongs in it.
 type Origin struct {
 	address string // the host in ASCII, and the port
 	secure  bool

@@ -29,6 +29,20 @@ func (p *pool) take(origin Origin) *conn {
 	return c
 }
 
+// closeOldest reports whether there was a connection to close.
+func (p *pool) closeOldest() bool {
+	p.mu.Lock()
+	c := p.oldest
+	if c != nil {
+		p.remove(c)
+	}
+	p.mu.Unlock()
+	if c != nil {
+		c.retire()
+	}
+	return c != nil
+}
+
 func (p *pool) put(c *conn, now time.Time, limit int) {
 	p.mu.Lock()
 	surplus := c

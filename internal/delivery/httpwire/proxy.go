@@ -38,12 +38,12 @@ func proxyOrigin(u url.URL) (Origin, error) {
 	return OriginOf(&u)
 }
 
-func (c *Client) connectByProxy(ctx context.Context, to Origin) (*conn, error) {
+func (c *Client) connectByProxy(ctx context.Context, to Origin, resume bool) (*conn, error) {
 	first, err := proxyOrigin(*c.Proxy)
 	if err != nil {
 		return nil, &ProxyError{err}
 	}
-	s, stream, err := c.open(ctx, first, !to.secure)
+	s, stream, err := c.open(ctx, first, !to.secure, resume)
 	if err != nil {
 		return nil, &ProxyError{err}
 	}
@@ -55,7 +55,7 @@ func (c *Client) connectByProxy(ctx context.Context, to Origin) (*conn, error) {
 		err = c.tunnelByHTTP(stream, to)
 	}
 	if err == nil && to.secure {
-		stream, err = c.handshake(ctx, stream, to)
+		stream, err = c.handshake(ctx, s, stream, to, resume)
 	}
 	if !stop() {
 		err = ctx.Err()

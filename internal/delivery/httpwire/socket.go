@@ -3,6 +3,7 @@ package httpwire
 import (
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,9 +18,23 @@ type socket struct {
 	nonBlocking bool
 	// onBlocked, if not nil, is cleared and called before a write waits.
 	onBlocked func()
+	// spoiled says that TLS wrote while nonBlocking, as it does to begin a renegotiation that it then cannot wait for.
+	spoiled bool
+	// handshakes counts those of TLS since the request began.
+	handshakes int
+
+	// files is the client's count, which includes this socket until it is closed.
+	files  *atomic.Int64
+	closed atomic.Bool
 }
 
-func newSocket(c net.Conn) *socket { return &socket{Conn: c, direct: descriptorOf(c)} }
+func (s *socket) Close() error {
+	err := s.Conn.Close()
+	if !s.closed.Swap(true) {
+		s.files.Add(-1)
+	}
+	return err
+}
 
 func (s *socket) Read(p []byte) (int, error) {
 	switch {
@@ -33,6 +48,9 @@ func (s *socket) Read(p []byte) (int, error) {
 }
 
 func (s *socket) Write(p []byte) (int, error) {
+	if s.nonBlocking {
+		s.spoiled = true
+	}
 	sent := 0
 	if s.direct != nil {
 		var err error

@@ -23,7 +23,8 @@ type Request struct {
 type Outcome struct {
 	Token  uint64
 	Result Result
-	// Cut says that we withdrew or cut the request, so it says nothing about the subscriber.
+	// Cut says that the request says nothing about the subscriber, and may be submitted again at once:
+	// we withdrew or cut it, or its result is Stale or a Shortage.
 	Cut bool
 }
 
@@ -38,7 +39,14 @@ type Result struct {
 	Err string
 	// RetryAfter is what a 429 or 503 asked for, up to an hour.
 	RetryAfter time.Duration
+	// Stale says that a kept-alive connection turned out closed. The batch's next request gets a new one.
+	Stale bool
+	// Shortage says that this process lacked what Err names, such as files.
+	Shortage bool
 }
+
+// Void reports whether the attempt failed through no fault of the subscriber's, and so does not count.
+func (r Result) Void() bool { return r.Stale || r.Shortage }
 
 // Delivered reports whether the subscriber acknowledged the batch.
 func (r Result) Delivered() bool { return r.StatusCode >= 200 && r.StatusCode < 300 }

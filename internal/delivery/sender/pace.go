@@ -55,5 +55,5 @@ func (s *Sender) nextRound() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pace.started, s.pace.pausing = 0, false
-	s.dispatch(time.Now())
+	s.dispatch(s.now())
 }

@@ -18,13 +18,21 @@ type Request struct {
 	written atomic.Bool
 
 	// The rest is guarded by Sender.mu.
+	slot
+	worker *worker // while it is open
+}
+
+// slot is what share knows of a request.
+type slot struct {
 	place   link[Request]
 	account *account
-	queue   *queue  // while it waits
-	worker  *worker // while it is open
-	started time.Time
-	// restrained says that the request counts against the half of the slots for failing and slow subscriptions.
-	restrained, overdue, cut bool
+	queue   *queue // while it waits
+	line    *line  // while it is open: the one that it counts against
+
+	submitted, patience, due time.Duration
+	// standing is the one with which it started.
+	standing            standing
+	overdue, cut, short bool
 }
 
 // Written reports whether the Sender has let go of the events.

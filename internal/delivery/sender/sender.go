@@ -1,5 +1,5 @@
-// Package sender keeps a bounded number of requests open, and shares them among subscriptions so that
-// those that fail or hang cannot hold up the others.
+// Package sender keeps a bounded number of requests open, and shares them among owners and their
+// subscriptions so that those that are slow, fail or hang cannot hold up the others.
 package sender
 
 import (
@@ -12,17 +12,14 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
 )
 
-const (
-	// ageEvery is how late a request may be noticed as overdue. One ticker costs less than a timer each.
-	ageEvery       = 100 * time.Millisecond
-	maxIdleWorkers = 1024
-)
-
-type sendFunc func(ctx context.Context, b outbound.Batch, written func()) outbound.Result
+const maxIdleWorkers = 1024
 
 // Sender is safe for concurrent use.
 type Sender struct {
-	send    sendFunc
+	send    func(ctx context.Context, b outbound.Batch, written func()) outbound.Result
+	timeout func(*outbound.Endpoint) time.Duration
+	slots   Slots
+	epoch   time.Time
 	log     *deliverylog.Writer
 	observe func(Observation)
 	workers sync.WaitGroup
@@ -43,11 +40,20 @@ type worker struct {
 	cancel context.CancelFunc
 }
 
-// New returns a Sender that keeps at most maxRequests open. log and observe may be nil; observe is called
-// for each request that started, from many goroutines.
+// New returns a Sender that keeps at most maxRequests open, or as many as the limit on open files allows.
+// log and observe may be nil; observe is called for each request that started and was not void, from many goroutines.
 func New(c *webhook.Client, maxRequests int, log *deliverylog.Writer, observe func(Observation)) *Sender {
-	return &Sender{send: c.Send, log: log, observe: observe, share: newShare(maxRequests), pace: pace{limit: roundLimit()}}
+	slots := Slots{Count: max(maxRequests, 1)}
+	if capacity := c.Capacity(); capacity.Requests < maxRequests {
+		slots = Slots{Count: capacity.Requests, FileLimit: capacity.FileLimit, NeededFileLimit: webhook.FileLimitFor(maxRequests)}
+	}
+	return &Sender{
+		send: c.Send, timeout: c.Timeout, slots: slots, epoch: time.Now(), log: log, observe: observe,
+		share: newShare(slots.Count), pace: pace{limit: roundLimit()},
+	}
 }
+
+func (s *Sender) now() time.Duration { return time.Since(s.epoch) }
 
 // Submit queues r and never blocks. done is called exactly once, from any goroutine and possibly from
 // within Submit, Withdraw, Cut or Close. It must not block.
@@ -57,8 +63,9 @@ func (s *Sender) Submit(r *Request, done func(outbound.Outcome)) {
 	s.mu.Lock()
 	closed := s.closed
 	if !closed {
-		s.share.add(r)
-		s.dispatch(time.Now())
+		now := s.now()
+		s.share.add(r, s.timeout(r.Batch.Endpoint), now)
+		s.dispatch(now)
 	}
 	s.mu.Unlock()
 	if closed {
@@ -66,8 +73,16 @@ func (s *Sender) Submit(r *Request, done func(outbound.Outcome)) {
 	}
 }
 
-// Do submits r and waits for its outcome. It cuts r if ctx ends first.
+// Do submits r and waits for its outcome, submitting it again while that is void. It cuts r if ctx ends first.
 func (s *Sender) Do(ctx context.Context, r *Request) outbound.Outcome {
+	for batch := r.Batch; ; r.Batch = batch {
+		if o := s.await(ctx, r); !o.Result.Void() || ctx.Err() != nil {
+			return o
+		}
+	}
+}
+
+func (s *Sender) await(ctx context.Context, r *Request) outbound.Outcome {
 	outcome := make(chan outbound.Outcome, 1)
 	s.Submit(r, func(o outbound.Outcome) { outcome <- o })
 	select {
@@ -88,8 +103,8 @@ func (s *Sender) Cut(r *Request) { s.stop(r, true) }
 func (s *Sender) stop(r *Request, abort bool) (withdrawn bool) {
 	s.mu.Lock()
 	if withdrawn = r.queue != nil; withdrawn {
-		s.share.withdraw(r)
-	} else if abort {
+		s.share.withdraw(r, s.now())
+	} else if abort || r.short {
 		s.abort(r)
 	}
 	s.mu.Unlock()
@@ -122,17 +137,12 @@ func (s *Sender) Open() int {
 func (s *Sender) Close() {
 	s.mu.Lock()
 	s.closed = true
-	var unsent, open []*Request
+	var unsent []*Request
 	for r := s.share.firstWaiting(); r != nil; r = s.share.firstWaiting() {
-		s.share.withdraw(r)
+		s.share.withdraw(r, s.now())
 		unsent = append(unsent, r)
 	}
-	for _, requests := range []*list[Request]{&s.share.young, &s.share.hanging, &s.share.settled} {
-		for k := requests.head; k != nil; k = k.next {
-			open = append(open, k.owner)
-		}
-	}
-	for _, r := range open {
+	for _, r := range s.share.openRequests() {
 		s.abort(r)
 	}
 	s.dismissIdle()
@@ -147,7 +157,7 @@ func (s *Sender) Close() {
 }
 
 // dispatch starts what may start and cuts what must give way.
-func (s *Sender) dispatch(now time.Time) {
+func (s *Sender) dispatch(now time.Duration) {
 	for s.pace.allows() {
 		r := s.share.start(now)
 		if r == nil {
@@ -170,7 +180,7 @@ func (s *Sender) tick() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ticking = false
-	now := time.Now()
+	now := s.now()
 	s.share.age(now)
 	s.dispatch(now)
 }
@@ -204,11 +214,19 @@ func (s *Sender) perform(w *worker, r *Request) {
 	events, entry := len(r.Batch.Events), s.log.Begin(r.Batch)
 	result := s.send(w.ctx, r.Batch, r.dropEvents)
 	r.dropEvents()
+	if result.Shortage {
+		s.pause(w, r, result.Err)
+	}
 
 	s.mu.Lock()
-	cut := r.cut && result.StatusCode == 0
-	now := time.Now()
-	s.share.finish(r, now)
+	cut, end := r.cut && result.StatusCode == 0, unanswered
+	if cut || result.Void() {
+		end = saysNothing
+	} else if result.StatusCode != 0 {
+		end = answered
+	}
+	now := s.now()
+	s.share.finish(r, end, now)
 	r.worker = nil
 	if r.cut || s.closed || len(s.idle) == maxIdleWorkers {
 		close(w.next)
@@ -218,6 +236,10 @@ func (s *Sender) perform(w *worker, r *Request) {
 	s.dispatch(now)
 	s.mu.Unlock()
 
+	if result.Void() {
+		r.done(outbound.Outcome{Token: r.Token, Result: result, Cut: true})
+		return
+	}
 	if cut {
 		result.Err = "cut by eep-stream before a reply came; it does not count as a failure"
 	}
@@ -229,4 +251,15 @@ func (s *Sender) perform(w *worker, r *Request) {
 		s.observe(Observation{Result: result, Events: events, Last: last, Cut: cut, Produced: r.Produced})
 	}
 	r.done(outbound.Outcome{Token: r.Token, Result: result, Cut: cut})
+}
+
+// pause holds back a request that met a shortage, since its caller will submit it again at once.
+func (s *Sender) pause(w *worker, r *Request, cause string) {
+	s.mu.Lock()
+	lasted := s.share.markShort(r, cause, s.now())
+	s.mu.Unlock()
+	select {
+	case <-time.After(webhook.ShortagePause(lasted)):
+	case <-w.ctx.Done():
+	}
 }

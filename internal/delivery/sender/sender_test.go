@@ -41,8 +41,8 @@ type submitted struct {
 func withBench(t *testing.T, slots int, test func(t *testing.T, b *bench)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bench{}
-		b.Sender = New(nil, slots, nil, func(o Observation) { b.locked(func() { b.observations = append(b.observations, o) }) })
-		b.send = b.answer
+		b.Sender = New(webhook.NewClient(guard.Policy{}, timeout, slots), slots, nil, func(o Observation) { b.locked(func() { b.observations = append(b.observations, o) }) })
+		b.send, b.share = b.answer, newShare(slots) // whatever this machine's limit on open files
 		defer b.Close()
 		test(t, b)
 		b.locked(func() {
@@ -112,7 +112,7 @@ func TestSubscriptionsTakeTurns(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		b.locked(func() {
-			if got := strings.Join(b.started, ""); got != "aabcaba" {
+			if got := strings.Join(b.started, ""); got != "abcabaa" {
 				t.Errorf("the order is %s", got)
 			}
 		})
@@ -174,7 +174,7 @@ func TestFirstTimeHangersGiveWayOnlyAsFarAsNeeded(t *testing.T) {
 func TestOneSlotServesSlowAndHealthyAlike(t *testing.T) {
 	withBench(t, 1, func(t *testing.T, b *bench) {
 		slow := b.submit("slow", 3*time.Second, false)
-		b.submit("healthy", time.Millisecond, false).wantDeliveredWithin(t, overdueAfter+2*ageEvery)
+		b.submit("healthy", time.Millisecond, false).wantDeliveredWithin(t, patienceFor(timeout)+2*ageEvery)
 		if o := <-slow.outcome; !o.Cut {
 			t.Fatalf("got %+v", o)
 		}
@@ -197,7 +197,7 @@ func TestSlownessIsForgotten(t *testing.T) {
 		if b.accounts() != 1 {
 			t.Error("a prompt reply did not pardon")
 		}
-		time.Sleep(slowFor + time.Second)
+		time.Sleep(rememberFor + time.Second)
 		if b.accounts() != 0 {
 			t.Error("time did not pardon")
 		}
@@ -262,10 +262,10 @@ func TestRandomTrafficEndsEveryRequestOnceAndLeavesNothing(t *testing.T) {
 			for _, r := range requests {
 				<-r.outcome
 			}
-			time.Sleep(2 * slowFor)
+			time.Sleep(2 * rememberFor)
 			b.Sender.mu.Lock()
 			defer b.Sender.mu.Unlock()
-			if s := b.share; len(s.accounts) != 0 || s.open() != 0 || s.restrainedOpen != 0 || s.cutting != 0 || s.healthyWaiting != 0 || b.ticking {
+			if s := b.share; len(s.accounts) != 0 || s.open() != 0 || len(s.owners) != 0 || s.borrowed != 0 || s.cutting != 0 || s.waiting != [standings]int{} || b.ticking {
 				t.Errorf("seed %d leaves %+v", seed, s)
 			}
 		})

@@ -2,231 +2,261 @@ package sender
 
 import "time"
 
+// eighths is how much of the slots the requests that started with a standing, or a worse one, may hold together.
+var eighths = [standings]int{prompt: 8, slow: 6, doubtful: 4, hanging: 3}
+
+// ending is what the end of a request says about its subscription.
+type ending uint8
+
 const (
-	// overdueAfter is how long a request may be open before its subscription counts as slow.
-	overdueAfter = time.Second
-	// slowFor is how long that is remembered, unless a prompt reply comes first.
-	slowFor = time.Minute
-	// cutPenalty keeps a subscription slow after a cut despite prompt replies. Else one that is prompt on
-	// some partitions could have its slow request cut again and again, and never get it through.
-	cutPenalty = 10 * time.Second
+	saysNothing ending = iota
+	answered
+	unanswered
 )
 
-// account is what is known of one subscription. It exists only while that has requests, or is slow.
-type account struct {
-	id              string
-	normal, failing queue
-	open, overdue   int
-	slow            bool
-	// An account stops being slow on a prompt reply after promptFrom, or at slowUntil.
-	promptFrom, slowUntil time.Time
-	// idleSlow links an account that is kept only because it is slow.
-	idleSlow link[account]
-}
-
-// queue holds requests of one account. It is in a ring whenever it holds any.
-type queue struct {
-	requests list[Request]
-	turn     link[queue]
-	// ticket orders the turns across both rings.
-	ticket uint64
-}
-
 // share decides which request gets a slot, and which loses one. It has no clock, lock or goroutine,
-// and each operation takes constant time.
+// and each operation takes constant time. Times count from any fixed moment.
 //
-// Subscriptions take turns. A failing request, or one of a slow subscription, is restrained: such
-// requests start only while they hold less than half of the slots.
+// A free slot goes to the owner that holds the fewest, by magnitude, and there to its subscriptions in turn.
+// Two bounds keep slots free for those who come later. Each standing has a limit, so that the better ones
+// always have room. And of each limit, an owner must leave more unused the more it holds, up to an eighth.
 type share struct {
-	slots    int
-	accounts map[string]*account
-	idleSlow list[account]
+	ledger
+	slots   int
+	limits  [standings]int
+	topRank int
 
-	healthyRing, restrainedRing list[queue]
-	tickets                     uint64
-	healthyWaiting              int
+	turns   [standings]ranking[line]
+	tickets uint64
+	waiting [standings]int
+	// held counts the open requests that started with that standing or a worse one.
+	held [standings]int
 
-	// Each open request is in one of these, oldest first. hanging holds the overdue ones that started
-	// as healthy, and settled the other overdue ones and those being cut.
-	young, hanging, settled list[Request]
-	restrainedOpen, cutting int
+	// Each open request is in young, among its owner's borrowed ones, or in settled.
+	young   wheel
+	debtors ranking[owner]
+	settled list[Request]
+	// borrowed counts the overdue requests that started as prompt, and cutting those about to free their slot.
+	borrowed, cutting int
+
+	// short counts the open requests that wait out a shortage, and shortage is the last one's cause.
+	short    int
+	shortage string
 }
 
 func newShare(slots int) *share {
-	return &share{slots: max(slots, 1), accounts: map[string]*account{}}
+	slots = max(slots, 1)
+	s := &share{slots: slots, topRank: magnitude(slots) + 1}
+	s.accounts, s.owners = map[accountKey]*account{}, map[string]*owner{}
+	for st, part := range eighths {
+		s.limits[st] = max(slots*part/8, 1)
+	}
+	return s
 }
 
-func (s *share) open() int { return s.young.len + s.hanging.len + s.settled.len }
+func (s *share) open() int { return s.held[prompt] }
 
-func (s *share) add(r *Request) {
-	id := r.Batch.Endpoint.SubscriptionID
-	a := s.accounts[id]
-	if a == nil {
-		a = &account{id: id}
-		a.normal.turn.owner, a.failing.turn.owner, a.idleSlow.owner = &a.normal, &a.failing, a
-		s.accounts[id] = a
-	}
-	a.idleSlow.leave()
-	r.account, r.place.owner, r.queue = a, r, &a.normal
-	r.restrained, r.overdue, r.cut = false, false, false
-	ring := &s.healthyRing
+// add queues a request that has timeout for its reply.
+func (s *share) add(r *Request, timeout, now time.Duration) {
+	e := r.Batch.Endpoint
+	a := s.enter(accountKey{e.Owner, e.SubscriptionID}, now)
+	r.slot = slot{account: a, queue: &a.normal, submitted: now, patience: patienceFor(timeout)}
+	r.place.owner = r
 	if r.Failing {
 		r.queue = &a.failing
 	}
-	if r.Failing || a.slow {
-		ring = &s.restrainedRing
+	q := r.queue
+	if q.requests.push(&r.place); q.line == nil {
+		s.join(a, q)
 	} else {
-		s.healthyWaiting++
-	}
-	r.queue.requests.push(&r.place)
-	if r.queue.turn.list == nil {
-		s.takeTicket(r.queue, ring)
+		s.waiting[q.line.standing]++
 	}
 }
 
-func (s *share) takeTicket(q *queue, ring *list[queue]) {
-	s.tickets++
-	q.ticket = s.tickets
-	ring.push(&q.turn)
+// join puts a queue, if it holds requests, at the end of the line where it now belongs.
+func (s *share) join(a *account, q *queue) {
+	if q.requests.len == 0 {
+		return
+	}
+	st := a.standing
+	if q == &a.failing {
+		st = max(st, doubtful)
+	}
+	old, l := q.line, a.owner.line(st)
+	if q.line = l; a.open == 0 {
+		l.first.push(&q.turn)
+	} else {
+		l.further.push(&q.turn)
+	}
+	s.waiting[st] += q.requests.len
+	if old != nil {
+		s.waiting[old.standing] -= q.requests.len
+		s.rerank(old)
+	}
+	s.rerank(l)
+}
+
+func (s *share) rejoin(a *account) {
+	s.join(a, &a.normal)
+	s.join(a, &a.failing)
+}
+
+// rerank follows any change to a line. One whose rank stays keeps its place.
+func (s *share) rerank(l *line) {
+	q := l.next()
+	if q == nil {
+		s.turns[l.standing].remove(&l.turn)
+	} else if rank := l.rankOf(q); !l.turn.has(rank) {
+		s.tickets++
+		l.ticket = s.tickets
+		s.turns[l.standing].put(&l.turn, rank)
+	}
+}
+
+// room is how many more requests of that rank the limit of one standing allows. It may be negative.
+func (s *share) room(st standing, rank int) int {
+	room := s.limits[st] - s.held[st]
+	if rank > 0 {
+		room -= (s.limits[st]/8*rank + s.topRank - 1) / s.topRank
+	}
+	return room
+}
+
+// barrier returns the tightest limit that keeps a request from starting, if there is one.
+func (s *share) barrier(st standing, rank int) (_ standing, barred bool) {
+	for ; s.room(st, rank) > 0; st-- {
+		if st == prompt {
+			return 0, false
+		}
+	}
+	return st, true
+}
+
+// nextLine returns the line whose turn it is, or nil if none may start a request.
+func (s *share) nextLine() (best *line) {
+	for st := range standings {
+		l := s.turns[st].lowest()
+		if l == nil || st >= doubtful && s.givingWay() {
+			continue
+		}
+		if _, barred := s.barrier(st, l.turn.rank); barred {
+			continue
+		}
+		if best == nil || l.turn.rank < best.turn.rank || l.turn.rank == best.turn.rank && l.ticket < best.ticket {
+			best = l
+		}
+	}
+	return best
 }
 
 // start opens and returns the request whose turn it is, or nil if none may start.
-func (s *share) start(now time.Time) *Request {
-	if s.open() >= s.slots {
+func (s *share) start(now time.Duration) *Request {
+	l := s.nextLine()
+	if l == nil {
 		return nil
 	}
-	q := s.healthyRing.first()
-	if other := s.restrainedRing.first(); other != nil && s.restrainedOpen < max(s.slots/2, 1) && (q == nil || other.ticket < q.ticket) {
-		q = other
-	}
-	if q == nil {
-		return nil
-	}
-	r, ring := q.requests.first(), q.turn.list
-	s.dequeue(r)
-	if q.requests.len > 0 {
-		s.takeTicket(q, ring)
-	}
-	if ring == &s.restrainedRing {
-		r.restrained = true
-		s.restrainedOpen++
-	}
-	r.started = now
+	s.turns[l.standing].remove(&l.turn) // it goes to the end of its rank
+	r := l.next().requests.first()
+	r.line, r.standing = l, l.standing
+	l.held++
 	r.account.open++
-	s.young.push(&r.place)
+	for st := range r.standing + 1 {
+		s.held[st]++
+	}
+	s.dequeue(r)
+	s.rejoin(r.account)
+	s.young.add(r, now+r.patience)
 	return r
 }
 
 func (s *share) dequeue(r *Request) {
-	q := r.queue
-	if q.turn.list == &s.healthyRing {
-		s.healthyWaiting--
-	}
+	q, l := r.queue, r.queue.line
+	s.waiting[l.standing]--
 	r.place.leave()
 	r.queue = nil
 	if q.requests.len == 0 {
 		q.turn.leave()
+		q.line = nil
+		s.rerank(l)
 	}
 }
 
 // withdraw removes a waiting request.
-func (s *share) withdraw(r *Request) {
+func (s *share) withdraw(r *Request, now time.Duration) {
 	s.dequeue(r)
-	s.release(r)
+	s.leave(r.account, now)
+	r.account = nil
 }
 
 // firstWaiting returns any waiting request.
 func (s *share) firstWaiting() *Request {
-	for _, ring := range []*list[queue]{&s.healthyRing, &s.restrainedRing} {
-		if q := ring.first(); q != nil {
-			return q.requests.first()
+	for st := range standings {
+		if l := s.turns[st].lowest(); l != nil {
+			return l.next().requests.first()
 		}
 	}
 	return nil
 }
 
 // finish frees the slot of an open request.
-func (s *share) finish(r *Request, now time.Time) {
+func (s *share) finish(r *Request, end ending, now time.Duration) {
 	a := r.account
-	r.place.leave()
-	a.open--
-	if r.restrained {
-		s.restrainedOpen--
+	s.unlist(r)
+	r.line.held--
+	s.rerank(r.line)
+	for st := range r.standing + 1 {
+		s.held[st]--
+	}
+	if r.overdue {
+		if a.overdue--; r.standing == prompt {
+			s.borrowed--
+		}
 	}
 	if r.cut {
 		s.cutting--
 	}
-	if r.overdue {
-		a.overdue--
-		a.slowUntil = now.Add(slowFor)
-	} else if !r.cut && a.overdue == 0 && !now.Before(a.promptFrom) {
-		s.setSlow(a, false)
+	if r.short {
+		s.short--
 	}
-	s.release(r)
+	before := a.standing
+	a.judge(r.overdue, end, now)
+	if a.open--; a.open == 0 || a.standing != before {
+		s.rejoin(a)
+	}
+	s.leave(a, now)
+	r.account, r.line, r.short = nil, nil, false
 }
 
-func (s *share) release(r *Request) {
-	a := r.account
-	r.account = nil
-	switch {
-	case a.open > 0 || a.normal.requests.len > 0 || a.failing.requests.len > 0:
-	case a.slow:
-		s.idleSlow.push(&a.idleSlow)
-	default:
-		delete(s.accounts, a.id)
-	}
-}
-
-func (s *share) setSlow(a *account, slow bool) {
-	if a.slow == slow {
+// judge sets the standing after a request has ended.
+func (a *account) judge(overdue bool, end ending, now time.Duration) {
+	if end == saysNothing {
 		return
 	}
-	a.slow = slow
-	switch waiting := a.normal.requests.len; {
-	case waiting == 0:
-	case slow:
-		s.healthyWaiting -= waiting
-		s.takeTicket(&a.normal, &s.restrainedRing)
-	default:
-		s.healthyWaiting += waiting
-		s.takeTicket(&a.normal, &s.healthyRing)
+	a.shortage = ""
+	switch {
+	case !overdue && a.overdue == 0 && now >= a.promptFrom:
+		a.standing = prompt
+	case end == answered:
+		a.standing = slow
+	case overdue:
+		a.standing = hanging
 	}
 }
 
-// age marks the requests that have become overdue, and forgets accounts that were slow long ago.
-func (s *share) age(now time.Time) {
-	for r := s.young.first(); r != nil && now.Sub(r.started) >= overdueAfter; r = s.young.first() {
-		r.overdue = true
-		r.account.overdue++
-		s.setSlow(r.account, true)
-		if r.restrained {
-			s.settled.push(&r.place)
-		} else {
-			r.restrained = true
-			s.restrainedOpen++
-			s.hanging.push(&r.place)
-		}
+// markShort notes that an open request met our own shortage, and returns how long that has lasted for its
+// subscription. The request keeps its slot for a pause, which bounds the tries of all subscriptions together.
+func (s *share) markShort(r *Request, cause string, now time.Duration) time.Duration {
+	a := r.account
+	if a.shortage == "" {
+		a.shortageSince = now
 	}
-	for a := s.idleSlow.first(); a != nil && !now.Before(a.slowUntil); a = s.idleSlow.first() {
-		a.idleSlow.leave()
-		delete(s.accounts, a.id)
+	a.shortage, s.shortage, r.short = cause, cause, true
+	s.short++
+	s.settle(r)
+	if a.standing == prompt {
+		// A shortage can be one endpoint's alone, as of ports, and then must not take every slot.
+		a.standing = slow
+		s.rejoin(a)
 	}
-}
-
-// surplus returns an open request that must give way to a healthy one, or nil. It is only ever one
-// that took its slot as healthy, so a slow subscriber's next try runs to its end.
-func (s *share) surplus(now time.Time) *Request {
-	r := s.hanging.first()
-	if r == nil || s.healthyWaiting <= s.slots-s.open()+s.cutting || s.restrainedOpen-s.cutting <= s.slots/2 {
-		return nil
-	}
-	r.account.promptFrom = now.Add(cutPenalty)
-	return r
-}
-
-// markCut notes that an open request is about to free its slot.
-func (s *share) markCut(r *Request) {
-	r.cut = true
-	s.cutting++
-	s.settled.push(&r.place)
+	return now - a.shortageSince
 }

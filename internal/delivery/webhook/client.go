@@ -4,8 +4,11 @@ package webhook
 
 import (
 	"context"
+	"crypto/x509"
+	"errors"
 	"io"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
@@ -15,40 +18,62 @@ import (
 
 // Client sends requests. It is safe for concurrent use.
 type Client struct {
-	wire       httpwire.Client
-	guard      guard.Policy
-	timeout    time.Duration
-	challenges chan struct{}
+	wire     httpwire.Client
+	guard    guard.Policy
+	timeout  time.Duration
+	capacity Capacity
+	// A challenge holds a place in challenges, and after a timeout also one in lateChallenges, which has half
+	// as many. So endpoints that hang leave room for new ones.
+	challenges, lateChallenges chan struct{}
 }
 
-// NewClient returns a client that gives each delivery timeout, and keeps connections for maxRequests.
+// loadRoots reads the system's authorities while files are to be had. Go tries that only once in a process.
+var loadRoots = sync.OnceFunc(func() { _, _ = x509.SystemCertPool() })
+
+// NewClient returns a client that gives each delivery timeout, and keeps connections for maxRequests,
+// or for as many as the limit on open files allows.
 func NewClient(policy guard.Policy, timeout time.Duration, maxRequests int) *Client {
-	maxRequests = max(maxRequests, 1)
+	loadRoots()
+	return newClient(policy, timeout, max(maxRequests, 1), capacityFor(fileLimit()))
+}
+
+func newClient(policy guard.Policy, timeout time.Duration, maxRequests int, capacity Capacity) *Client {
+	challenges := min(maxRequests, capacity.challenges)
 	return &Client{
 		wire: httpwire.Client{
 			Dial: func(ctx context.Context, address string, plain bool) (net.Conn, error) {
 				return dial(ctx, policy, address, plain, max(timeout, challengeTimeout))
 			},
-			Proxy:   policy.Proxy,
-			MaxIdle: maxRequests,
+			Proxy:    policy.Proxy,
+			MaxIdle:  maxRequests,
+			MaxFiles: capacity.files,
 		},
-		guard:      policy,
-		timeout:    timeout,
-		challenges: make(chan struct{}, maxRequests),
+		guard:          policy,
+		timeout:        timeout,
+		capacity:       capacity,
+		challenges:     make(chan struct{}, challenges),
+		lateChallenges: make(chan struct{}, max(challenges/2, 1)),
 	}
 }
+
+// Capacity says what the limit on open files allows.
+func (c *Client) Capacity() Capacity { return c.capacity }
+
+// Timeout is how long a delivery to the endpoint may take.
+func (c *Client) Timeout(*outbound.Endpoint) time.Duration { return c.timeout }
 
 // Close closes the idle connections. Open requests end through their contexts.
 func (c *Client) Close() { c.wire.Close() }
 
 // Send makes one attempt at b, which must hold an event. Nothing touches the events once it has returned.
+// If the result is void, the caller should send b again: at once if it is stale, or after ShortagePause.
 //
 // written, if not nil, is called at most once and on the caller's goroutine, when the body has been
 // consumed: from then on the request neither touches b.Events and their bytes nor keeps them alive.
 // It must not block.
 func (c *Client) Send(ctx context.Context, b outbound.Batch, written func()) outbound.Result {
 	result := outbound.Result{WebhookID: webhookID(b), Started: time.Now()}
-	to := c.prepared(b.Endpoint)
+	to, timeout := c.prepared(b.Endpoint), c.Timeout(b.Endpoint)
 	if to.err != nil {
 		result.Err = describe(to.err)
 		return result
@@ -56,19 +81,27 @@ func (c *Client) Send(ctx context.Context, b outbound.Batch, written func()) out
 	p := newPost(to, b, result.WebhookID, result.Started, written)
 	defer p.close()
 
-	deadline := result.Started.Add(c.timeout)
-	reply, err := c.wire.Do(ctx, to.origin, deadline, p, nil)
+	do := c.wire.Do
+	if to.stale.take(result.WebhookID) {
+		do = c.wire.DoFresh
+	}
+	reply, err := do(ctx, to.origin, result.Started.Add(timeout), p, nil)
 	if err == nil {
 		result.Duration, result.StatusCode = reply.Arrived.Sub(result.Started), reply.StatusCode
 		result.RetryAfter = retryAfter(reply, reply.Arrived)
 		return result
 	}
 	result.Duration = time.Since(result.Started)
-	switch {
+	switch shortage := httpwire.ShortageOf(err); {
 	case ctx.Err() != nil:
 		result.Err = "cut before a reply came"
-	case result.Duration >= c.timeout:
-		result.Err = timedOut(c.timeout)
+	case shortage != nil:
+		result.Err, result.Shortage = shortage.Error(), true
+	case errors.Is(err, httpwire.ErrStale):
+		result.Err, result.Stale = err.Error(), true
+		to.stale.add(result.WebhookID)
+	case result.Duration >= timeout:
+		result.Err = timedOut(timeout, err)
 	default:
 		result.Err = describe(err)
 	}

@@ -26,6 +26,7 @@ type destination struct {
 	keys                    [][]byte
 	// spare saves most requests the setting up of the keys. Signing never waits, so one is enough.
 	spare atomic.Pointer[signature.Signer]
+	stale staleBatches
 }
 
 func (c *Client) prepared(e *outbound.Endpoint) *destination {

@@ -30,6 +30,9 @@ type challengeFailure struct {
 	reason string
 	// temporary marks a failure that is worth trying again: a timeout, a failed connection, a 429 or a 5xx.
 	temporary bool
+	timedOut  bool
+	// shortage marks a failure that is this process's own.
+	shortage bool
 }
 
 // VerifyEndpoint is VerifyIntent for a caller that wants only the end.
@@ -47,8 +50,9 @@ func (c *Client) VerifyIntent(ctx context.Context, e *outbound.Endpoint, topic s
 		return httpwire.ErrUnusableURL
 	}
 	giveUp := time.Now().Add(intentTimeout)
-	for wait := firstChallengeWait; ; wait = min(2*wait, maxChallengeWait) {
-		failure := c.challenge(ctx, e, topic, leaseSeconds)
+	for wait, late := firstChallengeWait, false; ; wait = min(2*wait, maxChallengeWait) {
+		failure, lost := despiteShortage(ctx, retrying, func() *challengeFailure { return c.challenge(ctx, e, topic, leaseSeconds, late) })
+		giveUp = giveUp.Add(lost)
 		switch {
 		case failure == nil:
 			return nil
@@ -61,6 +65,7 @@ func (c *Client) VerifyIntent(ctx context.Context, e *outbound.Endpoint, topic s
 				intentTimeout.Minutes(), failure.reason)
 		}
 		retrying(failure.reason)
+		late = failure.timedOut
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
@@ -69,13 +74,46 @@ func (c *Client) VerifyIntent(ctx context.Context, e *outbound.Endpoint, topic s
 	}
 }
 
-func (c *Client) challenge(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int) *challengeFailure {
+// despiteShortage repeats try until it ends in something other than our own shortage, and says how long that took.
+func despiteShortage(ctx context.Context, retrying func(cause string), try func() *challengeFailure) (_ *challengeFailure, lost time.Duration) {
+	for began := time.Now(); ; lost = time.Since(began) {
+		failure := try()
+		if failure == nil || !failure.shortage {
+			return failure, lost
+		}
+		if lost >= maxShortagePause { // a shorter one is not worth a status
+			retrying(failure.reason)
+		}
+		select {
+		case <-ctx.Done():
+			return failure, lost
+		case <-time.After(ShortagePause(lost)):
+		}
+	}
+}
+
+// enter takes a place, unless ctx ends first.
+func enter(ctx context.Context, places chan<- struct{}) bool {
 	select {
-	case c.challenges <- struct{}{}:
-		defer func() { <-c.challenges }()
+	case places <- struct{}{}:
+		return true
 	case <-ctx.Done():
+		return false
+	}
+}
+
+// challenge makes one try. late says that the one before it timed out.
+func (c *Client) challenge(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int, late bool) *challengeFailure {
+	if late {
+		if !enter(ctx, c.lateChallenges) {
+			return &challengeFailure{}
+		}
+		defer func() { <-c.lateChallenges }()
+	}
+	if !enter(ctx, c.challenges) {
 		return &challengeFailure{}
 	}
+	defer func() { <-c.challenges }()
 
 	var random [16]byte
 	_, _ = rand.Read(random[:]) // documented never to fail
@@ -92,6 +130,10 @@ func (c *Client) challenge(ctx context.Context, e *outbound.Endpoint, topic stri
 	var answer bytes.Buffer
 	deadline := time.Now().Add(challengeTimeout)
 	reply, err := c.wire.Do(ctx, to.origin, deadline, head, &answer)
+	if errors.Is(err, httpwire.ErrStale) {
+		deadline = time.Now().Add(challengeTimeout)
+		reply, err = c.wire.DoFresh(ctx, to.origin, deadline, head, &answer)
+	}
 
 	switch {
 	case err != nil && (reply.StatusCode == 0 || reply.StatusCode == http.StatusOK):
@@ -120,8 +162,11 @@ func challengeURL(u url.URL, topic, challenge string, leaseSeconds int) *url.URL
 }
 
 func failedChallenge(deadline time.Time, err error) *challengeFailure {
+	if shortage := httpwire.ShortageOf(err); shortage != nil {
+		return &challengeFailure{reason: shortage.Error(), shortage: true}
+	}
 	if !time.Now().Before(deadline) {
-		return &challengeFailure{reason: timedOut(challengeTimeout), temporary: true}
+		return &challengeFailure{reason: timedOut(challengeTimeout, err), temporary: true, timedOut: true}
 	}
 	_, refused := errors.AsType[*guard.Refusal](err)
 	if status, ok := errors.AsType[httpwire.ProxyStatus](err); ok {

@@ -65,32 +65,55 @@ func (s *scripted) serve(conn net.Conn, answer func(*http.Request) string, statu
 
 func theChallenge(r *http.Request) string { return " " + r.URL.Query().Get("hub.challenge") + "\r\n" }
 
-func TestCloseOfAnIdleConnectionIsNoFailure(t *testing.T) {
+func TestClosedConnectionIsStaleOnceAndThenAFailure(t *testing.T) {
 	for _, size := range []int{600, 100 << 10} {
-		for name, c := range map[string]struct {
-			idle      time.Duration
-			statuses  []int
-			delivered bool
-			requests  int
-		}{
-			"closed as the request left": {5 * time.Second, []int{200, hangsUp, 200}, true, 3},
-			"resent only once":           {5 * time.Second, []int{200, hangsUp}, false, 3},
-			"a handler hangs up":         {0, []int{200, hangsUp, 200}, false, 2},
-		} {
+		for _, idle := range []time.Duration{0, 5 * time.Second} {
 			synctest.Test(t, func(t *testing.T) {
-				client, server := scriptedClient(t, theChallenge, c.statuses...)
-				b := batchOf(&outbound.Endpoint{URL: "http://subscriber.invalid"}, envelopeOfSize(size))
-				client.Send(t.Context(), b, nil)
-				time.Sleep(c.idle)
+				client, server := scriptedClient(t, theChallenge, 200, hangsUp, 200, hangsUp)
+				endpoint := &outbound.Endpoint{URL: "http://subscriber.invalid"}
+				dropped, other := batchOf(endpoint, envelopeOfSize(size)), batchOf(endpoint, eepEnvelope)
+				other.Events[0].ID = []byte("other")
+				client.Send(t.Context(), other, nil)
+				time.Sleep(idle)
 				written := 0
-				result := client.Send(t.Context(), b, func() { written++ })
-				if result.Delivered() != c.delivered || len(server.bodies) != c.requests || written != 1 ||
-					server.bodies[c.requests-1] != server.bodies[0] {
-					t.Errorf("%s, %d bytes: %+v after %d requests, written %d times", name, size, result, len(server.bodies), written)
+				if result := client.Send(t.Context(), dropped, func() { written++ }); !result.Stale || written != 1 {
+					t.Errorf("%d bytes: %+v, written %d times", size, result, written)
+				}
+				// This leaves another kept connection, which the batch must not take.
+				if result := client.Send(t.Context(), other, nil); !result.Delivered() {
+					t.Errorf("got %+v", result)
+				}
+				if result := client.Send(t.Context(), dropped, nil); result.Void() || result.Delivered() || server.bodies[3] != server.bodies[1] {
+					t.Errorf("%d bytes: then %+v", size, result)
 				}
 			})
 		}
 	}
+}
+
+func TestEventsAreLetGoAsSoonAsTheyAreWritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, _ := scriptedClient(t, theChallenge, 200, silent)
+		b := batchOf(&outbound.Endpoint{URL: "http://subscriber.invalid"}, envelopeOfSize(100<<10))
+		client.Send(t.Context(), b, nil)
+		time.Sleep(5 * time.Second)
+		start, took := time.Now(), time.Hour
+		if result := client.Send(t.Context(), b, func() { took = time.Since(start) }); took > time.Millisecond || result.Void() {
+			t.Errorf("written after %v; %+v", took, result)
+		}
+	})
+}
+
+func TestChallengeOnAClosedConnectionIsRepeatedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, _ := scriptedClient(t, theChallenge, 200, hangsUp, 200)
+		for range 2 {
+			err := client.VerifyIntent(t.Context(), &outbound.Endpoint{URL: "http://subscriber.invalid"}, "events", 0, func(cause string) { t.Error(cause) })
+			if err != nil {
+				t.Error(err)
+			}
+		}
+	})
 }
 
 func TestChallengeKeepsTheQueryAndSendsTheHeaders(t *testing.T) {

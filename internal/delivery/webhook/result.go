@@ -33,7 +33,12 @@ func retryAfter(reply httpwire.Reply, now time.Time) time.Duration {
 	return 0
 }
 
-func timedOut(limit time.Duration) string { return "timeout: no reply within " + limit.String() }
+func timedOut(limit time.Duration, err error) string {
+	if _, ok := errors.AsType[*httpwire.HandshakeError](err); ok {
+		return "timeout: the TLS handshake did not finish within " + limit.String()
+	}
+	return "timeout: no reply within " + limit.String()
+}
 
 // describe puts a failed request in our own words. Those of a library may quote what the server sent,
 // or hold a local port.
@@ -96,11 +101,27 @@ func describeTLS(err error) string {
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return "TLS: the server does not speak it on this port"
 	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
-		return "TLS: the server refused the handshake (" + op.Err.Error() + ")"
+	if errors.Is(err, httpwire.ErrRenegotiations) {
+		return httpwire.ErrRenegotiations.Error()
 	}
-	if strings.HasPrefix(err.Error(), "tls: ") {
-		return "TLS: the handshake failed"
+	// The words of an alert are from a fixed list.
+	op, isNetwork := errors.AsType[*net.OpError](err)
+	_, inHandshake := errors.AsType[*httpwire.HandshakeError](err)
+	switch {
+	case isNetwork && op.Op == "remote error":
+		return "TLS: the server refused the connection (" + strings.TrimPrefix(op.Err.Error(), "tls: ") + ")"
+	case isNetwork && op.Op == "local error":
+		return "TLS: the server broke the protocol (" + strings.TrimPrefix(op.Err.Error(), "tls: ") + ")"
+	case inHandshake && wasClosed(err):
+		return "TLS: the connection was closed during the handshake; the server may want a client certificate, or a version before 1.2"
+	case inHandshake:
+		return "TLS: the handshake failed; the server must offer TLS 1.2 or later, with a current cipher suite"
+	case strings.HasPrefix(err.Error(), "tls: "):
+		return "TLS: the server broke the protocol"
 	}
 	return ""
+}
+
+func wasClosed(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }

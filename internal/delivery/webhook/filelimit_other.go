@@ -1,0 +1,5 @@
+//go:build !unix
+
+package webhook
+
+func fileLimit() int { return noFileLimit }
