@@ -303,6 +303,7 @@ components:
       type: object
       description: position and lag are null until the subscription has started on the partition.
       properties:
+        topic: {type: string}
         partition: {type: integer}
         position: {type: [integer, "null"], format: int64}
         end: {type: integer, format: int64}

@@ -56,8 +56,12 @@ func (d *Decoder) unquote(value []byte) []byte {
 // describe gives a plain record the attributes that make it an event.
 func (d *Decoder) describe(r *Record) {
 	d.set("specversion", d.keep(append(d.text, "1.0"...)))
-	withPartition := append(strconv.AppendInt(d.text, int64(r.Partition), 10), '-')
-	d.set("id", d.keep(strconv.AppendInt(withPartition, r.Offset, 10)))
+	id := d.text
+	if d.TopicInID {
+		id = append(append(id, r.Topic...), '-')
+	}
+	id = append(strconv.AppendInt(id, int64(r.Partition), 10), '-')
+	d.set("id", d.keep(strconv.AppendInt(id, r.Offset, 10)))
 	d.set("source", d.keep(append(append(d.text, "kafka://"...), r.Topic...)))
 	d.set("type", d.keep(append(d.text, r.Topic...)))
 	if !utf8.Valid(r.Key) {

@@ -21,6 +21,8 @@ type Decoder struct {
 	MaxBytes int
 	// Wrap makes an event of each record that is not marked as a CloudEvent by its headers.
 	Wrap bool
+	// TopicInID makes a wrapped record's id {topic}-{partition}-{offset}, and not {partition}-{offset}.
+	TopicInID bool
 
 	attributes []attribute
 	text       []byte // holds the attributes' names, and those values that are not a header's own bytes

@@ -20,6 +20,8 @@ const (
 type challengeResult struct {
 	challenge registrar.Challenge
 	refusal   error
+	// retrying, if it is set, is why one try failed. The challenge goes on.
+	retrying string
 }
 
 // challenges verifies intent for one registrar.
@@ -108,13 +110,19 @@ func (cs *challenges) verify(ctx context.Context, c registrar.Challenge, freeTur
 	aged := time.AfterFunc(youngFor, freeTurn)
 	s := c.Record.Subscription
 	endpoint := &outbound.Endpoint{SubscriptionID: c.ID, URL: s.DeliveryURL, Headers: s.Headers}
-	refusal := cs.client.VerifyEndpoint(ctx, endpoint, c.Topic, s.LeaseSeconds)
+	refusal := cs.client.VerifyIntent(ctx, endpoint, c.Topic, s.LeaseSeconds, func(cause string) {
+		cs.report(ctx, challengeResult{challenge: c, retrying: cause})
+	})
 	aged.Stop()
+	cs.report(ctx, challengeResult{challenge: c, refusal: refusal})
+}
+
+func (cs *challenges) report(ctx context.Context, result challengeResult) {
 	if ctx.Err() != nil {
 		return
 	}
 	select {
-	case cs.results <- challengeResult{c, refusal}:
+	case cs.results <- result:
 	case <-ctx.Done():
 	}
 }

@@ -7,9 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
@@ -22,14 +20,14 @@ const (
 	saveAtLeastEach = 30 * time.Second
 	// A large checkpoint is saved less often: saveEvery is added for each bytesPerInterval.
 	bytesPerInterval = 128 << 10
-	// The client holds commits back while the group is being joined, and checkpoints must not wait for that.
-	commitFor = 2 * time.Second
 )
 
 // committer makes a partition's snapshots durable, one at a time, beside the worker's loop.
 type committer struct {
 	w      *worker
 	member *membership
+	// restoring is the worker's before its loop starts, and progress that of the saves.
+	restoring, progress progress
 
 	snapshots chan partition.Snapshot
 	stopped   chan struct{}
@@ -41,11 +39,9 @@ type committer struct {
 	saving    atomic.Bool
 	failed    bool
 	written   []byte
+	decoding  checkpoint.Decoding
 	committed int64
 }
-
-// marker is the metadata of our commits. A committed offset without its marker was set by an operator.
-func marker(offset int64) string { return fmt.Sprintf("eep-stream/1 %d", offset) }
 
 func (c *committer) init(w *worker, member *membership) { c.w, c.member, c.committed = w, member, -1 }
 
@@ -89,7 +85,7 @@ func (c *committer) offer(now time.Time) time.Time {
 // partition would otherwise keep that one, with its old positions and failures, for good.
 // Any goroutine may call it.
 func (c *committer) noticeStaleWriter() {
-	if ours := c.writtenAt.Load(); ours > 0 && c.w.p.store.Checkpoints.OffsetOf(checkpoint.Place{Partition: c.w.partition}) > ours {
+	if ours := c.writtenAt.Load(); ours > 0 && c.w.p.store.Checkpoints.At(c.w.place()).Offset > ours {
 		c.overwritten.Store(true)
 		c.w.inbox.wake()
 	}
@@ -99,9 +95,10 @@ func (c *committer) noticeStaleWriter() {
 func (c *committer) trySave(ctx context.Context, s partition.Snapshot) error {
 	attempt, cancel := context.WithTimeout(ctx, kafkaconn.AskTimeout)
 	defer cancel()
-	err := c.save(attempt, s)
+	err := c.progress.failed(c.save(attempt, s))
 	switch {
 	case err == nil || ctx.Err() != nil:
+		c.progress.done()
 	case kafkaconn.Permanent(err):
 		return kafkaconn.Explain(err, "saving positions")
 	default:
@@ -136,7 +133,7 @@ func (c *committer) finish() {
 		w.log.Warn("could not save the last positions: the next owner may repeat some requests", "error", err)
 		return
 	}
-	briefly, cancel := context.WithTimeout(w.alive, commitFor)
+	briefly, cancel := context.WithTimeout(w.alive, commitEvery+commitFor)
 	defer cancel()
 	if err := persist(briefly, c.saveOffset); err != nil {
 		w.log.Info("the last positions are saved, but the next owner will have to commit the offset", "error", err)
@@ -152,6 +149,7 @@ func (c *committer) save(ctx context.Context, s partition.Snapshot) error {
 }
 
 func (c *committer) saveCheckpoint(ctx context.Context, s partition.Snapshot) error {
+	c.progress.try("writing to topic " + c.w.p.names.DeadLetters)
 	if err := c.w.letters.Wait(ctx); err != nil {
 		return fmt.Errorf("waiting for dead letters to be written: %w", err)
 	}
@@ -159,18 +157,29 @@ func (c *committer) saveCheckpoint(ctx context.Context, s partition.Snapshot) er
 		return err
 	}
 	s.Checkpoint.Sort()
-	if value := s.Checkpoint.Encode(); c.overwritten.Swap(false) || !bytes.Equal(value, c.written) {
+	value, decoding := s.Checkpoint.Encode(), s.Checkpoint.Decoding
+	if c.overwritten.Swap(false) || !bytes.Equal(value, c.written) || decoding != c.decoding {
 		// A write that is given up may still land, so what was written before no longer counts.
 		c.written = nil
-		record := &kgo.Record{Topic: c.w.p.names.Checkpoints, Key: s.Checkpoint.Key(), Value: value}
+		record := c.w.p.checkpointRecord(s.Checkpoint, value)
+		c.progress.try("writing to topic " + record.Topic)
 		offset, err := logio.Write(ctx, c.w.p.client, record)
 		if err != nil {
 			return err
 		}
-		c.written = value
+		c.written, c.decoding = value, decoding
 		c.writtenAt.Store(offset)
 	}
 	return nil
+}
+
+// checkpointRecord returns the record of a checkpoint whose encoding is value.
+func (p *Processor) checkpointRecord(c *checkpoint.Checkpoint, value []byte) *kgo.Record {
+	record := &kgo.Record{Topic: p.names.Checkpoints, Key: c.Key(), Value: value}
+	if c.Decoding != (checkpoint.Decoding{}) {
+		record.Headers = []kgo.RecordHeader{{Key: checkpoint.DecodingHeader, Value: c.Decoding.Encode()}}
+	}
+	return record
 }
 
 func (c *committer) saveOffset(ctx context.Context, s partition.Snapshot) error {
@@ -178,35 +187,10 @@ func (c *committer) saveOffset(ctx context.Context, s partition.Snapshot) error 
 		return nil
 	}
 	c.committed = checkpoint.Unstarted
-	if err := c.commit(ctx, s.Commit); err != nil {
+	c.progress.try("committing the offset")
+	if err := c.member.commit(ctx, c.w.topicPartition(), s.Commit); err != nil {
 		return fmt.Errorf("committing offset %d in group %q: %w", s.Commit, c.w.p.cfg.Group, err)
 	}
 	c.committed = s.Commit
 	return nil
-}
-
-func (c *committer) commit(ctx context.Context, offset int64) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, commitFor)
-	defer cancel()
-	ctx = kgo.PreCommitFnContext(ctx, func(req *kmsg.OffsetCommitRequest) error {
-		// The client leaves out a topic that it knows to have been deleted.
-		for _, t := range req.Topics {
-			for i := range t.Partitions {
-				t.Partitions[i].Metadata = new(marker(offset))
-			}
-		}
-		return nil
-	})
-	offsets := map[string]map[int32]kgo.EpochOffset{c.w.p.names.Events: {c.w.partition: {Epoch: -1, Offset: offset}}}
-	c.member.client.CommitOffsetsSync(ctx, offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, resp *kmsg.OffsetCommitResponse, failure error) {
-		if err = failure; err != nil {
-			return
-		}
-		for _, t := range resp.Topics {
-			for _, p := range t.Partitions {
-				err = kerr.ErrorForCode(p.ErrorCode)
-			}
-		}
-	})
-	return err
 }

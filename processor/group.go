@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -21,13 +22,11 @@ type group struct {
 	p *Processor
 
 	mu      sync.Mutex
-	workers map[int32]*worker
+	member  *membership
+	workers map[topicPartition]*worker
 	joined  bool
 	leaving bool
 }
-
-// membership is what the workers need of the group.
-type membership struct{ client *kgo.Client }
 
 func (g *group) run(running, services context.Context) error {
 	p := g.p
@@ -36,7 +35,7 @@ func (g *group) run(running, services context.Context) error {
 	defer abandon()
 	cl, err := p.newClient(
 		kgo.WithContext(membership),
-		kgo.ConsumerGroup(p.cfg.Group), kgo.ConsumeTopics(p.names.Events), kgo.DisableAutoCommit(),
+		kgo.ConsumerGroup(p.cfg.Group), kgo.ConsumeTopics(p.names.AllEvents...), kgo.DisableAutoCommit(),
 		kgo.Balancers(kgo.CooperativeStickyBalancer()),
 		kgo.SessionTimeout(p.cfg.SessionTimeout), kgo.HeartbeatInterval(min(time.Second, p.cfg.SessionTimeout/4)),
 		kgo.RebalanceTimeout(max(p.cfg.SessionTimeout, 2*(drainFor+saveFor))),
@@ -46,12 +45,12 @@ func (g *group) run(running, services context.Context) error {
 			return map[string]map[int32]kgo.Offset{}, nil
 		}),
 		kgo.OnPartitionsAssigned(func(_ context.Context, cl *kgo.Client, added map[string][]int32) {
-			g.assigned(services, cl, added[p.names.Events])
+			g.assigned(services, cl, added)
 		}),
 		kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
-			g.release(revoked[p.names.Events], drainFor)
+			g.release(revoked, drainFor)
 		}),
-		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { g.lost(lost[p.names.Events]) }),
+		kgo.OnPartitionsLost(func(_ context.Context, _ *kgo.Client, lost map[string][]int32) { g.lost(lost) }),
 	)
 	if err != nil {
 		return err
@@ -63,7 +62,10 @@ func (g *group) run(running, services context.Context) error {
 	p.log.Info("stopping: finishing open requests")
 	g.mu.Lock()
 	g.leaving = true
-	owned := slices.Collect(maps.Keys(g.workers))
+	owned := make(map[string][]int32)
+	for at := range g.workers {
+		owned[at.topic] = append(owned[at.topic], at.partition)
+	}
 	g.mu.Unlock()
 	g.release(owned, drainFor)
 
@@ -101,40 +103,47 @@ func (g *group) watch(ctx context.Context, cl *kgo.Client) error {
 	return nil
 }
 
-func (g *group) assigned(services context.Context, cl *kgo.Client, partitions []int32) {
+func (g *group) assigned(services context.Context, cl *kgo.Client, added map[string][]int32) {
+	p := g.p
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.leaving {
 		return
 	}
-	if !g.joined || len(partitions) > 0 {
-		g.p.log.Info("partitions assigned", "group", g.p.cfg.Group, "partitions", partitions)
+	if g.member == nil {
+		g.member = newMembership(cl, p.client, p.cfg.Group)
 	}
-	g.joined = true
-	for _, partition := range partitions {
-		if g.workers[partition] == nil {
-			g.workers[partition] = startWorker(services, g.p, &membership{client: cl}, g.p.events, partition)
+	for _, topic := range p.events {
+		partitions := added[topic.Name]
+		if !g.joined || len(partitions) > 0 {
+			p.log.Info("partitions assigned", "group", p.cfg.Group, "topic", topic.Name, "partitions", partitions)
+		}
+		for _, partition := range partitions {
+			if at := (topicPartition{topic.Name, partition}); g.workers[at] == nil {
+				g.workers[at] = startWorker(services, p, g.member, topic, partition)
+			}
 		}
 	}
+	g.joined = true
 }
 
-func (g *group) lost(partitions []int32) {
+func (g *group) lost(lost map[string][]int32) {
 	g.mu.Lock()
 	g.joined = false
 	g.mu.Unlock()
-	if len(partitions) > 0 {
-		g.p.log.Warn("partitions lost: their new owner goes on from the last checkpoint", "partitions", partitions)
-	}
-	g.release(partitions, 0)
+	g.logPartitions(slog.LevelWarn, "partitions lost: their new owner goes on from the last checkpoint", lost)
+	g.release(lost, 0)
 }
 
 // release returns once the partitions' workers have ended.
-func (g *group) release(partitions []int32, drain time.Duration) {
+func (g *group) release(released map[string][]int32, drain time.Duration) {
 	var ending []*worker
 	g.mu.Lock()
-	for _, partition := range partitions {
-		if w := g.workers[partition]; w != nil {
-			ending = append(ending, w)
+	for topic, partitions := range released {
+		for _, partition := range partitions {
+			if w := g.workers[topicPartition{topic, partition}]; w != nil {
+				ending = append(ending, w)
+			}
 		}
 	}
 	g.mu.Unlock()
@@ -145,8 +154,20 @@ func (g *group) release(partitions []int32, drain time.Duration) {
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	maps.DeleteFunc(g.workers, func(_ int32, w *worker) bool { return slices.Contains(ending, w) })
-	g.p.log.Info("partitions released", "partitions", partitions)
+	for _, w := range ending {
+		if at := w.topicPartition(); g.workers[at] == w {
+			delete(g.workers, at)
+		}
+	}
+	g.logPartitions(slog.LevelInfo, "partitions released", released)
+}
+
+func (g *group) logPartitions(level slog.Level, message string, byTopic map[string][]int32) {
+	for _, topic := range g.p.events {
+		if partitions := byTopic[topic.Name]; len(partitions) > 0 {
+			g.p.log.Log(context.Background(), level, message, "topic", topic.Name, "partitions", slices.Sorted(slices.Values(partitions)))
+		}
+	}
 }
 
 func (g *group) owned() []*worker {

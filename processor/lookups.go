@@ -12,7 +12,8 @@ import (
 
 // lookups is the starts that wait to be turned into offsets.
 type lookups struct {
-	signal chan struct{}
+	signal   chan struct{}
+	progress progress
 
 	mu      sync.Mutex
 	waiting []partition.Lookup
@@ -47,10 +48,12 @@ func (w *worker) lookUpStarts(ctx context.Context) error {
 		}
 		waiting := w.lookups.take()
 		slices.Sort(waiting)
-		err := w.p.ask(ctx, "finding where subscriptions start", func(ctx context.Context) (err error) {
-			waiting, err = w.lookUp(ctx, waiting)
+		lister := w.offsetLister()
+		err := w.p.askNoting(ctx, &w.lookups.progress, "finding where subscriptions start", func(ctx context.Context) (err error) {
+			waiting, err = w.lookUp(ctx, lister, waiting)
 			return err
 		})
+		w.lookups.progress.done()
 		if err != nil {
 			return err
 		}
@@ -58,13 +61,9 @@ func (w *worker) lookUpStarts(ctx context.Context) error {
 }
 
 // lookUp answers the sorted look-ups, and returns those that an error left open.
-func (w *worker) lookUp(ctx context.Context, waiting []partition.Lookup) ([]partition.Lookup, error) {
-	list := func(q logio.Query) (logio.Found, error) {
-		found, err := logio.List(ctx, w.p.client, w.p.names.Events, []int32{w.partition}, q)
-		return found[w.partition], err
-	}
+func (w *worker) lookUp(ctx context.Context, lister *offsetLister, waiting []partition.Lookup) ([]partition.Lookup, error) {
 	// An end listed after a search that found nothing could lie past an event produced in between.
-	end, err := list(logio.LogEnd)
+	end, err := lister.list(ctx, logio.LogEnd)
 	if err != nil {
 		return waiting, err
 	}
@@ -73,7 +72,7 @@ func (w *worker) lookUp(ctx context.Context, waiting []partition.Lookup) ([]part
 		if byTime {
 			q = logio.FirstAt(int64(waiting[0]))
 		}
-		found, err := list(q)
+		found, err := lister.list(ctx, q)
 		if err != nil {
 			return waiting, err
 		}
@@ -94,5 +93,5 @@ func (w *worker) lookUp(ctx context.Context, waiting []partition.Lookup) ([]part
 }
 
 func (w *worker) Sampled(revision int64) (int64, bool) {
-	return w.p.samples.before(revision, w.partition, time.Now())
+	return w.p.samples.before(revision, w.topicPartition(), time.Now())
 }

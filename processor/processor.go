@@ -1,5 +1,5 @@
 // Package processor runs one member of an eep-stream group: it reads its share of the events
-// topic and delivers to every subscription that selects an event.
+// topics and delivers to every subscription that selects an event.
 //
 // This package holds the loops. The decisions are made by the state machines under processor/internal.
 package processor
@@ -23,6 +23,8 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/kafka/joint"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/state/store"
@@ -51,20 +53,23 @@ type Processor struct {
 
 	store    *store.Store
 	samples  samples
+	offsets  *joint.Calls[offsetQuestion, map[offsetQuestion]logio.Found]
 	load     load
 	buffer   *buffer
 	webhooks *webhook.Client
 	group    group
 	sender   atomic.Pointer[sender.Sender]
 	ran      atomic.Bool
+	// registering is the progress of the registrar, while this processor has it.
+	registering progress
 
 	// Run sets the rest before it joins the group.
-	fail       func(error)
-	client     *kgo.Client
-	deployment store.Deployment
-	identity   *checkpoint.Identity
-	events     *eventsTopic
-	fetching   fetching
+	fail     func(error)
+	client   *kgo.Client
+	identity *checkpoint.Identity
+	// events has the longest served topic first. Every member reads that, and the owner of its partition 0 is the registrar.
+	events   []*eventsTopic
+	fetching fetching
 	// statusEndAtStart separates the subscriptions that existed when an operator reset the offsets from later ones.
 	statusEndAtStart int64
 	letters          *deadletter.Writer
@@ -79,7 +84,8 @@ func New(cfg Config) (*Processor, error) {
 	}
 	p := &Processor{cfg: cfg, names: topics.NamesFor(cfg.TopicPrefix, cfg.EventsTopic), log: cmp.Or(cfg.Logger, slog.Default())}
 	p.buffer = newBuffer(cfg.MaxBufferBytes)
-	p.group.p, p.group.workers = p, make(map[int32]*worker)
+	p.group.p, p.group.workers = p, make(map[topicPartition]*worker)
+	p.offsets = joint.New(0, p.listTogether)
 
 	registry := cfg.Metrics
 	if registry == nil {
@@ -198,7 +204,7 @@ func (p *Processor) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
 
 func (p *Processor) gauges() metrics.Gauges {
 	g := metrics.Gauges{
-		HeadLag: make(map[int32]int64), Subscriptions: p.store.Table.Phases(), BufferLimit: p.cfg.MaxBufferBytes,
+		HeadLag: make(map[metrics.Partition]int64), Subscriptions: p.store.Table.Phases(), BufferLimit: p.cfg.MaxBufferBytes,
 		KafkaUp: p.samples.answering(time.Now()),
 	}
 	if requests := p.sender.Load(); requests != nil {
@@ -208,8 +214,8 @@ func (p *Processor) gauges() metrics.Gauges {
 		g.Partitions++
 		g.LanesBehind += w.shown.behind.Load()
 		g.BufferBytes += w.shown.buffered.Load()
-		if end, known := p.samples.end(w.partition); known && w.shown.loaded.Load() {
-			g.HeadLag[w.partition] = max(end-w.shown.head.Load(), 0)
+		if end, known := p.samples.readableEnd(w.topicPartition()); known && w.shown.loaded.Load() {
+			g.HeadLag[metrics.Partition{Topic: w.topic.Name, Number: w.partition}] = max(end-w.shown.head.Load(), 0)
 		}
 	}
 	return g

@@ -8,10 +8,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/processor/internal/ondemand"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
 )
@@ -22,12 +24,20 @@ const (
 	roundEvery = 50 * time.Millisecond
 	// A dead registrar's open transaction holds up readers of status until it is fenced, or for this long.
 	transactionTimeout = 20 * time.Second
+	// The client would otherwise ask for a missing coordinator for most of a minute without a word.
+	findCoordinatorFor = 1500 * time.Millisecond
 )
 
-// register answers subscriptions for as long as this processor owns events partition 0.
+// errNoCoordinator is the cause when Kafka cannot run transactions.
+var errNoCoordinator = errors.New("Kafka has no transaction coordinator, so no subscription is answered: " + //nolint:staticcheck // Kafka is a name
+	"the brokers' transaction.state.log.replication.factor (default 3) and transaction.state.log.min.isr (default 2) " +
+	"must not exceed the number of brokers that are up; with one broker, set both to 1")
+
+// register answers subscriptions for as long as this processor owns the registrar's partition.
 func (p *Processor) register(ctx context.Context) error {
+	defer p.registering.done()
 	return kafkaconn.Retry(ctx, p.log, "writing statuses", func() error {
-		err := p.registrarTerm(ctx)
+		err := p.registering.failed(p.registrarTerm(ctx))
 		if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) {
 			// If the partition has moved, the group revokes it during this pause, so we do not fence the successor.
 			_ = kafkaconn.Sleep(ctx, 2*time.Second)
@@ -50,13 +60,15 @@ type term struct {
 
 func (p *Processor) registrarTerm(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
+	p.registering.try("taking over the registrar's transactional id")
 	t := &term{p: p, challenges: startChallenges(ctx, p.webhooks)}
 	defer t.challenges.tasks.Wait()
 	defer cancel()
 
 	var err error
 	t.producer, err = p.newClient(kgo.WithContext(ctx), kgo.TransactionalID(p.cfg.TopicPrefix+"registrar"),
-		kgo.TransactionTimeout(transactionTimeout), kgo.ProducerLinger(0), kgo.DefaultProduceTopic(p.names.Status))
+		kgo.TransactionTimeout(transactionTimeout), kgo.ProducerLinger(0), kgo.DefaultProduceTopic(p.names.Status),
+		kgo.RetryTimeoutFn(registrarRetryTimeout))
 	if err != nil {
 		return err
 	}
@@ -65,9 +77,11 @@ func (p *Processor) registrarTerm(ctx context.Context) error {
 	defer context.AfterFunc(ctx, t.producer.Close)()
 
 	// Initialising fences the predecessor, so what is read next is all that it will ever have written.
-	if _, _, err := t.producer.ProducerID(ctx); err != nil {
-		return fmt.Errorf("taking over transactional id %q: %w", p.cfg.TopicPrefix+"registrar", err)
+	if err := t.fence(ctx); err != nil {
+		return err
 	}
+	p.registering.passed()
+	p.registering.try("reading the state topics")
 	if err := p.store.SyncTableTo(ctx, logio.LogEnd); err != nil {
 		return err
 	}
@@ -75,7 +89,7 @@ func (p *Processor) registrarTerm(ctx context.Context) error {
 		return err
 	}
 	t.registrar = registrar.New(registrar.Settings{
-		EventsTopic: p.names.Events, VerifyIntent: p.cfg.VerifyIntent, PauseAfter: p.cfg.PauseAfterFailures,
+		EventsTopic: p.events[0].Name, VerifyIntent: p.cfg.VerifyIntent, PauseAfter: p.cfg.PauseAfterFailures,
 	}, p.store.Table)
 	for {
 		if err := t.turn(ctx); err != nil {
@@ -84,18 +98,38 @@ func (p *Processor) registrarTerm(ctx context.Context) error {
 	}
 }
 
+func registrarRetryTimeout(key int16) time.Duration {
+	if key == kmsg.FindCoordinator.Int16() || key == kmsg.InitProducerID.Int16() {
+		return findCoordinatorFor
+	}
+	return transactionTimeout
+}
+
+func (t *term) fence(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, kafkaconn.AskTimeout)
+	defer cancel()
+	_, _, err := t.producer.ProducerID(ctx)
+	if errors.Is(err, kerr.CoordinatorNotAvailable) || errors.Is(err, kerr.NotEnoughReplicas) || errors.Is(err, kerr.InvalidReplicationFactor) {
+		err = fmt.Errorf("%w (%w)", errNoCoordinator, err)
+	}
+	if err != nil {
+		return fmt.Errorf("taking over transactional id %q: %w", t.p.cfg.TopicPrefix+"registrar", err)
+	}
+	return nil
+}
+
 func (t *term) turn(ctx context.Context) error {
 	tableChanged, checkpointsChanged := t.p.store.Table.Changed(), t.p.store.Checkpoints.Changed()
 	if err := t.observe(); err != nil {
 		return kafkaconn.Final(err)
 	}
 	for len(t.challenges.results) > 0 {
-		v := <-t.challenges.results
-		t.registrar.Verified(v.challenge, v.refusal)
+		t.take(<-t.challenges.results)
 	}
 	if t.registrar.Pending(time.Now()) {
 		return t.round(ctx)
 	}
+	t.p.registering.done()
 
 	var leaseEnds <-chan time.Time
 	if at := t.registrar.NextExpiry(); !at.IsZero() {
@@ -103,7 +137,7 @@ func (t *term) turn(ctx context.Context) error {
 	}
 	select {
 	case v := <-t.challenges.results:
-		t.registrar.Verified(v.challenge, v.refusal)
+		t.take(v)
 	case <-tableChanged:
 	case <-checkpointsChanged:
 	case <-leaseEnds:
@@ -112,11 +146,20 @@ func (t *term) turn(ctx context.Context) error {
 	return ctx.Err()
 }
 
+func (t *term) take(v challengeResult) {
+	if v.retrying != "" {
+		t.registrar.Retrying(v.challenge, v.retrying, time.Now())
+	} else {
+		t.registrar.Verified(v.challenge, v.refusal)
+	}
+}
+
+// observe shows the registrar the checkpoints of every served topic, whether or not this processor reads it.
 func (t *term) observe() error {
-	var partitions []checkpoint.Place
-	partitions, t.observed = t.p.store.Checkpoints.ChangedSince(t.observed)
-	for _, partition := range partitions {
-		c, err := t.p.store.Checkpoints.Latest(partition)
+	var places []checkpoint.Place
+	places, t.observed = t.p.store.Checkpoints.ChangedSince(t.observed)
+	for _, place := range places {
+		c, err := t.p.store.Checkpoints.At(place).DecodeReports()
 		if err != nil {
 			return err
 		}
@@ -129,7 +172,7 @@ func (t *term) observe() error {
 
 func (t *term) round(ctx context.Context) error {
 	began := time.Now()
-	partitions, err := t.p.countPartitions(ctx)
+	partitions, err := t.countPartitions(ctx)
 	if err != nil {
 		return err
 	}
@@ -143,19 +186,47 @@ func (t *term) round(ctx context.Context) error {
 		if err := t.publish(ctx, plan.Writes); err != nil {
 			return err
 		}
-	} else if t.challenges.backlog() < keysPerRound {
+	}
+	t.p.registering.done()
+	if len(plan.Writes) == 0 && t.challenges.backlog() < keysPerRound {
 		return nil
 	}
 	return kafkaconn.Sleep(ctx, roundEvery-time.Since(began))
 }
 
+// countPartitions tells the registrar of the added topics, and returns the count of the first. An
+// added topic that cannot be looked up is left out, so that it holds up no answer.
+func (t *term) countPartitions(ctx context.Context) (first int32, err error) {
+	p := t.p
+	err = p.askNoting(ctx, &p.registering, "looking up the events topics", func(ctx context.Context) error {
+		found, err := p.survey(ctx)
+		if err != nil {
+			return err
+		}
+		var added []statusrecord.TopicSize
+		for _, served := range p.store.Checkpoints.Served() {
+			switch topic := found[served.Name]; {
+			case served.Added == nil:
+				first, err = topic.Partitions, topic.Err
+			case topic.Partitions > 0:
+				added = append(added, statusrecord.TopicSize{Topic: served.Name, Partitions: topic.Partitions})
+			}
+		}
+		t.registrar.SetAddedTopics(added)
+		return err
+	})
+	return first, err
+}
+
 // publish returns once the table shows the writes.
 func (t *term) publish(ctx context.Context, writes []registrar.Write) error {
+	t.p.registering.try("writing to topic " + t.p.names.Status)
 	end, err := t.write(ctx, writes)
 	if err != nil {
 		return fmt.Errorf("writing to topic %s: %w", t.p.names.Status, err)
 	}
 	t.p.logStatuses(writes)
+	t.p.registering.try("reading back topic " + t.p.names.Status)
 	return t.p.store.Table.Await(ctx, 0, end)
 }
 
@@ -183,9 +254,9 @@ func (t *term) write(ctx context.Context, writes []registrar.Write) (int64, erro
 	return records[len(records)-1].Offset + 1, nil
 }
 
-// startRegistrar makes the owner of partition 0 the registrar, and the sender of on-demand requests.
+// startRegistrar makes the owner of the longest served topic's partition 0 the registrar, and the sender of on-demand requests.
 func (w *worker) startRegistrar() {
-	if w.partition == 0 {
+	if w.topic == w.p.events[0] && w.partition == 0 {
 		w.spawn(w.alive, w.p.register)
 		w.spawn(w.serving, ondemand.Runner{Store: w.p.store, Sender: w.p.sender.Load(), WrapEvents: w.p.cfg.WrapEvents}.Serve)
 	}

@@ -2,42 +2,53 @@ package processor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
 // restore returns the checkpoint to go on from, once the table is at least as new as it.
+// Workers that restore at the same time share their requests.
 func (w *worker) restore(ctx context.Context) (*checkpoint.Checkpoint, error) {
-	p := w.p
+	p, restoring := w.p, &w.committer.restoring
+	defer restoring.done()
+	restoring.try("reading topic " + p.names.Checkpoints)
 	if err := p.store.SyncCheckpoints(ctx); err != nil {
 		return nil, err
 	}
-	from, err := p.store.Checkpoints.Latest(checkpoint.Place{Partition: w.partition})
+	from, err := p.store.Checkpoints.At(w.place()).Decode()
 	if err != nil {
 		return nil, fmt.Errorf("topic %s: %w", p.names.Checkpoints, err)
 	}
-	if from == nil {
+	first := from == nil
+	if first {
 		if from, err = w.firstCheckpoint(ctx); err != nil {
 			return nil, err
 		}
 	}
+	restoring.try(fmt.Sprintf("reading topics %s and %s", p.names.Subscriptions, p.names.Status))
 	if err := p.store.SyncTable(ctx); err != nil {
 		return nil, err
 	}
 	if err := p.store.Table.Await(ctx, 0, from.StatusEnd); err != nil {
 		return nil, err
 	}
+	if added := w.topic.served.Added; first && added != nil && int(w.partition) >= len(added.From) {
+		p.store.Table.Read(func(v table.View) { placeUnlisted(from, v) })
+	}
 
-	committed, err := w.committedOffset(ctx)
+	var committed kadm.Offset
+	err = p.askNoting(ctx, restoring, fmt.Sprintf("reading the offsets of group %q", p.cfg.Group), func(ctx context.Context) (err error) {
+		committed, err = w.committer.member.committed(ctx, w.topicPartition())
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -48,13 +59,20 @@ func (w *worker) restore(ctx context.Context) (*checkpoint.Checkpoint, error) {
 }
 
 // firstCheckpoint puts the head at the log's end and every subscription at its own start. For an
-// adopted topic, it puts the head and the subscriptions from before at the log's start.
+// adopted topic, it puts the head and the subscriptions from before at the log's start; for an added
+// one, where its record says.
 func (w *worker) firstCheckpoint(ctx context.Context) (*checkpoint.Checkpoint, error) {
+	if added := w.topic.served.Added; added != nil {
+		first := added.First(w.partition)
+		// As in repairCheckpoints, Kafka may have lost statuses since.
+		first.ForgetFrom(w.p.statusEndAtStart)
+		return first, nil
+	}
 	id, place := w.p.identity, logio.CommittedEnd
 	if id.AdoptedAt > 0 {
 		place = logio.LogStart
 	}
-	head, err := w.p.offset(ctx, w.p.names.Events, w.partition, place)
+	head, err := w.restoredOffset(ctx, place)
 	if err != nil {
 		return nil, err
 	}
@@ -63,30 +81,36 @@ func (w *worker) firstCheckpoint(ctx context.Context) (*checkpoint.Checkpoint, e
 	}, nil
 }
 
-// committedOffset is at -1 if the group has none.
-func (w *worker) committedOffset(ctx context.Context) (kadm.Offset, error) {
-	p, committed := w.p, kadm.Offset{At: -1}
-	err := p.ask(ctx, fmt.Sprintf("reading the offsets of group %q", p.cfg.Group), func(ctx context.Context) error {
-		offsets, err := kadm.NewClient(p.client).FetchOffsets(ctx, p.cfg.Group)
-		if errors.Is(err, kerr.GroupIDNotFound) {
-			return nil
+// placeUnlisted is for the first checkpoint of a partition that came after its topic was added. A start
+// "now" whose registrar did not know of the topic may be older than the partition, so it gets all of that.
+func placeUnlisted(first *checkpoint.Checkpoint, v table.View) {
+	for route := range v.Routes() {
+		_, listed := route.Start.PartitionsOf(first.AddedTopic)
+		if !listed && route.Start.Kind == statusrecord.StartNow && route.Epoch >= first.StatusEnd {
+			first.Entries = append(first.Entries, checkpoint.Entry{Epoch: route.Epoch, Offset: first.Served, Dormant: route.Mode == table.Dormant})
 		}
-		if found, ok := offsets.Lookup(p.names.Events, w.partition); ok && err == nil {
-			committed, err = found.Offset, found.Err
-		}
+	}
+	first.Sort()
+}
+
+func (w *worker) restoredOffset(ctx context.Context, q logio.Query) (int64, error) {
+	var found logio.Found
+	lister := w.offsetLister()
+	err := w.p.askNoting(ctx, &w.committer.restoring, "listing the offsets of topic "+w.topic.Name, func(ctx context.Context) (err error) {
+		found, err = lister.list(ctx, q)
 		return err
 	})
-	return committed, err
+	return found.Offset, err
 }
 
 // obeyReset makes the reset durable and marks the offset as ours before anything is delivered.
 func (w *worker) obeyReset(ctx context.Context, from *checkpoint.Checkpoint, asked int64) (*checkpoint.Checkpoint, error) {
 	p := w.p
-	start, err := p.offset(ctx, p.names.Events, w.partition, logio.LogStart)
+	start, err := w.restoredOffset(ctx, logio.LogStart)
 	if err != nil {
 		return nil, err
 	}
-	end, err := p.offset(ctx, p.names.Events, w.partition, logio.LogEnd)
+	end, err := w.restoredOffset(ctx, logio.LogEnd)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +129,8 @@ func (w *worker) obeyReset(ctx context.Context, from *checkpoint.Checkpoint, ask
 	reset.StatusEnd = max(reset.StatusEnd, p.statusEndAtStart)
 	w.log.Warn("the group's offset was reset by an operator: every active subscription goes on from there",
 		"offset", offset, "was", from.Served)
-	return reset, p.ask(ctx, "saving an offset reset", func(ctx context.Context) error {
+	defer w.committer.progress.done()
+	return reset, p.askNoting(ctx, &w.committer.restoring, "saving an offset reset", func(ctx context.Context) error {
 		return w.committer.save(ctx, partition.Snapshot{Checkpoint: reset, Commit: offset})
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sort"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
@@ -29,8 +28,9 @@ const (
 // sample holds the ends of the events partitions, listed before the end of the subscriptions topic. So a
 // subscription record at or past subscriptionsEnd was written after every event below those ends.
 type sample struct {
-	began            time.Time
-	ends             map[int32]logio.Found
+	began time.Time
+	// ends has, by topic and partition, an offset or unlisted. It never changes.
+	ends             map[string][]int64
 	subscriptionsEnd int64
 	// outdated is when a later record was first seen, or zero.
 	outdated time.Time
@@ -39,7 +39,7 @@ type sample struct {
 // samples turns the start "now" into offsets without trusting any timestamp.
 // Of samples with the same subscriptionsEnd it keeps only the last.
 type samples struct {
-	partitions atomic.Int32
+	logEnds
 
 	mu   sync.Mutex
 	kept []sample
@@ -58,20 +58,39 @@ func (p *Processor) sampleEnds(ctx context.Context) error {
 }
 
 func (p *Processor) takeSample(ctx context.Context) error {
-	list := func(topic string, partitions int32, within time.Duration) (map[int32]logio.Found, error) {
-		ctx, cancel := context.WithTimeout(ctx, within)
-		defer cancel()
-		return logio.List(ctx, p.client, topic, logio.Partitions(int(partitions)), logio.LogEnd)
-	}
 	began := time.Now()
-	// A partition without a leader does not spoil the sample for the others. Its reader reports it.
-	ends, _ := list(p.names.Events, p.samples.partitions.Load(), time.Second)
-	subscriptions, err := list(p.names.Subscriptions, 1, sampleServesFor)
-	if err != nil {
+	heads := make(map[topicPartition]int64)
+	for _, w := range p.group.owned() {
+		if w.shown.loaded.Load() {
+			heads[w.topicPartition()] = w.shown.head.Load()
+		}
+	}
+	var listing sync.WaitGroup
+	for _, t := range p.events {
+		if due := p.samples.due(t.Name, t.partitions.Load(), heads, began); len(due) > 0 {
+			// A partition without a leader does not spoil the sample for the others. Its reader reports it.
+			listing.Go(func() { _ = p.listLogEnds(ctx, t.Name, due, time.Second) })
+		}
+	}
+	listing.Wait()
+	if err := p.listLogEnds(ctx, p.names.Subscriptions, []int32{0}, sampleServesFor); err != nil {
 		return err
 	}
-	p.samples.add(sample{began: began, ends: ends, subscriptionsEnd: subscriptions[0].Offset}, time.Now())
+	next := sample{began: began, ends: make(map[string][]int64, len(p.events)), subscriptionsEnd: p.samples.all(p.names.Subscriptions)[0]}
+	for _, t := range p.events {
+		next.ends[t.Name] = p.samples.all(t.Name)
+	}
+	p.samples.add(next, time.Now())
 	return nil
+}
+
+func (p *Processor) listLogEnds(ctx context.Context, topic string, partitions []int32, within time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
+	began := time.Now()
+	found, err := logio.List(ctx, p.client, topic, partitions, logio.LogEnd)
+	p.samples.listed(topic, partitions, found, began)
+	return err
 }
 
 func (s *samples) add(next sample, now time.Time) {
@@ -79,6 +98,9 @@ func (s *samples) add(next sample, now time.Time) {
 	defer s.mu.Unlock()
 	if n := len(s.kept); n > 0 {
 		last := &s.kept[n-1]
+		if sameEnds(next.ends, last.ends) {
+			next.ends = last.ends
+		}
 		switch {
 		case next.subscriptionsEnd < last.subscriptionsEnd:
 			// A new leader has not caught up yet.
@@ -95,8 +117,10 @@ func (s *samples) add(next sample, now time.Time) {
 	s.kept = append(s.kept, next)
 }
 
+func sameEnds(a, b map[string][]int64) bool { return maps.EqualFunc(a, b, slices.Equal) }
+
 // before returns the partition's end just before the subscription record at that revision was written.
-func (s *samples) before(revision int64, partition int32, now time.Time) (int64, bool) {
+func (s *samples) before(revision int64, at topicPartition, now time.Time) (int64, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	later := sort.Search(len(s.kept), func(i int) bool { return s.kept[i].subscriptionsEnd > revision })
@@ -108,31 +132,24 @@ func (s *samples) before(revision int64, partition int32, now time.Time) (int64,
 	if writtenBy.IsZero() {
 		writtenBy = now
 	}
-	end, listed := last.ends[partition]
-	return end.Offset, listed && writtenBy.Sub(last.began) <= sampleServesFor
+	ends := last.ends[at.topic]
+	if int(at.partition) >= len(ends) || ends[at.partition] == unlisted {
+		return 0, false
+	}
+	return ends[at.partition], writtenBy.Sub(last.began) <= sampleServesFor
 }
 
 func (s *samples) pause() time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if n := len(s.kept); n > 1 && s.kept[n-1].began.Sub(s.kept[n-2].began) < sampleOftenFor && !maps.Equal(s.kept[n-1].ends, s.kept[n-2].ends) {
+	if n := len(s.kept); n > 1 && s.kept[n-1].began.Sub(s.kept[n-2].began) < sampleOftenFor && !sameEnds(s.kept[n-1].ends, s.kept[n-2].ends) {
 		return sampleOftenEvery
 	}
 	return sampleEvery
 }
 
-func (s *samples) newest() sample {
+func (s *samples) answering(now time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.kept) == 0 {
-		return sample{}
-	}
-	return s.kept[len(s.kept)-1]
+	return len(s.kept) > 0 && now.Sub(s.kept[len(s.kept)-1].began) < 5*time.Second
 }
-
-func (s *samples) end(partition int32) (int64, bool) {
-	end, listed := s.newest().ends[partition]
-	return end.Offset, listed
-}
-
-func (s *samples) answering(now time.Time) bool { return now.Sub(s.newest().began) < 5*time.Second }

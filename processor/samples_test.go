@@ -3,8 +3,6 @@ package processor
 import (
 	"testing"
 	"time"
-
-	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
 func TestNowIsTheLastSampleBeforeTheRecord(t *testing.T) {
@@ -12,7 +10,7 @@ func TestNowIsTheLastSampleBeforeTheRecord(t *testing.T) {
 	at := func(seconds float64) time.Time { return began.Add(time.Duration(seconds * float64(time.Second))) }
 	var s samples
 	take := func(seconds float64, eventsEnd, subscriptionsEnd int64) {
-		s.add(sample{began: at(seconds), ends: map[int32]logio.Found{0: {Offset: eventsEnd}}, subscriptionsEnd: subscriptionsEnd}, at(seconds))
+		s.add(sample{began: at(seconds), ends: map[string][]int64{"a": {eventsEnd, unlisted}, "b": {7}}, subscriptionsEnd: subscriptionsEnd}, at(seconds))
 	}
 	take(0, 100, 5)
 	take(0.25, 110, 5)
@@ -30,11 +28,12 @@ func TestNowIsTheLastSampleBeforeTheRecord(t *testing.T) {
 		{revision: 5, now: 600, want: 110},
 		{revision: 6, now: 600, want: 110},
 		{revision: 6, partition: 1, now: 60, want: -1},
+		{revision: 6, partition: 2, now: 60, want: -1},
 		{revision: 7, now: 60, want: -1},
 		{revision: 8, now: 60.2, want: 900},
 		{revision: 8, now: 90, want: -1},
 	} {
-		got, known := s.before(c.revision, c.partition, at(c.now))
+		got, known := s.before(c.revision, topicPartition{"a", c.partition}, at(c.now))
 		if !known {
 			got = -1
 		}

@@ -90,7 +90,9 @@ func (d *deployment) registrar() *processor {
 			if err != nil {
 				return err
 			}
-			if _, owned := metrics[`eep_head_lag_events{partition="0"}`]; owned {
+			// The first release has no topic label.
+			_, plain := metrics[`eep_head_lag_events{partition="0"}`]
+			if _, labelled := metrics[`eep_head_lag_events{partition="0",topic="`+eventsTopic+`"}`]; plain || labelled {
 				owners = append(owners, p)
 			}
 		}

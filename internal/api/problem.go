@@ -49,11 +49,23 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 			s.Logger.Warn("an API call failed", "route", r.Pattern, "error", err)
 		}
 		w.Header().Set("Retry-After", "5")
-		problem = &state.Problem{Status: http.StatusServiceUnavailable, Detail: "the subscriptions cannot be reached now: try again"}
+		problem = &state.Problem{Status: http.StatusServiceUnavailable, Detail: unavailableDetail(err)}
 	}
 	body := problemBody{Type: "about:blank", Problem: *problem, Code: errorCodes[problem.Status], Message: problem.Error()}
 	body.Title = cmp.Or(body.Title, strings.ToLower(http.StatusText(problem.Status)))
 	writeJSON(w, problem.Status, "application/problem+json", body)
+}
+
+func unavailableDetail(err error) string {
+	const cause = "another producer has left a transaction open on the subscriptions topic, which the operator can end"
+	switch held, is := errors.AsType[manage.TransactionError](err); {
+	case !is:
+		return "the subscriptions cannot be reached now: try again"
+	case held.Written:
+		return cause + ": the change is stored, and takes effect then"
+	default:
+		return cause + ": nothing was changed, so try again"
+	}
 }
 
 func reply[T any](w http.ResponseWriter, status int, body T) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +24,7 @@ func newPublishCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "publish [FILE]",
 		Short: "Produce events to the events topic",
-		Long: `Produce the events of FILE, or of standard input, to the events topic.
+		Long: `Produce the events of FILE, or of standard input, to the events topic. If --events-topic lists several, it is the last.
 
 The input is JSON, a JSON array, JSON Lines or YAML. It is read to its end and checked before any event is produced.
 Events with the same key go to the same partition, and so are delivered in order.`,
@@ -43,6 +44,10 @@ Events with the same key go to the same partition, and so are delivered in order
 func (p *publishCommand) run(cmd *cobra.Command, args []string) error {
 	if _, _, err := p.connection.settings(); err != nil { // before waiting for input
 		return err
+	}
+	// Subscriptions get an event from any of a deployment's topics alike, so one of them will do.
+	if listed := strings.Split(p.connection.eventsTopic, ","); len(listed) > 1 {
+		p.connection.eventsTopic = listed[len(listed)-1]
 	}
 	events, err := p.events.read(cmd, args)
 	if err != nil {

@@ -115,7 +115,7 @@ func newSubscriptionsDeleteCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := op.Commit(ctx, changes); err != nil {
+			if err := op.Commit(ctx, changes, defaultWait); err != nil {
 				return err
 			}
 			reports := make([]changeReport, len(changes))

@@ -107,14 +107,14 @@ func (op operator) printLog(log manage.Log) error {
 		op.cmd.PrintErrln("no attempts are logged: nothing was sent, or the processors' --delivery-log leaves it out")
 		return nil
 	}
-	table := newTextTable(op.cmd.OutOrStdout(), "TIME", "OUTCOME", "ATTEMPT", "PARTITION", "OFFSETS", "EVENTS", "TOOK", "RESULT")
+	table := newTextTable(op.cmd.OutOrStdout(), "TIME", "OUTCOME", "ATTEMPT", "TOPIC", "PARTITION", "OFFSETS", "EVENTS", "TOOK", "RESULT")
 	for _, a := range log.Attempts {
-		var partition, offsets string
-		if a.Partition >= 0 { // a test event has neither
-			partition, offsets = strconv.Itoa(int(a.Partition)), offsetRange(a.FirstOffset, a.LastOffset)
+		var topic, partition, offsets string
+		if a.Partition >= 0 { // a test event has none of them
+			topic, partition, offsets = a.Topic, strconv.Itoa(int(a.Partition)), offsetRange(a.FirstOffset, a.LastOffset)
 		}
 		took := time.Duration(a.DurationMS) * time.Millisecond
-		table.row(timeWords(a.Timestamp), a.Outcome, strconv.Itoa(a.Attempt), partition, offsets, firstAndCount(a.EventIDs), took.String(), a.Result())
+		table.row(timeWords(a.Timestamp), a.Outcome, strconv.Itoa(a.Attempt), topic, partition, offsets, firstAndCount(a.EventIDs), took.String(), a.Result())
 	}
 	return table.flush()
 }

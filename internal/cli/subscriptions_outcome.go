@@ -35,7 +35,7 @@ func (op operator) commit(ctx context.Context, changes []manage.Change, rejected
 		}
 	}
 	writing := startProgress(op.cmd, "writing "+plural.Count(writes, "subscription"), 0)
-	err := op.Commit(ctx, changes)
+	err := op.Commit(ctx, changes, op.wait)
 	writing.stop()
 	if err != nil && writes > 1 {
 		return fmt.Errorf("%w\nsome may have been written: it is safe to run the command again", err)
@@ -46,7 +46,7 @@ func (op operator) commit(ctx context.Context, changes []manage.Change, rejected
 	interrupted := op.AwaitAnswers(ctx, changes, op.wait, waiting.add)
 	waiting.stop()
 	// The report is printed even after an interruption, as it holds the secrets that were generated.
-	reports, failures := op.reportChanges(changes, rejected)
+	reports, failures := op.reportChanges(ctx, changes, rejected)
 	if err := op.printChanges(reports); err != nil || interrupted == nil {
 		return errors.Join(err, failures)
 	}
@@ -54,7 +54,7 @@ func (op operator) commit(ctx context.Context, changes []manage.Change, rejected
 }
 
 // reportChanges also returns an error that names each change which did not take effect.
-func (op operator) reportChanges(changes []manage.Change, rejected rejectionError) ([]changeReport, error) {
+func (op operator) reportChanges(ctx context.Context, changes []manage.Change, rejected rejectionError) ([]changeReport, error) {
 	var (
 		reports             []changeReport
 		faults              []error
@@ -81,9 +81,11 @@ func (op operator) reportChanges(changes []manage.Change, rejected rejectionErro
 		op.cmd.PrintErrf("%s still to answer the challenge: it is tried for 10 minutes, and events are kept meanwhile\n", plural.Count(pending, "endpoint"))
 	}
 	if unanswered > 0 && op.wait > 0 {
-		faults = append(faults, fmt.Errorf(
-			"%s stored, but no processor answered within %s: start `eep-stream run` on these topics, or pass --wait 0",
-			plural.Count(unanswered, "subscription"), op.wait))
+		cause := op.OpenTransaction(ctx)
+		if cause == nil {
+			cause = errors.New("start `eep-stream run` on these topics, or pass --wait 0")
+		}
+		faults = append(faults, fmt.Errorf("%s stored, but no processor answered within %s: %w", plural.Count(unanswered, "subscription"), op.wait, cause))
 	}
 	return reports, errors.Join(faults...)
 }

@@ -97,13 +97,13 @@ func printDiagnosis(out io.Writer, d manage.Diagnosis) error {
 	}
 
 	fmt.Fprintln(out)
-	lags := newTextTable(out, "PARTITION", "POSITION", "END", "LAG")
+	lags := newTextTable(out, "TOPIC", "PARTITION", "POSITION", "END", "LAG")
 	for _, l := range d.Partitions {
 		position, behind := "not started", ""
 		if l.Position != nil {
 			position, behind = strconv.FormatInt(*l.Position, 10), strconv.FormatInt(*l.Records, 10)
 		}
-		lags.row(strconv.Itoa(int(l.Partition)), position, strconv.FormatInt(l.End, 10), behind)
+		lags.row(l.Topic, strconv.Itoa(int(l.Partition)), position, strconv.FormatInt(l.End, 10), behind)
 	}
 	if err := lags.flush(); err != nil {
 		return err

@@ -111,9 +111,12 @@ func printTopicReports(out io.Writer, reports []topics.Report) error {
 func newAdoptCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "adopt",
-		Short: "Accept a new events topic, from its start",
-		Long: `Accept another events topic, another group, or a topic that was deleted and made again. Stop every processor first.
-Subscriptions read a new events topic from its start; what they were still owed from the old one is given up.`,
+		Short: "Accept that a topic or the group was replaced or left out",
+		Long: `Accept another group, a topic that was deleted and made again, or that --events-topic leaves out a topic that was served.
+Stop every processor first, and give the --events-topic that they will have. Adding an events topic needs no adoption.
+
+What subscriptions were still owed from a topic that is left out or made again is given up. They read a topic that was
+made again, or that is new while another is left out, from its start. No position moves in the other events topics.`,
 		Example: "  eep-stream topics adopt --brokers kafka:9092 --events-topic orders-v2",
 		Args:    positional(),
 	}

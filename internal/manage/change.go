@@ -94,8 +94,11 @@ func (c Caller) rewrite(ctx context.Context, id string, change edit) (View, erro
 
 // writeLocked writes what change makes of the subscription, while no other locked call can write it.
 func (c Caller) writeLocked(ctx context.Context, id string, change edit) (written draft, err error) {
+	if err := c.awaitWritable(ctx); err != nil {
+		return draft{}, err
+	}
 	// Looking first keeps a stranger from holding the lock.
-	if _, err := c.find(ctx, id); err != nil {
+	if _, err := c.get(id); err != nil {
 		return draft{}, err
 	}
 	digest := sha256.Sum256([]byte(id))

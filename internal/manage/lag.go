@@ -8,7 +8,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 )
 
-// Lag says how far a subscription was from the end of the events topic at its last checkpoints.
+// Lag says how far a subscription was from the ends of the events topics at its last checkpoints.
 // It counts records, whether or not the subscription selects them.
 type Lag struct {
 	Records    int64          `json:"lag"`
@@ -17,6 +17,7 @@ type Lag struct {
 
 // PartitionLag has no Position and no Records until the subscription has started on the partition.
 type PartitionLag struct {
+	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	Position  *int64 `json:"position"`
 	End       int64  `json:"end"`
@@ -28,31 +29,51 @@ func (c Caller) viewWithLag(ctx context.Context, s stored) (View, error) {
 	if err := c.loadCheckpoints(ctx, doing); err != nil {
 		return View{}, err
 	}
-	topic := c.names.Events
-	if identity := c.store.Checkpoints.Identity(); identity != nil {
-		// The positions are offsets of the processors' topic, whatever a command's --events-topic says.
-		topic = identity.EventsTopic
-	}
-	ends, err := logio.Ends(ctx, c.store.Client(), topic)
-	if err != nil {
-		return View{}, kafkaconn.Explain(err, doing)
+	// The positions are offsets of the processors' topics, whatever a command's --events-topic says.
+	topics := c.store.Checkpoints.Served()
+	if len(topics) == 0 {
+		for _, name := range c.names.AllEvents {
+			topics = append(topics, checkpoint.ServedTopic{Name: name})
+		}
 	}
 	view := s.view()
-	view.Lag = &Lag{Partitions: make([]PartitionLag, len(ends))}
-	epoch, started := s.Status.Epoch()
-	for _, partition := range logio.Partitions(len(ends)) {
-		latest, err := c.store.Checkpoints.Latest(checkpoint.Place{Partition: partition})
-		if err != nil {
+	view.Lag = &Lag{Partitions: []PartitionLag{}}
+	for _, topic := range topics {
+		if err := c.addLag(ctx, view.Lag, s, topic); err != nil {
 			return View{}, kafkaconn.Explain(err, doing)
 		}
-		lag := PartitionLag{Partition: partition, End: ends[partition]}
-		if latest != nil && started {
-			if position := latest.Find(epoch).Offset; position != checkpoint.Unstarted {
-				lag.Position, lag.Records = &position, new(max(lag.End-position, 0))
-				view.Records += *lag.Records
-			}
-		}
-		view.Partitions[partition] = lag
 	}
 	return view, nil
+}
+
+func (c Caller) addLag(ctx context.Context, total *Lag, s stored, topic checkpoint.ServedTopic) error {
+	ends, err := logio.Ends(ctx, c.store.Client(), topic.Name)
+	if err != nil {
+		return err
+	}
+	for _, partition := range logio.Partitions(len(ends)) {
+		position, err := c.position(s, topic, partition)
+		if err != nil {
+			return err
+		}
+		lag := PartitionLag{Topic: topic.Name, Partition: partition, End: ends[partition]}
+		if position != checkpoint.Unstarted {
+			lag.Position, lag.Records = &position, new(max(lag.End-position, 0))
+			total.Records += *lag.Records
+		}
+		total.Partitions = append(total.Partitions, lag)
+	}
+	return nil
+}
+
+func (c Caller) position(s stored, topic checkpoint.ServedTopic, partition int32) (int64, error) {
+	epoch, started := s.Status.Epoch()
+	if !started {
+		return checkpoint.Unstarted, nil
+	}
+	latest, err := c.store.Checkpoints.At(topic.Place(partition)).DecodeEpoch(epoch)
+	if latest == nil {
+		return checkpoint.Unstarted, err
+	}
+	return latest.Find(epoch).Offset, nil
 }

@@ -107,8 +107,9 @@ func (c Caller) noteStatus(change *Change) {
 	}
 }
 
-// Commit writes a plan. After an error, some of it may have been written.
-func (c Caller) Commit(ctx context.Context, changes []Change) error {
+// Commit writes a plan. After an error, some of it may have been written. wait is how long it waits for
+// another producer's transaction that keeps the records from being read.
+func (c Caller) Commit(ctx context.Context, changes []Change, wait time.Duration) error {
 	if err := c.requireAdmin(); err != nil {
 		return err
 	}
@@ -118,7 +119,7 @@ func (c Caller) Commit(ctx context.Context, changes []Change) error {
 			drafts = append(drafts, *change.draft)
 		}
 	}
-	return c.write(ctx, drafts...)
+	return c.writeWaiting(ctx, wait, drafts)
 }
 
 // AwaitAnswers waits until each subscription is answered and past its challenge, and then updates the

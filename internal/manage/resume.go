@@ -40,13 +40,17 @@ func (c Caller) justFailed(ctx context.Context, s stored) bool {
 		c.log.Warn("going by the status alone, as the delivery log cannot be read", "error", err)
 		return false
 	}
-	failing := make(map[int32]bool)
+	type place struct {
+		topic     string
+		partition int32
+	}
+	failing := make(map[place]bool)
 	for _, a := range log.Attempts {
 		// A test event has no partition, and is not retried.
-		if a.Partition >= 0 && a.Outcome != deliverylog.Delivered {
-			failing[a.Partition] = true
+		if at := (place{a.Topic, a.Partition}); a.Partition >= 0 && a.Outcome != deliverylog.Delivered {
+			failing[at] = true
 		} else {
-			delete(failing, a.Partition)
+			delete(failing, at)
 		}
 	}
 	return len(failing) > 0

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -121,6 +122,11 @@ func (c Caller) findAll(ctx context.Context, keep func(stored) bool) ([]stored, 
 
 // write writes the drafts in order, and returns once the table has read them back.
 func (s *Service) write(ctx context.Context, drafts ...draft) error {
+	return s.writeWaiting(ctx, transactionWait, drafts)
+}
+
+// writeWaiting is write, and waits that long for a transaction that hides the records.
+func (s *Service) writeWaiting(ctx context.Context, wait time.Duration, drafts []draft) error {
 	if len(drafts) == 0 {
 		return nil
 	}
@@ -131,5 +137,5 @@ func (s *Service) write(ctx context.Context, drafts ...draft) error {
 	if err := logio.Produce(ctx, s.store.Client(), records...); err != nil {
 		return kafkaconn.Explain(err, "writing to topic "+s.names.Subscriptions)
 	}
-	return s.store.Table.Await(ctx, records[len(records)-1].Offset+1, 0)
+	return s.awaitRecords(ctx, records[len(records)-1].Offset+1, wait, true)
 }

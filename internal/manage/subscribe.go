@@ -48,6 +48,9 @@ func (c Caller) Subscribe(ctx context.Context, body []byte) (s Subscribed, creat
 	if err := c.admit(fresh.subscription, nil); err != nil {
 		return s, false, err
 	}
+	if err := c.awaitWritable(ctx); err != nil {
+		return s, false, err
+	}
 	var written draft
 	err = c.store.WithLock(ctx, "request-"+fresh.requestDigest(), func(ctx context.Context) (err error) {
 		written, err = c.renewOrCreate(ctx, asked, fresh)

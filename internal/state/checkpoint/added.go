@@ -84,3 +84,42 @@ func (s *Set) indexOf(name string) int {
 // AddedTopics returns the record that holds for each name, dropped ones too, in the order of the log.
 // They must not be changed.
 func (s *Set) AddedTopics() []*AddedTopic { return slices.Clone(s.added) }
+
+// ServedTopic is an events topic that the stored positions are in.
+type ServedTopic struct {
+	Name string
+	ID   TopicID
+	// Added is nil for the topic that was served first.
+	Added *AddedTopic
+}
+
+// Place names one of the topic's partitions.
+func (t ServedTopic) Place(partition int32) Place {
+	if t.Added == nil {
+		return Place{Partition: partition}
+	}
+	return Place{t.Name, partition}
+}
+
+// Served lists the events topics, the longest served first. Only an adoption changes which that is.
+func (s *Set) Served() []ServedTopic {
+	var served []ServedTopic
+	if id := s.identity; id != nil && !id.EventsDropped {
+		served = append(served, ServedTopic{Name: id.EventsTopic, ID: s.BestID(id.EventsTopic, id.EventsID)})
+	}
+	for _, t := range s.added {
+		if !t.Dropped && !s.servedFirst(t.Name) {
+			served = append(served, ServedTopic{Name: t.Name, ID: s.BestID(t.Name, t.ID), Added: t})
+		}
+	}
+	return served
+}
+
+// servedFirst reports whether the name is the identity's. That overrides an added topic of the same
+// name, which the first release's `topics adopt` can leave behind.
+func (s *Set) servedFirst(name string) bool {
+	return s.identity != nil && !s.identity.EventsDropped && s.identity.EventsTopic == name
+}
+
+// WasAdded reports whether the topic is an added one, or was when it was last served.
+func (s *Set) WasAdded(name string) bool { return s.indexOf(name) >= 0 && !s.servedFirst(name) }

@@ -73,13 +73,22 @@ type Stored struct {
 	// Offset is the record's own, in the checkpoints topic.
 	Offset int64
 
-	place  Place
-	resets int64
-	value  []byte
+	place    Place
+	resets   int64
+	decoding Decoding
+	value    []byte
 }
 
 // Decode returns nil if there is no checkpoint.
 func (s Stored) Decode() (*Checkpoint, error) { return s.decodeWith(Decode) }
+
+// DecodeReports is Decode, but keeps only the entries that have trouble or gaps.
+func (s Stored) DecodeReports() (*Checkpoint, error) { return s.decodeWith(DecodeReports) }
+
+// DecodeEpoch is Decode, but keeps no entry except that of the epoch.
+func (s Stored) DecodeEpoch(epoch int64) (*Checkpoint, error) {
+	return s.decodeWith(func(value []byte) (*Checkpoint, error) { return DecodeEpoch(value, epoch) })
+}
 
 func (s Stored) decodeWith(decode func([]byte) (*Checkpoint, error)) (*Checkpoint, error) {
 	if s.value == nil {
@@ -93,7 +102,7 @@ func (s Stored) decodeWith(decode func([]byte) (*Checkpoint, error)) (*Checkpoin
 		}
 		return nil, fmt.Errorf("reading the checkpoint of %s at offset %d: %w", of, s.Offset, err)
 	}
-	c.AddedTopic = s.place.AddedTopic
+	c.AddedTopic, c.Decoding = s.place.AddedTopic, s.decoding
 	return c, nil
 }
 
@@ -129,13 +138,16 @@ func (s *Set) applyCheckpoint(r *event.Record) {
 	if s.latest == nil {
 		s.latest = make(map[slot]Stored)
 	}
-	s.latest[at] = Stored{Offset: r.Offset, place: at.Place, resets: key.Resets, value: bytes.Clone(r.Value)}
+	s.latest[at] = Stored{Offset: r.Offset, place: at.Place, resets: key.Resets, decoding: DecodingOf(r.Headers), value: bytes.Clone(r.Value)}
 }
 
 // generation is that of the topic's checkpoints that count.
 func (s *Set) generation(addedTopic string) int64 {
 	if addedTopic == "" && s.identity != nil {
 		return s.identity.Generation
+	}
+	if s.servedFirst(addedTopic) {
+		return -1
 	}
 	if i := s.indexOf(addedTopic); i >= 0 {
 		return s.added[i].Generation

@@ -34,56 +34,44 @@ func (s *Store) adopt(ctx context.Context, group string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored := s.Checkpoints.Identity()
-	if (stored == nil && statusEnd == 0) || (stored != nil && found.check(stored) == nil) {
+	stored := s.recorded()
+	if (stored.identity == nil && statusEnd == 0) || (stored.identity != nil && found.check(stored) == nil) {
 		return nil, nil
 	}
-	next, changes := nextIdentity(stored, found, statusEnd)
-	oldGroup := group
-	if stored != nil {
-		oldGroup = stored.Group
+	a := planAdoption(stored, found, statusEnd)
+	if stored.identity != nil {
+		group = stored.identity.Group
 	}
-	if err := requireStopped(ctx, s.client, oldGroup); err != nil {
+	if err := requireStopped(ctx, s.client, group); err != nil {
 		return nil, err
 	}
 	// The identity comes last, so that an adoption that fails halfway can simply be run again.
-	if stored != nil && stored.SubscriptionsID != next.SubscriptionsID {
+	if a.clearStatuses {
 		if err := s.clearStatuses(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if _, err := s.writeIdentity(ctx, next); err != nil {
+	for _, topic := range a.renewed {
+		// With no subscription that starts there, the head need not go back.
+		from := logio.LogStart
+		if a.statusEnd == 0 {
+			from = logio.CommittedEnd
+		}
+		if err := s.writeAdded(ctx, found, stored.nextRecord(topic), a.statusEnd, from); err != nil {
+			return nil, err
+		}
+	}
+	for _, topic := range a.dropped {
+		record := stored.nextRecord(topic)
+		record.Dropped = true
+		if err := s.writeRecord(ctx, record.Key(), record.Encode); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.writeRecord(ctx, []byte(checkpoint.IdentityKey), a.identity.Encode); err != nil {
 		return nil, err
 	}
-	return changes, nil
-}
-
-// nextIdentity returns the identity that follows the stored one, which is nil if it was lost.
-func nextIdentity(stored *checkpoint.Identity, found Deployment, statusEnd int64) (checkpoint.Identity, []string) {
-	const ownStart = "every subscription goes on from its own start, which repeats events"
-	next := found.identity()
-	if stored == nil {
-		return next, []string{fmt.Sprintf("topic %s is new: %s", found.Checkpoints.Name, ownStart)}
-	}
-	next.Serial, next.Generation, next.AdoptedAt = stored.Serial+1, stored.Generation, stored.AdoptedAt
-	var changes []string
-	if stored.Group != next.Group {
-		changes = append(changes, fmt.Sprintf("group %q takes over from %q", next.Group, stored.Group))
-	}
-	if stored.EventsTopic != next.EventsTopic || stored.EventsID != next.EventsID {
-		next.Generation, next.AdoptedAt = stored.Generation+1, statusEnd
-		changes = append(changes, fmt.Sprintf("events topic %s is new: every subscription reads it from its start", next.EventsTopic))
-	}
-	if stored.SubscriptionsID != next.SubscriptionsID {
-		next.Generation, next.AdoptedAt = stored.Generation+1, 0
-		changes = append(changes, fmt.Sprintf("topic %s is new: the old statuses are removed, and each record in it is a new subscription",
-			found.Subscriptions.Name))
-	}
-	if stored.StatusID != next.StatusID {
-		next.Generation, next.AdoptedAt = stored.Generation+1, 0
-		changes = append(changes, fmt.Sprintf("topic %s is new: %s", found.Status.Name, ownStart))
-	}
-	return next, changes
+	return a.changes, s.learnIDs(ctx, found.Events)
 }
 
 func requireStopped(ctx context.Context, cl *kgo.Client, group string) error {

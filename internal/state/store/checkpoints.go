@@ -12,7 +12,7 @@ import (
 
 const checkpointsWait = 5 * time.Second
 
-// Checkpoints holds the identity and each partition's latest checkpoint. It is safe for concurrent use.
+// Checkpoints holds the identity, the added topics and each partition's latest checkpoint. It is safe for concurrent use.
 type Checkpoints struct {
 	mu      sync.RWMutex
 	set     checkpoint.Set
@@ -104,20 +104,26 @@ func (c *Checkpoints) Identity() *checkpoint.Identity {
 	return c.set.Identity()
 }
 
-// Latest returns the partition's checkpoint, or nil.
-func (c *Checkpoints) Latest(p checkpoint.Place) (*checkpoint.Checkpoint, error) {
-	c.mu.RLock()
-	stored := c.set.At(p)
-	c.mu.RUnlock()
-	// A large checkpoint is slow to decode, and the topic's reader must not wait for that.
-	return stored.Decode()
-}
-
-// OffsetOf returns the offset of the partition's checkpoint, or 0 if it has none.
-func (c *Checkpoints) OffsetOf(p checkpoint.Place) int64 {
+// Served lists the events topics that the positions are in, the longest served first.
+func (c *Checkpoints) Served() []checkpoint.ServedTopic {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.set.At(p).Offset
+	return c.set.Served()
+}
+
+// WasAdded reports whether the events topic is an added one, or was when it was last served.
+func (c *Checkpoints) WasAdded(topic string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.set.WasAdded(topic)
+}
+
+// At returns the partition's latest checkpoint. The caller decodes it, as a large one is slow to
+// decode and the topic's reader must not wait for that.
+func (c *Checkpoints) At(p checkpoint.Place) checkpoint.Stored {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.set.At(p)
 }
 
 // ChangedSince lists the partitions whose checkpoint is at or after the offset, and returns the

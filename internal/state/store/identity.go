@@ -2,121 +2,187 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
-	"strings"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 )
 
-// Deployment is the group and the topics as the cluster has them now. A topic prefix is tied to one
-// group and to these very topics, as the stored positions mean nothing for any other.
-type Deployment struct {
-	Group                                      string
-	Events, Subscriptions, Status, Checkpoints logio.Topic
-	Partitions                                 int
+// recorded is what the checkpoints topic says of the deployment, with the ids that were learned later filled in.
+type recorded struct {
+	// identity is nil before the first processor has run.
+	identity *checkpoint.Identity
+	served   []checkpoint.ServedTopic
+	added    []*checkpoint.AddedTopic
 }
 
-// FindDeployment looks the topics up.
-func (s *Store) FindDeployment(ctx context.Context, group string) (Deployment, error) {
-	d, names := Deployment{Group: group}, s.Names
-	d.Events.Name, d.Subscriptions.Name, d.Status.Name, d.Checkpoints.Name = names.Events, names.Subscriptions, names.Status, names.Checkpoints
-	for _, topic := range []*logio.Topic{&d.Events, &d.Subscriptions, &d.Status, &d.Checkpoints} {
-		described, err := logio.Describe(ctx, s.client, *topic)
-		if err != nil {
-			return Deployment{}, err
-		}
-		topic.ID = described.TopicID
-		if topic == &d.Events {
-			d.Partitions = len(described.Partitions)
-		}
+func (s *Store) recorded() recorded {
+	s.Checkpoints.mu.RLock()
+	defer s.Checkpoints.mu.RUnlock()
+	set := &s.Checkpoints.set
+	r := recorded{served: set.Served(), added: set.AddedTopics()}
+	if set.Identity() != nil {
+		id := *set.Identity()
+		id.EventsID = set.BestID(id.EventsTopic, id.EventsID)
+		id.SubscriptionsID, id.StatusID = set.BestID(s.Names.Subscriptions, id.SubscriptionsID), set.BestID(s.Names.Status, id.StatusID)
+		r.identity = &id
 	}
-	return d, nil
+	return r
 }
 
-func (d *Deployment) identity() checkpoint.Identity {
-	id := func(t logio.Topic) checkpoint.TopicID { return checkpoint.IDOf(t.ID) }
-	return checkpoint.Identity{
-		Group: d.Group, EventsTopic: d.Events.Name,
-		EventsID: id(d.Events), SubscriptionsID: id(d.Subscriptions), StatusID: id(d.Status),
-	}
+func (r recorded) serves(topic string) bool {
+	return slices.ContainsFunc(r.served, func(t checkpoint.ServedTopic) bool { return t.Name == topic })
 }
 
-// check returns a permanent error for an identity that is not the deployment's.
-func (d *Deployment) check(stored *checkpoint.Identity) error {
-	now := d.identity()
-	var faults []string
-	if stored.Group != now.Group {
-		faults = append(faults, fmt.Sprintf(
-			"these topics belong to group %q, not %q: give that --group, or another --topic-prefix", stored.Group, now.Group))
-	}
-	madeAgain := func(t logio.Topic, was, is checkpoint.TopicID) {
-		if was != is {
-			faults = append(faults, fmt.Sprintf("topic %s was deleted and made again", t.Name))
+// nextRecord returns an empty record that would replace the topic's present one.
+func (r recorded) nextRecord(topic string) *checkpoint.AddedTopic {
+	next := &checkpoint.AddedTopic{Name: topic, Claim: rand.Text()}
+	for _, t := range r.added {
+		if t.Name == topic {
+			next.Generation = t.Generation + 1
 		}
 	}
-	if stored.EventsTopic != now.EventsTopic {
-		faults = append(faults, fmt.Sprintf("the stored positions are in events topic %s, not %s", stored.EventsTopic, now.EventsTopic))
-	} else {
-		madeAgain(d.Events, stored.EventsID, now.EventsID)
-	}
-	madeAgain(d.Subscriptions, stored.SubscriptionsID, now.SubscriptionsID)
-	madeAgain(d.Status, stored.StatusID, now.StatusID)
-	if len(faults) == 0 {
-		return nil
-	}
-	return refuse(strings.Join(faults, "; "))
+	return next
 }
 
-func refuse(cause string) error {
-	return kafkaconn.Refusal(fmt.Errorf(
-		"%s. If the change is meant, stop the processors and run `eep-stream topics adopt` with these same settings", cause))
+// ids has the stored id of each topic that the positions depend on.
+func (s *Store) ids(r recorded) map[string]checkpoint.TopicID {
+	ids := map[string]checkpoint.TopicID{s.Names.Subscriptions: r.identity.SubscriptionsID, s.Names.Status: r.identity.StatusID}
+	for _, t := range r.served {
+		ids[t.Name] = t.ID
+	}
+	return ids
 }
 
-// Claim records the identity if the prefix has none, and returns the one that holds unless check refuses it.
+// Claim records the identity if the prefix has none, and adds the events topics that are not served yet.
+// It returns the identity that holds, unless the stored positions are not the deployment's.
 func (s *Store) Claim(ctx context.Context, d Deployment) (*checkpoint.Identity, error) {
+	if err := s.claimIdentity(ctx, d); err != nil {
+		return nil, err
+	}
+	for _, t := range d.Events {
+		// Another processor's record may be the one that holds, so each is followed by a check.
+		stored := s.recorded()
+		if err := d.check(stored); err != nil {
+			return nil, err
+		}
+		if !stored.serves(t.Name) {
+			if err := s.addTopic(ctx, d, t, stored); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := s.learnIDs(ctx, append([]Topic{d.Subscriptions, d.Status}, d.Events...)); err != nil {
+		return nil, err
+	}
+	stored := s.recorded()
+	return stored.identity, d.check(stored)
+}
+
+func (s *Store) claimIdentity(ctx context.Context, d Deployment) error {
 	// The identity is written before any status, so in this order a status is never seen without it.
 	statusEnd, err := logio.Offset(ctx, s.client, d.Status.Name, 0, logio.LogEnd)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := s.SyncCheckpoints(ctx); err != nil {
-		return nil, err
-	}
-	if stored := s.Checkpoints.Identity(); stored != nil {
-		return stored, d.check(stored)
+	if err := s.SyncCheckpoints(ctx); err != nil || s.Checkpoints.Identity() != nil {
+		return err
 	}
 	if statusEnd > 0 {
-		return nil, refuse(fmt.Sprintf("topic %s has statuses but topic %s has no positions: it was deleted and made again, or emptied",
+		return refuse(fmt.Errorf("topic %s has statuses but topic %s has no positions: it was deleted and made again, or emptied",
 			d.Status.Name, d.Checkpoints.Name))
 	}
 
-	offset, err := s.writeIdentity(ctx, d.identity())
-	if err != nil {
-		return nil, err
-	}
-	if err := s.Checkpoints.await(ctx, offset+1); err != nil {
-		return nil, err
+	ours := d.identity()
+	if err := s.writeRecord(ctx, []byte(checkpoint.IdentityKey), ours.Encode); err != nil {
+		return err
 	}
 	first := s.Checkpoints.Identity()
-	refusal := d.check(first)
-	if refusal != nil {
-		// Another group got there first, and compaction would keep our record in place of theirs.
-		if _, err := s.writeIdentity(ctx, *first); err != nil {
-			s.Logger.Error("could not put back the identity record of another group", "error", err)
+	if ours.Version = first.Version; ours != *first {
+		// A processor with other settings got there first, and compaction would keep our record in place of theirs.
+		if err := s.writeRecord(ctx, []byte(checkpoint.IdentityKey), first.Encode); err != nil {
+			s.Logger.Error("could not put back the identity record of another processor", "error", err)
 		}
 	}
-	return first, refusal
+	return nil
 }
 
-func (s *Store) writeIdentity(ctx context.Context, id checkpoint.Identity) (int64, error) {
-	value, err := id.Encode()
+// addTopic has the subscriptions that exist read the topic from where it ends now.
+func (s *Store) addTopic(ctx context.Context, d Deployment, t Topic, stored recorded) error {
+	statusEnd, err := logio.Offset(ctx, s.client, d.Status.Name, 0, logio.CommittedEnd)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	record := &kgo.Record{Topic: s.Names.Checkpoints, Key: []byte(checkpoint.IdentityKey), Value: value}
-	return logio.Write(ctx, s.client, record)
+	record := stored.nextRecord(t.Name)
+	if err := s.writeAdded(ctx, d, record, statusEnd, logio.CommittedEnd); err != nil {
+		return err
+	}
+	if statusEnd > 0 {
+		s.Logger.Info("events topic added: the subscriptions that exist read it from where it ends now", "topic", t.Name)
+	}
+	return nil
+}
+
+// writeAdded completes the record so that the subscriptions below statusEnd start at that place of its topic, and writes it.
+func (s *Store) writeAdded(ctx context.Context, d Deployment, record *checkpoint.AddedTopic, statusEnd int64, from logio.Query) error {
+	t, _ := d.EventsTopic(record.Name)
+	partitions := logio.Partitions(int(t.Partitions))
+	found, err := logio.List(ctx, s.client, t.Name, partitions, from)
+	if err != nil {
+		return err
+	}
+	record.ID, record.SubscriptionsID, record.StatusID, record.StatusEnd = t.id(), d.Subscriptions.id(), d.Status.id(), statusEnd
+	for _, partition := range partitions {
+		record.From = append(record.From, found[partition].Offset)
+	}
+	return s.writeRecord(ctx, record.Key(), record.Encode)
+}
+
+// learnIDs stores the id of each served or state topic that had none so far, so that its recreation is noticed.
+func (s *Store) learnIDs(ctx context.Context, topics []Topic) error {
+	stored := s.recorded()
+	ids := s.ids(stored)
+	for _, t := range topics {
+		if was, matters := ids[t.Name]; matters && !was.Known() && t.id().Known() {
+			learned := checkpoint.LearnedID{Serial: stored.identity.Serial, Topic: t.Name, ID: t.id()}
+			if err := s.writeRecord(ctx, learned.Key(), learned.Encode); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Survey looks up, after Claim, every served events topic and the topics of the table, by name.
+// One that was deleted and made again has a permanent Err.
+func (s *Store) Survey(ctx context.Context) (map[string]Topic, error) {
+	ids := s.ids(s.recorded())
+	found, err := s.describe(ctx, slices.Sorted(maps.Keys(ids)))
+	if err != nil {
+		return nil, err
+	}
+	for name, t := range found {
+		if ids[name].Differs(t.id()) {
+			found[name] = Topic{Topic: logio.Topic{Name: name}, Err: refuse(madeAgain(name))}
+		}
+	}
+	return found, s.learnIDs(ctx, slices.Collect(maps.Values(found)))
+}
+
+// writeRecord writes to the checkpoints topic, and returns once the store has read that back.
+func (s *Store) writeRecord(ctx context.Context, key []byte, encode func() ([]byte, error)) error {
+	value, err := encode()
+	if err != nil {
+		return err
+	}
+	offset, err := logio.Write(ctx, s.client, &kgo.Record{Topic: s.Names.Checkpoints, Key: key, Value: value})
+	if err != nil {
+		return err
+	}
+	return s.Checkpoints.await(ctx, offset+1)
 }

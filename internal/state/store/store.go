@@ -16,7 +16,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 )
@@ -42,6 +41,7 @@ type Store struct {
 
 	locks    locks
 	requests requests
+	ends     ends
 
 	followTable, followCheckpoints sync.Once
 	readers                        sync.WaitGroup
@@ -125,9 +125,4 @@ func (s *Store) follow(once *sync.Once, read func(context.Context) error) {
 			s.readers.Go(func() { s.stopReading(read(s.reading)) })
 		}
 	})
-}
-
-// end lists an end of a state topic, and waits for Kafka if it must.
-func (s *Store) end(ctx context.Context, topic string, q logio.Query) (int64, error) {
-	return logio.AwaitOffset(ctx, s.client, s.Logger, topic, 0, q)
 }

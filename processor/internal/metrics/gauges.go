@@ -11,7 +11,7 @@ import (
 // Gauges is a processor's state at one moment.
 type Gauges struct {
 	// HeadLag has the partitions that this processor owns.
-	HeadLag                  map[int32]int64
+	HeadLag                  map[Partition]int64
 	Subscriptions            map[state.Phase]int
 	LanesBehind              int64
 	BufferBytes, BufferLimit int64
@@ -19,12 +19,18 @@ type Gauges struct {
 	KafkaUp                  bool
 }
 
+// Partition names a partition of an events topic.
+type Partition struct {
+	Topic  string
+	Number int32
+}
+
 func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(namespace+"_"+name, help, labels, nil)
 }
 
 var (
-	headLag       = describe("head_lag_events", "Records of an owned partition not yet read. Scale and alert on this.", "partition")
+	headLag       = describe("head_lag_events", "Committed records of an owned partition not yet read. Scale and alert on this.", "topic", "partition")
 	subscriptions = describe("subscriptions", "Subscriptions by status. Every processor reports all of them.", "status")
 	lanesBehind   = describe("lanes_behind", "Lanes of active subscriptions that are failing or catching up.")
 	bufferBytes   = describe("buffer_bytes", "Memory taken by events that wait for a subscriber.")
@@ -48,7 +54,7 @@ func (read collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	g := read()
 	for partition, lag := range g.HeadLag {
-		gauge(headLag, lag, strconv.Itoa(int(partition)))
+		gauge(headLag, lag, partition.Topic, strconv.Itoa(int(partition.Number)))
 	}
 	for _, phase := range []state.Phase{state.PendingVerification, state.Active, state.Paused, state.Rejected, state.Expired} {
 		gauge(subscriptions, int64(g.Subscriptions[phase]), string(phase))

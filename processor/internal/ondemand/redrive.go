@@ -95,6 +95,7 @@ func (r *redriver) open(record *event.Record) (deadletter.Stored, outbound.Event
 	case letter.Truncated:
 		return letter, outbound.Event{}, errors.New("it was cut to fit the dead-letters topic: seek to deliver the original")
 	}
+	r.decoder.TopicInID = r.Store.Checkpoints.WasAdded(letter.Record.Topic)
 	envelope, err := r.decoder.Envelope(&letter.Record)
 	if err == nil {
 		_, err = r.matcher.Match(envelope)

@@ -1,5 +1,5 @@
 // Package ondemand sends test events and redrives, which bypass the lanes and change no position.
-// It runs in the processor that owns events partition 0.
+// It runs in the processor that is the registrar.
 package ondemand
 
 import (
