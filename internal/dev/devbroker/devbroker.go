@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net"
+	"strconv"
 	"sync"
 	"time"
 
@@ -40,6 +41,14 @@ func Start(ctx context.Context, address, dataDir string, log *slog.Logger) (*Bro
 		folder.close()
 		return nil, fmt.Errorf("the embedded broker cannot listen (choose another address with --kafka-listen): %w", err)
 	}
+	if err := folder.prepareLoad(segmentBytes); err != nil {
+		log.Warn("the embedded broker may need as much memory as its data folder is large", "error", err)
+		if err := folder.undoCompaction(); err != nil {
+			_ = bound.Close()
+			folder.close()
+			return nil, err
+		}
+	}
 	listener := advertisedListener{bound}
 	cluster, err := kfake.NewCluster(
 		kfake.NumBrokers(1),
@@ -51,7 +60,8 @@ func Start(ctx context.Context, address, dataDir string, log *slog.Logger) (*Bro
 			// Compaction is driven from here: kfake's own timer does not start on a folder that it has loaded.
 			"log.cleaner.backoff.ms": "3000000000000",
 			// Unlike Kafka, kfake applies the default retention to compacted topics too.
-			"log.retention.ms": "-1",
+			"log.retention.ms":  "-1",
+			"log.segment.bytes": strconv.Itoa(segmentBytes),
 		}),
 	)
 	if err != nil {

@@ -36,7 +36,7 @@ func use(t *testing.T, dir string, work func(*Broker)) {
 
 func connect(t *testing.T, b *Broker, opts ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	cl, err := kgo.NewClient(append(opts, kgo.SeedBrokers(b.Address()))...)
+	cl, err := kgo.NewClient(append(opts, kgo.SeedBrokers(b.Address()), kgo.DisableClientMetrics())...)
 	must(t, err)
 	t.Cleanup(cl.Close)
 	return cl

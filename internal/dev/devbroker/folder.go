@@ -16,7 +16,7 @@ const (
 	formatFile = "format" // formatLine
 	lockFile   = "lock"   // held by the process that uses the folder
 	brokerDir  = "kafka"  // kfake's own files
-	undoDir    = "undo"   // the partitions as they were before an unfinished compaction
+	undoDir    = "undo"   // the partitions as they were before an unfinished compaction or split
 	draftDir   = "undo.draft"
 
 	formatLine = "eep-stream data folder, format 1"
