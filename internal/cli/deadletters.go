@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -90,14 +91,13 @@ func printLetters(cmd *cobra.Command, each func(visit func(manage.Letter) error)
 		return nil
 	})
 	reading.stop()
-	if err != nil {
-		return err
+	if reading.done.Load() > 0 {
+		return cmp.Or(err, table.flush())
 	}
-	if reading.done.Load() == 0 {
+	if err == nil {
 		cmd.PrintErrln("no dead letters")
-		return nil
 	}
-	return table.flush()
+	return err
 }
 
 type listedLetter struct {

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -10,6 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 )
@@ -58,12 +61,25 @@ func commandsTerminal(r rune) bool {
 	return unicode.IsControl(r) || r == unicode.ReplacementChar || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// textTable aligns rows for people to read.
-type textTable struct{ columns *tabwriter.Writer }
+// rowsAtOnce is how many rows a textTable holds before it prints them.
+const rowsAtOnce = 1000
 
-// newTextTable starts a table, with a row of headings if any are given. Nothing appears before flush.
+// textTable aligns rows for people to read. A long one is printed in parts, whose columns may widen but never narrow.
+type textTable struct{ *tableState }
+
+type tableState struct {
+	columns *tabwriter.Writer
+	// out gathers the columns' writes, of which there are several for each cell. It keeps its first error.
+	out  *bufio.Writer
+	held int
+	// widest has each column's width so far, and printed what it was in the last part.
+	widest, printed []int
+}
+
+// newTextTable starts a table, with a row of headings if any are given. Its last rows appear only with flush.
 func newTextTable(out io.Writer, headings ...string) textTable {
-	t := textTable{tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
+	buffered := bufio.NewWriter(out)
+	t := textTable{&tableState{columns: tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0), out: buffered}}
 	if len(headings) > 0 {
 		t.row(headings...)
 	}
@@ -74,15 +90,26 @@ func newTextTable(out io.Writer, headings ...string) textTable {
 func (t textTable) row(cells ...string) {
 	shown := make([]string, len(cells))
 	for i, cell := range cells {
-		if shown[i] = printable(cell); cell == "" {
-			shown[i] = "-"
+		shown[i] = cmp.Or(printable(cell), "-")
+		if i == len(t.widest) {
+			t.widest, t.printed = append(t.widest, 0), append(t.printed, 0)
+		}
+		width := utf8.RuneCountInString(shown[i])
+		t.widest[i] = max(t.widest[i], width)
+		if i < len(cells)-1 && width < t.printed[i] {
+			shown[i] += strings.Repeat(" ", t.printed[i]-width)
 		}
 	}
 	fmt.Fprintln(t.columns, strings.Join(shown, "\t"))
+	if t.held++; t.held == rowsAtOnce {
+		_ = t.flush() // the last flush returns the error too
+	}
 }
 
 func (t textTable) flush() error {
-	if err := t.columns.Flush(); err != nil {
+	t.held = 0
+	copy(t.printed, t.widest)
+	if err := cmp.Or(t.columns.Flush(), t.out.Flush()); err != nil {
 		return fmt.Errorf("writing the result: %w", err)
 	}
 	return nil
