@@ -1,34 +1,20 @@
 package processor
 
-import "sync"
+import (
+	"time"
 
-// buffer divides --max-buffer-bytes among the partitions that the processor owns.
-type buffer struct {
-	limit int64
+	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
+)
 
-	mu      sync.Mutex
-	workers map[*worker]bool
-}
+type buffer = bufferpool.Pool
 
-func newBuffer(limit int64) *buffer { return &buffer{limit: limit, workers: make(map[*worker]bool)} }
+// newBuffer returns the lanes' part of --max-buffer-bytes. The last quarter is for what is being fetched and decompressed.
+func newBuffer(limit int64) *bufferpool.Pool { return bufferpool.New(limit - limit/4) }
 
-func (b *buffer) join(w *worker) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.workers[w] = true
-	b.divide()
-}
-
-func (b *buffer) leave(w *worker) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	delete(b.workers, w)
-	b.divide()
-}
-
-func (b *buffer) divide() {
-	for w := range b.workers {
-		w.share.Store(b.limit / int64(len(b.workers)))
-		w.inbox.wake()
-	}
+// renewShare tells the pool what the machine needs, and reports whether the answer lets it do more.
+func (w *worker) renewShare(now time.Time) bool {
+	before := w.grant
+	w.grant = w.buffer.Update(w.machine.Demand(), now)
+	w.machine.SetBuffer(w.grant)
+	return w.grant.Bytes != before.Bytes || w.grant.LargeEvent || w.grant.LargeRetry
 }

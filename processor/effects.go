@@ -33,14 +33,13 @@ func (w *worker) Written(token uint64) bool {
 	return r == nil || r.Written()
 }
 
-func (w *worker) DeadLetter(letter outbound.DeadLetter) {
-	if err := w.letters.Add(w.alive, letter); err != nil {
-		// The machine has passed the record, so no later checkpoint may be written.
-		w.check(w.alive, err)
-		w.kill()
-		return
+func (w *worker) DeadLetter(letter outbound.DeadLetter) bool {
+	added, err := w.letters.Add(letter)
+	w.check(w.alive, err)
+	if added {
+		w.p.metrics.DeadLettered.WithLabelValues(letter.Code).Inc()
 	}
-	w.p.metrics.DeadLettered.WithLabelValues(letter.Code).Inc()
+	return added
 }
 
 func (w *worker) LookUp(l partition.Lookup) { w.lookups.add(l) }

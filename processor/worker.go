@@ -12,11 +12,13 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
-// Nothing signals that a stale table has become fresh again, so a worker with records to route polls.
+// Nothing signals that the table is fresh or the dead letters have room again, so a worker with records to route polls.
 const recheckEvery = 20 * time.Millisecond
 
 // worker is the loop around one partition's machine. Only its own goroutine touches the machine.
@@ -35,9 +37,11 @@ type worker struct {
 	done  chan struct{}
 	tasks sync.WaitGroup
 
-	share atomic.Int64
-	inbox inbox
-	shown struct {
+	leaving leaving
+	buffer  *bufferpool.Share
+	grant   bufferpool.Grant
+	inbox   inbox
+	shown   struct {
 		loaded                 atomic.Bool
 		head, behind, buffered atomic.Int64
 	}
@@ -62,30 +66,16 @@ func startWorker(services context.Context, p *Processor, member *membership, top
 	w.inbox.signal, w.lookups.signal = make(chan struct{}, 1), make(chan struct{}, 1)
 	w.report = w.inbox.addOutcome
 	w.committer.init(w, member)
-	p.buffer.join(w)
+	w.buffer = p.buffer.Join(w.inbox.wake)
 	go func() {
 		defer close(w.done)
-		defer p.buffer.leave(w)
+		defer w.buffer.Leave()
 		defer w.releaseReaders()
 		defer w.tasks.Wait()
 		defer w.kill()
 		w.check(w.serving, w.run())
 	}()
 	return w
-}
-
-// stop gives open requests that long to finish. It does not wait.
-func (w *worker) stop(drain time.Duration) {
-	w.stopOnce.Do(func() {
-		w.cutAt = time.Now().Add(drain)
-		time.AfterFunc(drain+saveFor, w.kill)
-		if drain > 0 {
-			w.retire()
-		}
-	})
-	if drain == 0 {
-		w.kill()
-	}
 }
 
 // spawn runs a task that the worker waits for before it ends.
@@ -106,11 +96,12 @@ func (w *worker) run() error {
 		return err
 	}
 	cfg := w.p.cfg
+	from.Decoding = checkpoint.Decoding{MaxBytes: cfg.MaxEventBytes, Wrap: cfg.WrapEvents}
 	w.machine = partition.New(partition.Config{
 		Topic:       w.topic.Name,
 		Policy:      lane.Policy{Schedule: cfg.RetrySchedule, PauseAfter: cfg.PauseAfterFailures, Jitter: rand.Float64},
 		Decoder:     w.topic.decoder,
-		BufferBytes: w.share.Load(),
+		BufferBytes: w.buffer.Bytes(),
 	}, w.p.store.Table, from, w, time.Now())
 	w.startReaders(logio.ReadPoint{Offset: from.Served, LeaderEpoch: from.LeaderEpoch})
 	w.spawn(w.serving, w.lookUpStarts)
@@ -119,6 +110,8 @@ func (w *worker) run() error {
 	if err := w.serve(); err != nil {
 		w.p.fail(err)
 		// The group is about to stop every worker, which sets this one's deadline.
+		w.shown.loaded.Store(false)
+		w.leaving.waiting.Store(false)
 		<-w.serving.Done()
 	}
 	w.drain()
@@ -133,21 +126,22 @@ func (w *worker) serve() error {
 		// Taken first, so that a change during this turn is not missed.
 		tableChanged := w.p.store.Table.Changed()
 		now := time.Now()
+		leaving := w.windDown(now)
 		w.takeInbox(now)
-		w.machine.SetBuffer(w.share.Load())
 		w.machine.Tick(now, w.p.load.busy(now))
 		moved, err := w.read(now)
 		if err != nil {
 			return err
 		}
+		granted := w.renewShare(now)
 		nextSave := w.committer.offer(now)
 		w.show()
-		if moved {
+		if moved || granted {
 			continue
 		}
 
-		wake := lane.At(w.machine.Wake()).Sooner(lane.At(nextSave))
-		if w.holdsRecords() {
+		wake := lane.At(w.machine.Wake()).Sooner(lane.At(nextSave)).Sooner(lane.At(w.buffer.Wake()))
+		if w.holdsRecords() || leaving {
 			wake = wake.Sooner(lane.At(now.Add(recheckEvery)))
 		}
 		if wake == 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -31,6 +32,8 @@ type producer struct {
 	// cutBytes is the length that the last record to be cut was cut to, or 0.
 	cutBytes   int
 	complained time.Time
+	// lastError is nil after a write that succeeded. Any goroutine may read it.
+	lastError atomic.Pointer[error]
 }
 
 func newProducer(client *kgo.Client, topic string, log *slog.Logger) *producer {
@@ -52,6 +55,7 @@ func (p *producer) writeAll(ctx context.Context, records []*kgo.Record) error {
 			return ErrClosed
 		case err == nil:
 			wait = firstRetryWait
+			p.lastError.Store(nil)
 		case kafkaconn.Permanent(err):
 			return kafkaconn.Explain(err, "writing to topic "+p.topic)
 		case tooLarge(err) && count > 1:
@@ -127,6 +131,7 @@ func (p *producer) shorten(r *kgo.Record) *kgo.Record {
 }
 
 func (p *producer) complain(err error) {
+	p.lastError.Store(&err)
 	if time.Since(p.complained) < complainEvery/2 {
 		return
 	}

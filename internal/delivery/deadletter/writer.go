@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -16,7 +17,7 @@ import (
 )
 
 const (
-	// maxWaitingBytes bounds the letters that are not yet durable. One larger letter may wait alone.
+	// maxWaitingBytes bounds the letters that are not yet durable. The last one added may pass it.
 	maxWaitingBytes = 4 << 20
 	// letterOverhead stands for the added headers and the structures around a letter.
 	letterOverhead = 512
@@ -34,12 +35,15 @@ type Writer struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 	// failure may be read once stopped is closed.
-	failure error
-	arrived chan struct{}
+	failure  error
+	producer *producer
+	arrived  chan struct{}
 
 	mu           sync.Mutex
 	waiting      []*kgo.Record
 	waitingBytes int
+	// waitingSince is when a letter was last written, or the oldest was added if that is later.
+	waitingSince time.Time
 	// Letters are numbered from 1, and all up to durable are written.
 	added, durable int64
 	// progress is closed and replaced whenever durable grows.
@@ -59,7 +63,8 @@ func NewWriter(ctx context.Context, opts []kgo.Opt, topic string, log *slog.Logg
 	}
 	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
 	w := &Writer{client: client, stop: stop, stopped: make(chan struct{}), arrived: make(chan struct{}, 1), progress: make(chan struct{})}
-	go w.run(ctx, newProducer(client, topic, log))
+	w.producer = newProducer(client, topic, log)
+	go w.run(ctx)
 	return w, nil
 }
 
@@ -70,7 +75,7 @@ func (w *Writer) Close() {
 	<-w.stopped
 }
 
-func (w *Writer) run(ctx context.Context, p *producer) {
+func (w *Writer) run(ctx context.Context) {
 	defer close(w.stopped)
 	for {
 		select {
@@ -83,18 +88,31 @@ func (w *Writer) run(ctx context.Context, p *producer) {
 		w.waiting = nil
 		w.mu.Unlock()
 
-		if err := p.writeAll(ctx, records); err != nil {
+		if err := w.producer.writeAll(ctx, records); err != nil {
 			w.failure = err
 			return
 		}
 
 		w.mu.Lock()
 		w.waitingBytes -= size
-		w.durable = last
+		w.durable, w.waitingSince = last, time.Now()
 		close(w.progress)
 		w.progress = make(chan struct{})
 		w.mu.Unlock()
 	}
+}
+
+// Trouble returns since when letters have waited with none written, or the zero time, and the last error if any.
+func (w *Writer) Trouble() (since time.Time, _ error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.waitingBytes == 0 {
+		return time.Time{}, nil
+	}
+	if err := w.producer.lastError.Load(); err != nil {
+		return w.waitingSince, *err
+	}
+	return w.waitingSince, nil
 }
 
 // when waits until try, which runs under the lock, returns true.
@@ -125,24 +143,39 @@ type Queue struct {
 // NewQueue returns an empty queue.
 func (w *Writer) NewQueue() *Queue { return &Queue{writer: w} }
 
-// Add copies l. It blocks only while too many bytes wait, and after an error l will not be written.
-func (q *Queue) Add(ctx context.Context, l outbound.DeadLetter) error {
-	w, record := q.writer, recordOf(l)
-	size := originalSize(record) + letterOverhead
-	return w.when(ctx, func() bool {
-		if w.waitingBytes > 0 && w.waitingBytes+size > maxWaitingBytes {
-			return false
-		}
-		w.waiting = append(w.waiting, record)
-		w.waitingBytes += size
-		w.added++
-		q.last.Store(w.added)
-		select {
-		case w.arrived <- struct{}{}:
-		default:
-		}
-		return true
-	})
+// Add copies l, unless too many bytes wait already: it never blocks. An error means that no letter will be written again.
+func (q *Queue) Add(l outbound.DeadLetter) (added bool, _ error) {
+	w := q.writer
+	select {
+	case <-w.stopped:
+		return false, cmp.Or(w.failure, ErrClosed)
+	default:
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.waitingBytes >= maxWaitingBytes {
+		return false, nil
+	}
+	if w.waitingBytes == 0 {
+		w.waitingSince = time.Now()
+	}
+	record := recordOf(l)
+	w.waiting = append(w.waiting, record)
+	w.waitingBytes += originalSize(record) + letterOverhead
+	w.added++
+	q.last.Store(w.added)
+	select {
+	case w.arrived <- struct{}{}:
+	default:
+	}
+	return true, nil
+}
+
+// Pending reports whether any letter added to q is not durable yet.
+func (q *Queue) Pending() bool {
+	q.writer.mu.Lock()
+	defer q.writer.mu.Unlock()
+	return q.writer.durable < q.last.Load()
 }
 
 // Wait returns nil once every letter added to q before the call is durable.

@@ -143,13 +143,24 @@ func TestStoredSample(t *testing.T) {
 	}
 }
 
+// add waits for room if it must.
+func (f *fixture) add(q *Queue, l outbound.DeadLetter) {
+	for {
+		added, err := q.Add(l)
+		if f.must(err); added {
+			return
+		}
+		f.must(q.Wait(f.ctx))
+	}
+}
+
 func TestLetterIsCopiedAndReadBack(t *testing.T) {
 	f := start(t, "1048588")
 	queue, letter := f.NewQueue(), sampleLetter()
-	f.must(queue.Add(f.ctx, letter))
+	f.add(queue, letter)
 	clear(letter.Record.Value)
 	clear(letter.Record.Headers[1].Value)
-	f.must(queue.Add(f.ctx, outbound.DeadLetter{Reason: "a\r\n\x1bb"}))
+	f.add(queue, outbound.DeadLetter{Reason: "a\r\n\x1bb"})
 	f.must(queue.Wait(f.ctx))
 	got := f.read(2)
 	if !reflect.DeepEqual(got[0], Stored{DeadLetter: sampleLetter()}) || got[1].Reason != "a   b" || got[1].Record.Value != nil {
@@ -169,7 +180,7 @@ func TestOnlyWhatTheTopicRefusesIsCut(t *testing.T) {
 	queue := f.NewQueue()
 	for i, r := range originals {
 		r.Offset = int64(i)
-		f.must(queue.Add(f.ctx, outbound.DeadLetter{Record: r, Code: "too_large"}))
+		f.add(queue, outbound.DeadLetter{Record: r, Code: "too_large"})
 	}
 	f.must(queue.Wait(f.ctx))
 	letters := f.read(len(originals))
@@ -189,19 +200,22 @@ func TestRefusedWritesAreExplainedAndTriedUntilTheySucceed(t *testing.T) {
 	f := start(t, "10000000")
 	denied, queue := f.denyWrites(kerr.InvalidRecord), f.NewQueue()
 	large := outbound.DeadLetter{Record: event.Record{Value: make([]byte, maxWaitingBytes)}}
-	f.must(queue.Add(f.ctx, large))
+	f.add(queue, large)
 	if line := <-f.logged; !strings.Contains(line, "INVALID_RECORD") || !strings.Contains(line, topic) {
 		t.Errorf("logged %s", line)
 	}
 	ended, cancel := context.WithCancel(f.ctx)
 	cancel()
-	if queue.Wait(ended) == nil || queue.Add(ended, large) == nil {
-		t.Error("Wait and Add did not block while the writer was stuck and full")
+	if added, err := queue.Add(large); added || err != nil || queue.Wait(ended) == nil || !queue.Pending() {
+		t.Error("the writer is stuck and full, but takes a letter or reports the first as written")
+	}
+	if since, err := f.Trouble(); since.IsZero() || !errors.Is(err, kerr.InvalidRecord) {
+		t.Errorf("its trouble is %v since %v", err, since)
 	}
 	f.must(f.NewQueue().Wait(ended))
 
 	denied.Store(false)
-	f.must(queue.Add(f.ctx, sampleLetter()))
+	f.add(queue, sampleLetter())
 	f.must(queue.Wait(f.ctx))
 	if got := f.read(2); len(got) != 2 || got[1].Subscription != "orders" {
 		t.Errorf("read %d letters", len(got))
@@ -212,7 +226,7 @@ func TestAMissingRightEndsTheWriter(t *testing.T) {
 	f := start(t, "1048588")
 	f.denyWrites(kerr.TopicAuthorizationFailed)
 	queue := f.NewQueue()
-	f.must(queue.Add(f.ctx, sampleLetter()))
+	f.add(queue, sampleLetter())
 	if err := queue.Wait(f.ctx); !errors.Is(err, kerr.TopicAuthorizationFailed) || !strings.Contains(err.Error(), topic) {
 		t.Errorf("got %v", err)
 	}
@@ -222,7 +236,7 @@ func TestCloseNeverReportsAnUnwrittenLetterAsDurable(t *testing.T) {
 	f := start(t, "1048588")
 	f.denyWrites(kerr.InvalidRecord)
 	queue := f.NewQueue()
-	f.must(queue.Add(f.ctx, sampleLetter()))
+	f.add(queue, sampleLetter())
 	f.Close()
 	if err := queue.Wait(f.ctx); !errors.Is(err, ErrClosed) {
 		t.Errorf("got %v", err)

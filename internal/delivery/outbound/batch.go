@@ -8,6 +8,8 @@ import "sync/atomic"
 type Event struct {
 	Offset       int64
 	ID, Envelope []byte
+	// Follows means that Envelope lies right after the previous event's and a comma, within that one's capacity.
+	Follows bool
 }
 
 // Batch is what one request delivers: one event, or to a batched endpoint one or more.

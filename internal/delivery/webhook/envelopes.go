@@ -19,7 +19,7 @@ type envelopes struct {
 	array, strict bool
 
 	nextEvent int
-	// pieces[nextPiece:] is what remains of the current event.
+	// pieces[nextPiece:] is what remains of the current event, or run of events.
 	pieces    [][]byte
 	nextPiece int
 	fewPieces [3][]byte
@@ -80,6 +80,10 @@ func (r *envelopes) advance() {
 		}
 		r.pieces = r.rewriter.appendPieces(r.pieces, envelope)
 	} else {
+		for r.nextEvent+1 < len(r.events) && r.events[r.nextEvent+1].Follows {
+			r.nextEvent++
+			envelope = envelope[:len(envelope)+len(comma)+len(r.events[r.nextEvent].Envelope)]
+		}
 		r.pieces = append(r.pieces, envelope)
 	}
 	r.nextEvent++

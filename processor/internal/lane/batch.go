@@ -1,7 +1,6 @@
 package lane
 
 import (
-	"slices"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
@@ -25,8 +24,10 @@ type Batch struct {
 	first, last int64
 	weight      int64
 	state       batchState
-	events      []*Event
-	// reserve, if set, is charged the batch's whole weight in place of its events' pools.
+	blocks      []*block
+	// reread counts what has been read again while it is loading.
+	reread fill
+	// reserve, if set, is charged the batch's whole weight in place of its blocks' pools.
 	reserve *Pool
 
 	attempts int
@@ -59,11 +60,15 @@ func (b *Batch) Stale() bool { return b.stale }
 
 // Events returns the events for a request, and when the oldest was produced.
 func (b *Batch) Events() ([]outbound.Event, time.Time) {
-	events := make([]outbound.Event, len(b.events))
-	for i, e := range b.events {
-		events[i] = e.Event
+	var count int32
+	for _, k := range b.blocks {
+		count += k.events
 	}
-	return events, b.events[0].Produced.Time()
+	events := make([]outbound.Event, 0, count)
+	for _, k := range b.blocks {
+		events = k.appendEvents(events)
+	}
+	return events, b.blocks[0].produced.Time()
 }
 
 // waits reports whether the batch still needs an attempt, and has none open.
@@ -71,8 +76,8 @@ func (b *Batch) waits() bool { return !b.done && b.opened == 0 }
 
 // Evict drops the events of a batch whose request may still be reading them.
 func (b *Batch) Evict() {
-	for _, e := range b.events {
-		e.lent = e.lent || b.opened != 0
+	for _, k := range b.blocks {
+		k.lent = k.lent || b.opened != 0
 	}
 	b.unload()
 }
@@ -82,11 +87,11 @@ func (b *Batch) unload() {
 	if b.reserve != nil {
 		b.reserve.Used -= b.weight
 	} else {
-		for _, e := range b.events {
-			e.release()
+		for _, k := range b.blocks {
+			k.release()
 		}
 	}
-	b.state, b.events, b.reserve = unloaded, nil, nil
+	b.state, b.blocks, b.reread, b.reserve = unloaded, nil, fill{}, nil
 }
 
 // Next returns a batch to send now, or nil. With flush, a short batch does not wait to fill.
@@ -104,7 +109,7 @@ func (l *Lane) Next(now Time, flush bool) *Batch {
 		return nil
 	}
 	cannotGrow := l.cursor == nil && !l.hasRoom()
-	if !flush && !cannotGrow && !l.route.Limits.Filled(len(l.waiting), l.waitingBytes) && now < l.leavesAt() {
+	if !flush && !cannotGrow && !l.waiting.filled(&l.route.Limits) && now < l.leavesAt() {
 		return nil
 	}
 	b := l.cutBatch()
@@ -138,31 +143,17 @@ func (l *Lane) Open(yield func(*Batch) bool) {
 	}
 }
 
-func (l *Lane) mayBatch() bool { return len(l.waiting) > 0 && len(l.batches) < l.route.Window }
+func (l *Lane) mayBatch() bool { return !l.waiting.empty() && len(l.batches) < l.route.Window }
 
-func (l *Lane) leavesAt() Time { return l.waiting[0].Read.Sooner(l.waitedSince).Add(l.route.BatchWait) }
+func (l *Lane) leavesAt() Time {
+	return l.waiting.blocks[0].read.Sooner(l.waitedSince).Add(l.route.BatchWait)
+}
 
 // cutBatch moves as many waiting events as fit, and at least one, into a new batch.
 func (l *Lane) cutBatch() *Batch {
 	b := &Batch{state: loaded}
-	n, size, limits := 0, int64(0), l.route.Limits
-	for _, e := range l.waiting {
-		if size += int64(len(e.Envelope)); !limits.Allows(n+1, size) {
-			break
-		}
-		n++
-		b.weight += e.weight()
-		l.waitingBytes -= int64(len(e.Envelope))
-	}
-	l.waitingWeight -= b.weight
-	if n == len(l.waiting) {
-		b.events, l.waiting = l.waiting, nil
-	} else {
-		b.events = slices.Clone(l.waiting[:n])
-		clear(l.waiting[:n])
-		l.waiting = l.waiting[n:]
-	}
-	b.first, b.last = b.events[0].Offset, b.events[n-1].Offset
+	b.blocks, b.weight = l.waiting.cut(&l.route.Limits)
+	b.first, b.last = b.blocks[0].first, b.blocks[len(b.blocks)-1].last
 	l.batches, l.waitedSince = append(l.batches, b), 0
 	return b
 }

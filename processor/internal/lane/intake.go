@@ -23,8 +23,9 @@ const (
 	DeadLetter
 )
 
-// Offer asks an attached lane about the selected event at the offset. For DeadLetter it also says why.
-func (l *Lane) Offer(offset int64) (Want, string) {
+// Offer asks an attached lane about an event that its subscription selects. For DeadLetter it also says why.
+func (l *Lane) Offer(e *Event) (Want, string) {
+	offset := e.Offset
 	if offset < l.from {
 		return Pass, ""
 	}
@@ -34,10 +35,11 @@ func (l *Lane) Offer(offset int64) (Want, string) {
 			return Pass, ""
 		case b.exhausted != "":
 			return DeadLetter, b.exhausted
+		case !l.endIfFull(b, e):
+			return Keep, ""
 		}
-		return Keep, ""
 	}
-	if l.takesEvents() && (l.quota == 0 || l.waitingWeight < l.quota) {
+	if l.takesEvents() && (l.quota == 0 || l.waiting.weight < l.quota) {
 		return Keep, ""
 	}
 	if l.route.Mode == table.Collecting {
@@ -49,20 +51,17 @@ func (l *Lane) Offer(offset int64) (Want, string) {
 	return Pass, ""
 }
 
-// Take gives the lane an event that it answered Keep to.
-func (l *Lane) Take(e *Event) {
+// Take gives the lane an event that it answered Keep to. It reports whether that may have changed
+// what the lane does next, which most events that join a waiting batch do not.
+func (l *Lane) Take(e *Event) bool {
 	if l.inWindow(e.Offset) {
-		b := l.loadingAt(e.Offset)
-		b.events, e.lent = append(b.events, e), true
-		return
+		b, k := l.loadingAt(e.Offset), e.sharedBlock()
+		b.blocks, b.reread, k.lent = append(b.blocks, k), b.reread.plus(1, k.envelopeBytes), true
+		return true
 	}
-	if l.waiting == nil {
-		l.waiting = make([]*Event, 0, min(l.route.Limits.Events, 32))
-	}
-	e.hold()
-	l.waiting = append(l.waiting, e)
-	l.waitingWeight += e.weight()
-	l.waitingBytes += int64(len(e.Envelope))
+	first := l.waiting.empty()
+	l.waiting.add(e, &l.route.Limits)
+	return first || l.waiting.filled(&l.route.Limits) && l.mayBatch()
 }
 
 // WantsRead reports whether a detached lane should be attached again.
@@ -93,7 +92,7 @@ func (l *Lane) hasRoom() bool {
 			return false
 		}
 	}
-	return !l.trimmed && l.takesEvents() && (l.quota == 0 || l.waitingWeight <= l.quota/2)
+	return !l.trimmed && l.takesEvents() && (l.quota == 0 || l.waiting.weight <= l.quota/2)
 }
 
 func (l *Lane) inWindow(offset int64) bool {
@@ -102,24 +101,20 @@ func (l *Lane) inWindow(offset int64) bool {
 
 // dropWaiting detaches the lane at its first waiting event, if it has any.
 func (l *Lane) dropWaiting() {
-	if len(l.waiting) == 0 {
+	if l.waiting.empty() {
 		return
 	}
-	l.waitedSince = l.waitedSince.Sooner(l.waiting[0].Read)
+	l.waitedSince = l.waitedSince.Sooner(l.waiting.blocks[0].read)
 	l.dropWaitingFrom(0)
 }
 
+// dropWaitingFrom detaches the lane at that block of its backlog.
 func (l *Lane) dropWaitingFrom(i int) {
 	if l.route.Mode != table.Collecting {
-		l.from = l.waiting[i].Offset
+		l.from = l.waiting.blocks[i].first
 	}
-	for _, e := range l.waiting[i:] {
-		l.waitingWeight -= e.weight()
-		l.waitingBytes -= int64(len(e.Envelope))
-		e.release()
-	}
-	// Copying also frees the long array.
-	l.waiting, l.cursor = append([]*Event(nil), l.waiting[:i]...), nil
+	l.waiting.keep(i, &l.route.Limits)
+	l.cursor = nil
 }
 
 // rewind detaches the lane at an offset that is not past any waiting event or loading batch.
@@ -127,7 +122,7 @@ func (l *Lane) rewind(offset int64) {
 	l.dropWaiting()
 	for _, b := range l.batches {
 		if b.state == loading {
-			b.events = nil
+			b.blocks, b.reread = nil, fill{}
 		}
 	}
 	l.from, l.cursor = offset, nil

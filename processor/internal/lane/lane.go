@@ -34,19 +34,19 @@ type Lane struct {
 	// While Collecting it does not move, and is the position to fall back to.
 	from int64
 
-	waiting       []*Event
-	waitingWeight int64
-	waitingBytes  int64
+	waiting backlog
 	// waitedSince keeps the age of waiting events that were dropped.
 	waitedSince Time
 	// batches is the window, from the oldest unacknowledged batch on.
 	batches []*Batch
 
-	// quota, if set, bounds waitingWeight: the subscriber has been too slow for the buffer.
+	// quota, if set, bounds the weight of waiting: the subscriber has been too slow for the buffer.
 	quota      int64
 	refilledAt Time
 	// trimmed is set when Trim runs during an open request. Reading on is useless until that request ends.
 	trimmed bool
+	// withheld is set for good once the lane must start no more requests before a handover.
+	withheld bool
 
 	trouble *checkpoint.Trouble
 	gaps    checkpoint.Ranges
@@ -64,7 +64,10 @@ func New(route *table.Route, policy *Policy, e checkpoint.Entry) Lane {
 		}
 	}
 	switch {
+	case e.Batch == nil && (e.Trouble == nil || !e.Dormant):
 	case e.Batch == nil:
+		// It had a batch when it was paused.
+		l.waitedSince = longAgo
 	case sameRevision && route.Mode == table.Sending:
 		b := &Batch{first: e.Offset, last: e.Batch.Last, weight: e.Batch.Weight, attempts: e.Batch.Attempts, due: max(At(e.Batch.Due), longAgo)}
 		if b.attempts > 0 && route.DeadLetters && policy.Schedule.Exhausts(b.attempts) {
@@ -108,8 +111,8 @@ func (l *Lane) Position() int64 {
 		return l.batches[0].first
 	case l.route.Mode == table.Collecting:
 		return l.from
-	case len(l.waiting) > 0:
-		return l.waiting[0].Offset
+	case !l.waiting.empty():
+		return l.waiting.blocks[0].first
 	}
 	return l.Scan()
 }
@@ -134,9 +137,17 @@ func (l *Lane) Start(offset int64) { l.from = offset }
 // Discardable reports whether the lane can be discarded: it is at the head, and owes and remembers nothing.
 func (l *Lane) Discardable(head *Cursor) bool {
 	return l.cursor == head && l.from <= head.Next && l.route.Mode == table.Sending &&
-		len(l.batches) == 0 && len(l.waiting) == 0 && len(l.gaps) == 0 &&
+		len(l.batches) == 0 && l.waiting.empty() && len(l.gaps) == 0 &&
 		(l.trouble == nil || (l.trouble.Failures == 0 && !l.trouble.Gone))
 }
+
+// Parkable reports whether the lane's Entry says all there is to it until the subscription wakes.
+func (l *Lane) Parkable() bool {
+	return l.route.Mode == table.Dormant && l.from != checkpoint.Unstarted && len(l.batches) == 0 && l.waiting.empty() && len(l.gaps) == 0
+}
+
+// Withhold keeps the lane from starting any more requests.
+func (l *Lane) Withhold() { l.withheld = true }
 
 // Close releases all that the lane holds.
 func (l *Lane) Close() {

@@ -36,14 +36,31 @@ func (l *Lane) FinishLoading() {
 		case b.exhausted != "":
 			l.countExhausted(b)
 			b.finish()
-		case len(b.events) == 0:
+		case len(b.blocks) == 0:
 			// Kafka has removed them all.
 			b.finish()
 		default:
-			b.state, b.first = loaded, b.events[0].Offset
+			b.state, b.first = loaded, b.blocks[0].first
 		}
 	}
 	l.advance()
+}
+
+// Postpone stops reading an exhausted batch at the offset, whose dead letter could not be taken, until then.
+func (l *Lane) Postpone(offset int64, until Time) {
+	b := l.loadingAt(offset)
+	b.first, b.due = offset, until
+	b.unload()
+}
+
+// endIfFull ends a loading batch before an event that it has no room for, and reports whether it did. That
+// happens only to a restored batch, when this processor takes records for events that the last one refused.
+func (l *Lane) endIfFull(b *Batch, e *Event) bool {
+	if b != l.batches[len(l.batches)-1] || b.reread.plus(1, int64(len(e.Envelope))).within(&l.route.Limits) {
+		return false
+	}
+	b.last = b.blocks[len(b.blocks)-1].last
+	return true
 }
 
 func (l *Lane) loadingAt(offset int64) *Batch {

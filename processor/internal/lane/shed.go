@@ -11,31 +11,33 @@ const SmallestQuota = 4 << 10
 
 // Holds reports whether the lane has any event in memory.
 func (l *Lane) Holds() bool {
-	return len(l.waiting) > 0 || slices.ContainsFunc(l.batches, func(b *Batch) bool { return b.state == loaded })
+	return !l.waiting.empty() || slices.ContainsFunc(l.batches, func(b *Batch) bool { return b.state == loaded })
 }
 
 // Backlog is the weight of the events that are in no batch yet.
-func (l *Lane) Backlog() int64 { return l.waitingWeight }
+func (l *Lane) Backlog() int64 { return l.waiting.weight }
 
 // CollectingSince reports whether the lane may not send, and has held an event since before then.
 func (l *Lane) CollectingSince(then Time) bool {
-	return l.route.Mode == table.Collecting && len(l.waiting) > 0 && l.waiting[0].Read < then
+	return l.route.Mode == table.Collecting && !l.waiting.empty() && l.waiting.blocks[0].read < then
 }
 
 // WaitsIn reports whether the lane's backlog begins or ends in the pool.
-func (l *Lane) WaitsIn(p *Pool) bool {
-	n := len(l.waiting)
-	return n > 0 && (l.waiting[0].pool == p || l.waiting[n-1].pool == p)
+func (l *Lane) WaitsIn(p *Pool) bool { return beginOrEndIn(l.waiting.blocks, p) }
+
+func beginOrEndIn(blocks []*block, p *Pool) bool {
+	n := len(blocks)
+	return n > 0 && (blocks[0].pool == p || blocks[n-1].pool == p)
 }
 
 // Trim drops the newest waiting events until the rest weigh at most keep, which becomes the lane's quota.
 func (l *Lane) Trim(keep int64) {
-	if l.waitingWeight <= keep {
+	if l.waiting.weight <= keep {
 		return
 	}
 	kept := 0
-	for room := keep; l.route.Mode == table.Sending && l.waiting[kept].weight() <= room; kept++ {
-		room -= l.waiting[kept].weight()
+	for room := keep; l.route.Mode == table.Sending && l.waiting.blocks[kept].weight <= room; kept++ {
+		room -= l.waiting.blocks[kept].weight
 	}
 	if kept == 0 {
 		l.dropWaiting()
@@ -60,7 +62,4 @@ func (l *Lane) Unload(now Time, written func(token uint64) bool) {
 }
 
 // Occupies reports whether the batch keeps events in the pool.
-func (b *Batch) Occupies(p *Pool) bool {
-	n := len(b.events)
-	return b.reserve == nil && n > 0 && (b.events[0].pool == p || b.events[n-1].pool == p)
-}
+func (b *Batch) Occupies(p *Pool) bool { return b.reserve == nil && beginOrEndIn(b.blocks, p) }

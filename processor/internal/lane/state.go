@@ -8,7 +8,7 @@ import "github.com/eep-stream/eep-stream/internal/state/table"
 //	Sending     yes           yes       yes
 //	Collecting  yes           no        yes               the registrar accepts the newest record
 //	Blocked     no            retries   yes               the failed batch is acknowledged or dead-lettered
-//	Stopped     no            no        yes               the registrar writes a status
+//	Stopped     no            no        yes               the registrar writes a status, or the partition is handed over
 //	Dormant     no            no        no                a new record resumes, fixes or renews the subscription
 //
 // In any state a lane may be detached: no reader serves it, and it knows the offset to go on from.
@@ -28,7 +28,7 @@ func (l *Lane) State() State {
 	switch {
 	case l.route.Mode == table.Dormant:
 		return Dormant
-	case l.route.Mode == table.Stopped || l.NeedsPause():
+	case l.route.Mode == table.Stopped || l.NeedsPause() || l.withheld:
 		return Stopped
 	case len(l.batches) > 0 && len(l.batches) >= l.route.Window && l.batches[0].attempts > 0:
 		return Blocked

@@ -26,17 +26,17 @@ func (l *Lane) Update(route *table.Route) {
 		}
 	}
 
-	// What was gathered stays only if the new filter would have gathered the same.
-	keep := route.SelectsLike(before)
+	// What was gathered stays only if the new filter would have gathered the same, into the same batches.
+	keep := route.SelectsLike(before) && (route.Limits == before.Limits || l.waiting.empty())
 	switch {
 	case before.Mode == table.Collecting:
 		if !keep {
 			l.rewind(l.from)
 		}
-	case len(l.waiting) == 0:
+	case l.waiting.empty():
 		l.from = l.Scan()
 	case keep && l.cursor != nil:
-		l.from = l.waiting[0].Offset
+		l.from = l.waiting.blocks[0].first
 	default:
 		l.dropWaiting()
 	}

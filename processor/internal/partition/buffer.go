@@ -3,6 +3,8 @@ package partition
 import (
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/state/stall"
+	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 )
 
@@ -14,6 +16,10 @@ type buffer struct {
 	// reloads is reserved for batches that are read again for a retry.
 	reloads    lane.Pool
 	relievedAt lane.Time
+
+	// What does not fit its part needs a loan from the processor's pool. Both last until the next SetBuffer.
+	largeEvent, largeRetry int64
+	grant                  bufferpool.Grant
 }
 
 // readerPool is one reader's part of the buffer. The reader waits while it is full.
@@ -23,6 +29,10 @@ type readerPool struct {
 	fullAt lane.Time
 	// waited is how long the reader has lately been kept waiting by subscribers.
 	waited time.Duration
+	// refused is why the reader's last records were not taken.
+	refused stall.Reason
+	// large is the last selected event that had to wait for a loan. It is not matched again meanwhile.
+	large struct{ offset, size int64 }
 }
 
 func (p *readerPool) markFull(now lane.Time) {
@@ -61,8 +71,52 @@ func (m *Machine) poolOf(c *cursor) (*readerPool, int64) {
 	return &m.buffer.catchUp, m.buffer.catchUpRoom()
 }
 
-// SetBuffer changes the partition's share of the buffer.
-func (m *Machine) SetBuffer(bytes int64) { m.buffer.limit = bytes }
+// admitEvent reports whether the pool may take an event of that size. A small one may pass its room.
+func (b *buffer) admitEvent(p *readerPool, room, size int64) bool {
+	switch {
+	case size <= room/8 || p.Used+size <= room:
+	case b.grant.LargeEvent:
+		b.grant.LargeEvent = false
+	default:
+		b.largeEvent = max(b.largeEvent, size)
+		return false
+	}
+	return true
+}
+
+// admitRetry reports whether the reserve may take a batch of that weight. One that is larger than the whole reserve goes alone.
+func (b *buffer) admitRetry(weight int64) bool {
+	switch {
+	case b.reloads.Used+weight <= b.reloadsRoom():
+	case b.reloads.Used > 0:
+		return false
+	case b.grant.LargeRetry:
+		b.grant.LargeRetry = false
+	default:
+		b.largeRetry = weight
+		return false
+	}
+	return true
+}
+
+// Demand says what the partition holds and needs, as of the reading since the last SetBuffer.
+func (m *Machine) Demand() bufferpool.Demand {
+	b := &m.buffer
+	d := bufferpool.Demand{
+		Want:   2 * (m.Buffered() + b.largeEvent + b.largeRetry),
+		Events: b.head.Used + b.catchUp.Used, Retries: b.reloads.Used, LargeEvent: b.largeEvent, LargeRetry: b.largeRetry,
+	}
+	if m.underPressure() {
+		d.Want = max(d.Want, 2*b.limit)
+	}
+	return d
+}
+
+// SetBuffer gives the machine the answer to its Demand.
+func (m *Machine) SetBuffer(grant bufferpool.Grant) {
+	b := &m.buffer
+	b.limit, b.grant, b.largeEvent, b.largeRetry = grant.Bytes, grant, 0, 0
+}
 
 // Buffered is the memory that events take now.
 func (m *Machine) Buffered() int64 {
@@ -70,16 +124,15 @@ func (m *Machine) Buffered() int64 {
 }
 
 // admitReloads lets waiting lanes read their batch again, in turn, and reports whether any did.
-// A batch larger than the whole reserve goes alone.
 func (m *Machine) admitReloads(now lane.Time) bool {
 	admitted := false
 	for len(m.reloads) > 0 && !m.draining {
-		l, reserve := m.reloads[0], &m.buffer.reloads
+		l := m.reloads[0]
 		if b := l.NeedsReload(now); b != nil {
-			if reserve.Used > 0 && reserve.Used+b.Weight() > m.buffer.reloadsRoom() {
+			if !m.buffer.admitRetry(b.Weight()) {
 				break
 			}
-			l.Reload(b, reserve)
+			l.Reload(b, &m.buffer.reloads)
 			m.touch(l)
 			admitted = true
 		}

@@ -15,7 +15,7 @@ import (
 func (m *Machine) HeadRemoved(start int64, now time.Time) {
 	m.table.Read(func(v table.View) {
 		m.follow(v)
-		for _, route := range sortedRoutes(v) {
+		for _, route := range sortedRoutes(v, func(route *table.Route) bool { return !route.Mode.Indexed() }) {
 			l := m.lanes[route.Epoch]
 			if l == nil {
 				l = m.newLane(route, checkpoint.Entry{Offset: m.head.Next})
@@ -60,7 +60,14 @@ func (m *Machine) removed(l *trackedLane, start int64) {
 // Truncated says that a new leader's log ends at cut, below the head, so that the offsets from
 // there on will name other events.
 func (m *Machine) Truncated(cut int64, now time.Time) {
-	m.table.Read(m.follow)
+	m.table.Read(func(v table.View) {
+		m.follow(v)
+		for _, p := range m.parked.sorted() {
+			if p.Offset > cut {
+				m.newLane(v.Route(p.Epoch), m.parked.take(p.Epoch))
+			}
+		}
+	})
 	for _, epoch := range slices.Sorted(maps.Keys(m.lanes)) {
 		l := m.lanes[epoch]
 		if !l.Passes(cut) {

@@ -5,6 +5,7 @@ package partition
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
@@ -26,7 +27,8 @@ type Effects interface {
 	// Written reports whether the request has let go of its events.
 	Written(token uint64) bool
 	// DeadLetter copies the letter, which must be durable before a later checkpoint is written.
-	DeadLetter(outbound.DeadLetter)
+	// It must not block, and reports false if it has no room.
+	DeadLetter(outbound.DeadLetter) bool
 	// Sampled returns where the partition ended just before that subscription record was written,
 	// if that is known. It must not block.
 	Sampled(revision int64) (offset int64, known bool)
@@ -39,12 +41,21 @@ type Config struct {
 	Topic   string
 	Policy  lane.Policy
 	Decoder event.Decoder
-	// BufferBytes is this partition's share of the buffer.
+	// BufferBytes is this partition's share of the buffer until SetBuffer is called.
 	BufferBytes int64
 }
 
 // Counts is what has happened since the last TakeCounts. A record that is read again counts once.
 type Counts struct{ Read, Matched, Skipped, Gaps int }
+
+func (c *Counts) add(skipped, matched bool) {
+	c.Read++
+	if skipped {
+		c.Skipped++
+	} else if matched {
+		c.Matched++
+	}
+}
 
 // Machine is not safe for concurrent use.
 type Machine struct {
@@ -58,12 +69,16 @@ type Machine struct {
 	// indexed is how many subscriptions the table had in its index.
 	indexed int
 
-	head    cursor
-	catchUp catchUp
-	buffer  buffer
+	head      cursor
+	catchUp   catchUp
+	gathering gathering
+	buffer    buffer
 
-	// lanes has a lane, by epoch, for each subscription that is not simply at the head with nothing owed.
+	// lanes has a lane, by epoch, for each subscription that is neither parked nor simply at the head
+	// with nothing owed. mostLanes is the most that the map has held.
 	lanes     map[int64]*trackedLane
+	mostLanes int
+	parked    parked
 	touched   []*trackedLane
 	timers    timers
 	holding   laneSet
@@ -74,10 +89,10 @@ type Machine struct {
 
 	requests  map[uint64]openRequest
 	lastToken uint64
-	letters   []outbound.DeadLetter
 	prefilter filter.Prefilter
 
-	counts Counts
+	counts   Counts
+	windDown windDown
 	// draining is set for good once the partition is being handed over.
 	draining bool
 	changed  bool
@@ -93,11 +108,17 @@ func New(cfg Config, t *table.Table, from *checkpoint.Checkpoint, effects Effect
 		holding: laneSet{index: func(l *trackedLane) *int32 { return &l.holdingAt }},
 		loading: laneSet{index: func(l *trackedLane) *int32 { return &l.loadingAt }},
 	}
-	m.base.Entries, m.base.Seen = nil, append(checkpoint.Ranges(nil), from.Seen...)
+	m.base.Entries, m.base.Parked, m.base.Seen = nil, nil, nil
+	m.base.Decoding = checkpoint.Decoding{MaxBytes: cfg.Decoder.MaxBytes, Wrap: cfg.Decoder.Wrap}
+	// Otherwise a record that was an event when it was seen may be refused now, and has no dead letter yet.
+	if m.base.Decoding.Accepts(from.Decoding) {
+		m.base.Seen = slices.Clone(from.Seen)
+	}
 	m.head.Next, m.buffer.limit = from.Served, cfg.BufferBytes
 	t.Read(func(v table.View) {
 		m.feed, m.matcher = v.NewFeed(), v.NewMatcher()
-		for _, route := range sortedRoutes(v) {
+		atHead := func(route *table.Route) bool { return route.Mode == table.Sending && m.implied(from.Find(route.Epoch)) }
+		for _, route := range sortedRoutes(v, atHead) {
 			m.admit(route, from.Find(route.Epoch))
 		}
 		m.follow(v)

@@ -111,3 +111,33 @@ func TestALaneJustBehindDoesNotWaitForALongReplay(t *testing.T) {
 		t.Errorf("the first two reads are at %d and %d", first, second)
 	}
 }
+
+func TestSubscribersThatRecoverOneAfterAnotherShareFewReadings(t *testing.T) {
+	const subscribers, apart = 100, 120 * time.Millisecond
+	r := newRig(t, roomy)
+	for i := range subscribers {
+		r.subscribe(fmt.Sprint("s", i), "b", "")
+	}
+	r.padding = 10_000
+	r.produce("b")
+	r.reply("s", 503)
+	r.produce(strings.Repeat("a", 300) + "b")
+	r.pass(5 * time.Second)
+
+	recovered, longest := map[string]time.Time{}, time.Duration(0)
+	for i := 0; i < subscribers || len(recovered) > 0; i++ {
+		if id := fmt.Sprint("s", i); r.reply(id+"[0]", 200) > 0 {
+			recovered[id] = r.now
+		}
+		for id, at := range recovered {
+			if longest = max(longest, r.now.Sub(at)); r.reply(id+"[301]", 200) > 0 || longest > time.Minute {
+				delete(recovered, id)
+			}
+		}
+		r.pass(apart)
+	}
+	if readings := r.reread / 301; readings > 8 || longest > longestGap+apart {
+		t.Errorf("the log was read %d times, and one waited %s", readings, longest)
+	}
+	r.expectCommit(302)
+}

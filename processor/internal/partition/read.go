@@ -8,18 +8,23 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/stall"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 )
 
-// After this many records the lanes send, and the table's lock is released for its writer.
-const stepRecords = 256
+const (
+	// After this many records the lanes send, and the table's lock is released for its writer.
+	stepRecords = 256
+	// An exhausted batch whose dead letters found no room is read again after this long.
+	lettersRetryAfter = 500 * time.Millisecond
+)
 
 // ReadHead takes what it can from a chunk that begins at Head, and reports whether it took anything.
-// It takes nothing while the buffer is full or the table is not fresh.
+// If it does not, HeadWait says why.
 func (m *Machine) ReadHead(chunk *fetched.Chunk, now time.Time) bool {
 	from := chunk.From
-	m.step(now, func(v table.View) {
+	m.step(&m.buffer.head, chunk, now, func(v table.View) {
 		m.head.Next = m.scan(v, &m.head, chunk, chunk.Next, lane.At(now))
 		if chunk.From > from {
 			m.base.LeaderEpoch, m.changed = chunk.LeaderEpoch, true
@@ -31,7 +36,7 @@ func (m *Machine) ReadHead(chunk *fetched.Chunk, now time.Time) bool {
 // ReadBehind is ReadHead for the catch-up reader. It skips what no lane waits for.
 func (m *Machine) ReadBehind(chunk *fetched.Chunk, now time.Time) bool {
 	from := chunk.From
-	m.step(now, func(v table.View) {
+	m.step(&m.buffer.catchUp, chunk, now, func(v table.View) {
 		at, _ := m.catchUp.search(chunk.From)
 		if !m.NeedsRead(chunk.From, chunk.Next) {
 			chunk.SkipTo(chunk.Next)
@@ -47,19 +52,24 @@ func (m *Machine) ReadBehind(chunk *fetched.Chunk, now time.Time) bool {
 	return chunk.From > from
 }
 
-func (m *Machine) step(now time.Time, read func(table.View)) {
+func (m *Machine) step(pool *readerPool, chunk *fetched.Chunk, now time.Time, read func(table.View)) {
+	// The table must know every filter from before the events, however long ago they arrived.
+	arrived := now
+	if !chunk.Arrived.IsZero() {
+		arrived = chunk.Arrived
+	}
 	m.table.Read(func(v table.View) {
 		m.follow(v)
-		if v.Fresh(now) && !m.draining {
+		switch {
+		case m.draining:
+			pool.refused = stall.Handover
+		case !v.Fresh(arrived):
+			pool.refused = stall.TableBehind
+		default:
+			pool.refused = ""
 			read(v)
 		}
 	})
-	// Writing may have to wait for Kafka, and so is kept outside the table's lock.
-	for _, letter := range m.letters {
-		m.effects.DeadLetter(letter)
-	}
-	clear(m.letters)
-	m.letters = m.letters[:0]
 	m.touchLoading()
 	m.settle(lane.At(now))
 }
@@ -75,22 +85,27 @@ func (m *Machine) touchLoading() {
 func (m *Machine) scan(v table.View, c *cursor, chunk *fetched.Chunk, end int64, now lane.Time) int64 {
 	pool, room := m.poolOf(c)
 	if !pool.hasRoom(room) {
+		pool.refused = stall.BufferFull
 		return chunk.From
 	}
 	if len(chunk.Records) > 0 {
 		// The head lists no members, so it matches every event.
 		m.prefilter.Reset(c.selectors, chunk.Records[0].Value)
+		m.gathering.noteRecord(len(chunk.Records[0].Value))
 	}
 	n := 0
 	for ; n < len(chunk.Records) && chunk.Records[n].Offset < end; n++ {
-		if n == stepRecords || pool.Used >= room {
-			if pool.Used >= room {
-				pool.markFull(now)
-			}
-			end = chunk.Records[n].Offset
+		r := &chunk.Records[n]
+		if pool.Used >= room {
+			pool.markFull(now)
+			pool.refused = stall.BufferFull
+		} else if n < stepRecords {
+			pool.refused = m.route(v, c, r, pool, room, now)
+		}
+		if pool.refused != "" || n == stepRecords {
+			end = r.Offset
 			break
 		}
-		m.route(v, c, &chunk.Records[n], &pool.Pool, now)
 	}
 	m.base.Seen = m.base.Seen.Add(checkpoint.Range{First: chunk.From, Last: end - 1})
 	chunk.Records, chunk.From = chunk.Records[n:], end
@@ -98,21 +113,44 @@ func (m *Machine) scan(v table.View, c *cursor, chunk *fetched.Chunk, end int64,
 }
 
 // route is the hot path: one pass over the event, then only the lanes that selected it.
-func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *lane.Pool, now lane.Time) {
+// If it gives a reason, it has done nothing, and the record must come again.
+func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *readerPool, room int64, now lane.Time) stall.Reason {
+	admitted := false
+	if pool.large.size > 0 && pool.large.offset == r.Offset {
+		if admitted = m.buffer.admitEvent(pool, room, pool.large.size); !admitted {
+			return stall.BufferFull
+		}
+		pool.large.size = 0
+	}
+
 	var epochs []int64
 	envelope, err := m.cfg.Decoder.Envelope(r)
 	seen := m.base.Seen.Contains(r.Offset)
 	if envelope != nil && (!seen || m.prefilter.MayMatch(envelope)) {
 		epochs, err = m.matcher.Match(envelope)
 	}
+	switch size := int64(len(envelope)); {
+	case err != nil:
+		if !seen && !m.effects.DeadLetter(invalidLetter(r, err)) {
+			return stall.DeadLetters
+		}
+	case len(epochs) == 0:
+	case !admitted && !m.buffer.admitEvent(pool, room, size):
+		pool.large.offset, pool.large.size = r.Offset, size
+		return stall.BufferFull
+	default:
+		m.offer(v, c, r, epochs, &lane.Event{
+			Offset: r.Offset, ID: m.matcher.EventID(), Envelope: envelope, Read: now, Produced: lane.At(r.Time),
+			Lanes: len(epochs), Pool: &pool.Pool, Room: room - pool.Used,
+		})
+	}
 	if !seen {
-		m.count(r, envelope, len(epochs), err)
+		m.counts.add(envelope == nil && err == nil, len(epochs) > 0 && err == nil)
 	}
-	if err != nil {
-		return
-	}
+	return ""
+}
 
-	var held *lane.Event
+func (m *Machine) offer(v table.View, c *cursor, r *event.Record, epochs []int64, e *lane.Event) {
 	for _, epoch := range epochs {
 		l := m.lanes[epoch]
 		if l == nil && c == &m.head {
@@ -121,31 +159,24 @@ func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *lane.Poo
 		if l == nil || l.Cursor() != &c.Cursor {
 			continue
 		}
-		m.touch(l)
-		switch want, why := l.Offer(r.Offset); want {
+		switch want, why := l.Offer(e); want {
 		case lane.Keep:
-			if held == nil {
-				held = lane.NewEvent(r.Offset, m.matcher.EventID(), envelope, lane.At(r.Time), now, pool)
+			if !l.Take(e) {
+				continue
 			}
-			l.Take(held)
 		case lane.DeadLetter:
-			m.letters = append(m.letters, outbound.DeadLetter{Record: *r, Code: outbound.CodeExhausted, Reason: why, Subscription: l.Route().ID})
+			// Only this lane waits for room, and not the others that the reader serves.
+			if !m.effects.DeadLetter(outbound.DeadLetter{Record: *r, Code: outbound.CodeExhausted, Reason: why, Subscription: l.Route().ID}) {
+				l.Postpone(r.Offset, e.Read.Add(lettersRetryAfter))
+			}
 		case lane.Pass:
 		}
+		m.touch(l)
 	}
 }
 
-// count takes note of a record that is read for the first time.
-func (m *Machine) count(r *event.Record, envelope []byte, matches int, err error) {
-	m.counts.Read++
-	switch {
-	case err != nil:
-		fault := &event.Error{Code: "invalid_event", Reason: err.Error()}
-		errors.As(err, &fault)
-		m.letters = append(m.letters, outbound.DeadLetter{Record: *r, Code: fault.Code, Reason: fault.Reason})
-	case envelope == nil:
-		m.counts.Skipped++
-	case matches > 0:
-		m.counts.Matched++
-	}
+func invalidLetter(r *event.Record, err error) outbound.DeadLetter {
+	fault := &event.Error{Code: "invalid_event", Reason: err.Error()}
+	errors.As(err, &fault)
+	return outbound.DeadLetter{Record: *r, Code: fault.Code, Reason: fault.Reason}
 }

@@ -1,8 +1,6 @@
 package partition
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
@@ -16,6 +14,9 @@ type openRequest struct {
 }
 
 func (m *Machine) send(l *trackedLane, now lane.Time, flush bool) {
+	if m.windDown.withholds(l) {
+		l.Withhold()
+	}
 	for !m.draining {
 		b := l.Next(now, flush)
 		if b == nil {
@@ -67,20 +68,3 @@ func (m *Machine) abandonRequests(l *trackedLane) {
 
 // Open counts the requests whose outcome has not come.
 func (m *Machine) Open() int { return len(m.requests) }
-
-// Drain ends all reading and sending for good. Requests that have started may finish.
-func (m *Machine) Drain() {
-	m.draining = true
-	for _, token := range slices.Sorted(maps.Keys(m.requests)) {
-		m.effects.Withdraw(token)
-	}
-}
-
-// Abort is Drain, but cuts the requests that have started too.
-func (m *Machine) Abort() {
-	// Withdrawing comes first, or each cut would make room for a waiting request to start.
-	m.Drain()
-	for _, token := range slices.Sorted(maps.Keys(m.requests)) {
-		m.effects.Cut(token)
-	}
-}

@@ -15,6 +15,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
+	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -27,6 +28,9 @@ type rig struct {
 	now     time.Time
 	buffer  int64
 	padding int
+	decoder event.Decoder
+	// lettersRoom is how many more dead letters are taken, or negative for any number.
+	lettersRoom int
 
 	log          []event.Record
 	head, behind fetched.Chunk
@@ -44,7 +48,7 @@ type rig struct {
 func newRig(t *testing.T, buffer int64) *rig {
 	r := &rig{
 		t: t, table: table.New(&table.Validator{}), now: time.Unix(1_900_000_000, 0), buffer: buffer,
-		unwritten: map[string]bool{},
+		unwritten: map[string]bool{}, decoder: event.Decoder{MaxBytes: 1 << 20}, lettersRoom: -1,
 	}
 	r.restartFrom(&checkpoint.Checkpoint{})
 	return r
@@ -54,7 +58,7 @@ func (r *rig) restartFrom(c *checkpoint.Checkpoint) {
 	c.Sort()
 	r.open, r.head, r.behind = nil, fetched.Chunk{}, fetched.Chunk{}
 	policy := lane.Policy{Schedule: retry.Schedule{5 * time.Second, 30 * time.Second}, PauseAfter: 2, Jitter: func() float64 { return 0 }}
-	r.m = New(Config{Policy: policy, Decoder: event.Decoder{MaxBytes: 1 << 20}, BufferBytes: r.buffer}, r.table, c, r, r.now)
+	r.m = New(Config{Policy: policy, Decoder: r.decoder, BufferBytes: r.buffer}, r.table, c, r, r.now)
 	r.run()
 }
 
@@ -114,6 +118,7 @@ func (r *rig) run() {
 	r.table.SubscriptionsApplied(r.revision, r.now)
 	r.table.ApplyAnswers(nil, r.statusEnd, r.now)
 	for moved := true; moved; {
+		r.m.SetBuffer(bufferpool.Grant{Bytes: r.buffer, LargeEvent: true, LargeRetry: true})
 		r.m.Tick(r.now, false)
 		if len(r.cut) > 0 {
 			r.end(func(q *outbound.Request) bool { return slices.Contains(r.cut, q.Token) }, outbound.Outcome{Cut: true})
@@ -215,6 +220,11 @@ func (r *rig) Written(token uint64) bool {
 	})
 }
 
-func (r *rig) DeadLetter(l outbound.DeadLetter) {
+func (r *rig) DeadLetter(l outbound.DeadLetter) bool {
+	if r.lettersRoom == 0 {
+		return false
+	}
+	r.lettersRoom--
 	r.letters = append(r.letters, fmt.Sprintf("%s %d %s", l.Subscription, l.Record.Offset, l.Reason))
+	return true
 }

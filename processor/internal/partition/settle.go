@@ -40,16 +40,24 @@ func (m *Machine) settleLane(l *trackedLane, now lane.Time) {
 	if l.Cursor() == nil {
 		m.list(l, nil)
 	}
+	var readsAt lane.Time
 	if l.WantsRead() {
-		c := m.cursorAt(l.Scan(), now)
-		l.Refill(&c.Cursor, now)
-		m.list(l, c)
+		if readsAt = m.gatherUntil(l, now); readsAt == 0 {
+			c := m.cursorAt(l.Scan(), now)
+			l.Refill(&c.Cursor, now)
+			m.list(l, c)
+		}
 	}
-	if l.Discardable(&m.head.Cursor) {
+	switch {
+	case l.Parkable():
+		m.park(l.Route().Epoch, l.Entry())
+		fallthrough
+	case l.Discardable(&m.head.Cursor):
 		m.discard(l)
 		return
 	}
-	m.timers.set(l, l.Wake(now))
+	l.replaying = l.replaying && l.listed != &m.head
+	m.timers.set(l, l.Wake(now).Sooner(readsAt))
 	m.holding.put(l, l.Holds())
 	m.loading.put(l, l.Loading())
 	m.countBehind(l, l.Route().Mode.Indexed() && l.listed != &m.head)

@@ -1,10 +1,14 @@
 package partition
 
-import "github.com/eep-stream/eep-stream/internal/state/checkpoint"
+import (
+	"maps"
+
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+)
 
 // Snapshot is what to make durable, in this order: the dead letters so far, Checkpoint, then Commit.
 type Snapshot struct {
-	// Checkpoint shares no memory with the machine. Its entries are not sorted yet.
+	// Checkpoint shares no memory that the machine changes. Its entries are not sorted yet.
 	Checkpoint *checkpoint.Checkpoint
 	// Commit is the lowest position of any subscription that is not dormant. While one of them is
 	// still checkpoint.Unstarted, so is Commit, and nothing may be committed.
@@ -22,6 +26,7 @@ func (m *Machine) Snapshot() Snapshot {
 	m.changed, m.urgent = false, false
 	c := m.base
 	c.Served, c.Seen = m.head.Next, append(checkpoint.Ranges(nil), m.base.Seen...)
+	c.Parked = m.parked.sorted()
 	c.Entries = make([]checkpoint.Entry, 0, len(m.lanes))
 	commit := m.head.Next
 	for _, l := range m.lanes {
@@ -38,5 +43,14 @@ func (m *Machine) Snapshot() Snapshot {
 			c.Entries = append(c.Entries, e)
 		}
 	}
+	m.shrinkLanes()
 	return Snapshot{Checkpoint: &c, Commit: commit}
+}
+
+// shrinkLanes frees what a bulk change left behind: a map keeps its size, and takes that long to walk.
+func (m *Machine) shrinkLanes() {
+	if m.mostLanes > 1024 && len(m.lanes) < m.mostLanes/8 {
+		m.lanes, m.mostLanes = maps.Collect(maps.All(m.lanes)), len(m.lanes)
+		m.touched = append([]*trackedLane(nil), m.touched...)
+	}
 }

@@ -30,6 +30,8 @@ func (m *Machine) follow(v table.View) {
 			}
 			if l != nil {
 				m.discard(l)
+			} else if before.Mode == table.Dormant {
+				m.parked.take(before.Epoch)
 			}
 		}
 		if after != nil {
@@ -48,10 +50,13 @@ func (m *Machine) confirms(before, after *table.Route) bool {
 
 func (m *Machine) update(before, after *table.Route) {
 	l := m.lanes[after.Epoch]
-	if l == nil {
-		if after.Mode == table.Sending {
-			return
-		}
+	switch {
+	case l != nil:
+	case before.Mode == after.Mode && (after.Mode == table.Dormant || after.Mode == table.Sending):
+		return
+	case before.Mode == table.Dormant:
+		l = m.newLane(before, m.parked.take(after.Epoch))
+	default:
 		l = m.newLane(before, checkpoint.Entry{Offset: m.head.Next})
 	}
 	l.Update(after)
@@ -79,6 +84,10 @@ func (m *Machine) admit(route *table.Route, e checkpoint.Entry) {
 	if route.Mode == table.Sending && m.implied(e) {
 		return
 	}
+	if route.Mode == table.Dormant && e.Offset != checkpoint.Unstarted && len(e.Gaps) == 0 {
+		m.park(route.Epoch, e)
+		return
+	}
 	l := m.newLane(route, e)
 	l.ForgetShownGaps(m.cfg.Topic, m.base.Partition)
 	if e.Offset == checkpoint.Unstarted {
@@ -99,6 +108,7 @@ func (m *Machine) implied(e checkpoint.Entry) bool {
 func (m *Machine) newLane(route *table.Route, e checkpoint.Entry) *trackedLane {
 	l := &trackedLane{Lane: lane.New(route, &m.cfg.Policy, e)}
 	m.lanes[route.Epoch] = l
+	m.mostLanes = max(m.mostLanes, len(m.lanes))
 	if route.Mode.Indexed() && l.Scan() >= m.head.Next {
 		l.Attach(&m.head.Cursor)
 		m.list(l, &m.head)
@@ -119,6 +129,13 @@ func (m *Machine) Started(lookup Lookup, offset int64, now time.Time) {
 }
 
 // sortedRoutes makes a run repeatable, which a map's order would not be.
-func sortedRoutes(v table.View) []*table.Route {
-	return slices.SortedFunc(v.Routes(), func(a, b *table.Route) int { return cmp.Compare(a.Epoch, b.Epoch) })
+func sortedRoutes(v table.View, except func(*table.Route) bool) []*table.Route {
+	var routes []*table.Route
+	for route := range v.Routes() {
+		if !except(route) {
+			routes = append(routes, route)
+		}
+	}
+	slices.SortFunc(routes, func(a, b *table.Route) int { return cmp.Compare(a.Epoch, b.Epoch) })
+	return routes
 }

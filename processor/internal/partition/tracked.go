@@ -14,12 +14,17 @@ type trackedLane struct {
 	// listed is the cursor that has the lane among its members; settle makes it match Lane.Cursor.
 	listed *cursor
 	wake   lane.Time
+	// standsAt is where Waits last found the lane, and standsSince when it first found it there.
+	standsAt    int64
+	standsSince lane.Time
 
 	cursorAt, timerAt, holdingAt, loadingAt int32
 
 	touched, queued, behind, discarded bool
 	// slow means that its last request took longer than the head may be kept waiting.
 	slow bool
+	// replaying means that it has waited for others to join it, and has not reached the head since.
+	replaying bool
 }
 
 // laneSet adds and removes in constant time, and unlike a map is visited in a repeatable order.

@@ -23,6 +23,8 @@ type life struct {
 
 	// floor is the first offset that may be owed.
 	floor [partitions]int64
+	// notBefore is the first offset that may be sent, unless an operator resets the offsets.
+	notBefore [partitions]int64
 	// settled holds what was acknowledged, durably dead-lettered, or shown as a gap.
 	settled [partitions]map[int64]bool
 	// exhausted holds what was handed to the dead letters, durably or not.
@@ -44,8 +46,8 @@ type answer struct {
 }
 
 // owes reports whether every filter that may have been applied to the event selects it.
-func (l *life) owes(r *logged) bool {
-	if r.kind != good || r.Offset < l.floor[r.Partition] {
+func (l *life) owes(p int32, r *logged) bool {
+	if r.kind != good || r.Offset < l.floor[p] {
 		return false
 	}
 	for i, v := range l.versions {
@@ -67,8 +69,9 @@ type account struct {
 	versions   map[int64]version
 	seekIDs    map[string]string
 	answered   map[string]int64
-	badLetters [partitions]map[int64]bool
-	histories  [partitions]map[int64]*history
+	// refused holds the records that a node took for invalid, and badLetters those whose letter is durable.
+	refused, badLetters [partitions]map[int64]bool
+	histories           [partitions]map[int64]*history
 }
 
 func (a *account) init(w *world) {
@@ -77,7 +80,7 @@ func (a *account) init(w *world) {
 		versions: map[int64]version{}, seekIDs: map[string]string{}, answered: map[string]int64{},
 	}
 	for p := range int32(partitions) {
-		a.badLetters[p] = map[int64]bool{}
+		a.refused[p], a.badLetters[p] = map[int64]bool{}, map[int64]bool{}
 		a.breakHistory(p)
 	}
 }
@@ -148,12 +151,22 @@ func (a *account) answer(id string, offset int64, value []byte) {
 	}
 	for _, gap := range status.Gaps {
 		w.seen["gap"]++
-		if gap.LastOffset >= w.kafka.start[gap.Partition] {
-			w.fail("%s shows gap %+v, but the log starts at %d", id, gap, w.kafka.start[gap.Partition])
+		p := numberOf(gap.Topic, gap.Partition)
+		if gap.LastOffset >= w.kafka.start[p] {
+			w.fail("%s shows gap %+v, but the log starts at %d", id, gap, w.kafka.start[p])
 		}
 		for offset := gap.FirstOffset; offset <= gap.LastOffset; offset++ {
-			l.settled[gap.Partition][offset] = true
+			l.settled[p][offset] = true
 		}
+	}
+}
+
+// topicAdded gives the subscriptions that have been answered none of the topic's history.
+func (a *account) topicAdded() {
+	const p = firstTopicPartitions
+	for _, l := range a.byEpoch {
+		l.floor[p] = a.w.kafka.end(p)
+		l.notBefore[p] = l.floor[p]
 	}
 }
 
@@ -169,6 +182,9 @@ func (a *account) lookedUp(p int32, lookup partition.Lookup) {
 
 func (a *account) reset(p int32, offset int64) {
 	a.breakHistory(p)
+	for _, l := range a.byEpoch {
+		l.notBefore[p] = 0
+	}
 	for l := range a.current {
 		if n := len(l.statuses); n > 0 && holds(l.statuses[n-1]) {
 			l.floor[p] = max(l.floor[p], offset)
@@ -190,28 +206,32 @@ func (a *account) livesOf(id string) (lives []*life) {
 	return lives
 }
 
-func (a *account) exhausted(letter outbound.DeadLetter) {
-	r := letter.Record
-	if letter.Subscription == "" {
-		if a.w.kafka.events[r.Partition][r.Offset].kind != bad {
-			a.w.fail("record %d-%d is good, but went to the dead letters: %s", r.Partition, r.Offset, letter.Reason)
+func (a *account) lettered(o *owner, letter outbound.DeadLetter) {
+	p, r := o.partition, letter.Record
+	switch kind := a.w.kafka.events[p][r.Offset].kind; {
+	case letter.Subscription != "":
+		a.w.note("exhausted", "%s %d-%d", letter.Subscription, p, r.Offset)
+		for _, l := range a.livesOf(letter.Subscription) {
+			l.exhausted[p][r.Offset] = true
 		}
 		return
+	case kind == good && len(r.Value) > o.node.settings.maxEventBytes:
+		a.w.note("too large", "%d-%d", p, r.Offset)
+	case kind != bad:
+		a.w.fail("record %d-%d is good, but went to the dead letters: %s", p, r.Offset, letter.Reason)
 	}
-	a.w.note("exhausted", "%s %d-%d", letter.Subscription, r.Partition, r.Offset)
-	for _, l := range a.livesOf(letter.Subscription) {
-		l.exhausted[r.Partition][r.Offset] = true
-	}
+	a.refused[p][r.Offset] = true
 }
 
 func (a *account) deadLettered(letter outbound.DeadLetter) {
 	r := letter.Record
+	p := numberOf(r.Topic, r.Partition)
 	if letter.Subscription == "" {
-		a.badLetters[r.Partition][r.Offset] = true
+		a.badLetters[p][r.Offset] = true
 	}
 	for _, l := range a.livesOf(letter.Subscription) {
-		if l.exhausted[r.Partition][r.Offset] {
-			l.settled[r.Partition][r.Offset] = true
+		if l.exhausted[p][r.Offset] {
+			l.settled[p][r.Offset] = true
 		}
 	}
 }
@@ -219,12 +239,15 @@ func (a *account) deadLettered(letter outbound.DeadLetter) {
 // firstOwed returns the lowest offset below end that is still owed and not excused, or end.
 func (a *account) firstOwed(l *life, p int32, end int64, excused func(offset int64) bool) int64 {
 	events := a.w.kafka.events[p]
+	done := func(offset int64) bool {
+		return l.settled[p][offset] || !l.owes(p, &events[offset]) || a.badLetters[p][offset]
+	}
 	// What has been settled stays so, and need not be looked at again.
-	for l.floor[p] < end && (l.settled[p][l.floor[p]] || !l.owes(&events[l.floor[p]])) {
+	for l.floor[p] < end && done(l.floor[p]) {
 		l.floor[p]++
 	}
 	for offset := l.floor[p]; offset < end; offset++ {
-		if !l.settled[p][offset] && l.owes(&events[offset]) && (excused == nil || !excused(offset)) {
+		if !done(offset) && (excused == nil || !excused(offset)) {
 			return offset
 		}
 	}

@@ -66,7 +66,9 @@ func (a *account) sent(o *owner, r *request) {
 		w.fail("%s has %d requests open on partition %d and starts another", l.id, open, p)
 	}
 	if window == 1 && a.lives[l.id] == l {
-		passed := func(offset int64) bool { return offset < w.kafka.start[p] || l.exhausted[p][offset] }
+		passed := func(offset int64) bool {
+			return offset < w.kafka.start[p] || l.exhausted[p][offset] || a.refused[p][offset]
+		}
 		if owed := a.firstOwed(l, p, offsets[0], passed); owed < offsets[0] {
 			w.fail("%s is sent %d-%d before %d-%d", l.id, p, offsets[0], p, owed)
 		}
@@ -83,18 +85,18 @@ func (a *account) checkContent(l *life, v version, r *request, offsets []int64) 
 	}) {
 		w.fail("%s is sent a request by record %d, which was never active", l.id, v.revision)
 	}
-	body := 1
+	body, p := 1, numberOf(r.Batch.Topic, r.Batch.Partition)
 	for i, e := range r.Batch.Events {
-		produced := &w.kafka.events[r.Batch.Partition][e.Offset]
+		produced := &w.kafka.events[p][e.Offset]
 		body += len(e.Envelope) + 1
 		switch {
 		case produced.kind != good || v.colours&(1<<produced.colour) == 0:
 			w.fail("%s is sent %s, which its filter does not select", l.id, e.ID)
-		case !bytes.Equal(e.Envelope, produced.Value) || string(e.ID) != fmt.Sprintf("%d-%d", produced.Partition, e.Offset):
+		case !bytes.Equal(e.Envelope, produced.Value) || string(e.ID) != fmt.Sprintf("%d-%d", p, e.Offset):
 			w.fail("%s is sent %s with other bytes than were produced", l.id, e.ID)
 		case i > 0 && e.Offset <= offsets[i-1]:
 			w.fail("%s is sent a batch out of order: %v", l.id, offsets)
-		case !l.earliest && w.calm && produced.Time.Before(l.began.Add(-time.Second)):
+		case e.Offset < l.notBefore[p] || !l.earliest && w.calm && produced.Time.Before(l.began.Add(-time.Second)):
 			w.fail("%s is sent %s from before its start", l.id, e.ID)
 		}
 	}
@@ -139,6 +141,11 @@ func (a *account) ended(o *owner, r *request) {
 			l.settled[o.partition][offset] = true
 		}
 	}
+	if delivered {
+		o.watch.moved(l)
+	} else if !r.cut {
+		a.w.users.byID[l.id].failed = true
+	}
 	if o.zombie() {
 		return
 	}
@@ -156,8 +163,8 @@ func (a *account) ended(o *owner, r *request) {
 func inGap(e checkpoint.Entry) func(int64) bool { return checkpoint.Ranges(e.Gaps).Contains }
 
 // checkCheckpoint holds invariants 1 and 2: no checkpoint, however stale, claims more than happened.
-func (a *account) checkCheckpoint(c *checkpoint.Checkpoint) {
-	w, p := a.w, c.Partition
+func (a *account) checkCheckpoint(p int32, c *checkpoint.Checkpoint) {
+	w := a.w
 	if w.verbose {
 		w.note("checkpoint", "%+v", *c)
 	}
@@ -170,7 +177,7 @@ func (a *account) checkCheckpoint(c *checkpoint.Checkpoint) {
 	}
 	for _, r := range c.Seen {
 		for offset := max(r.First, w.kafka.start[p]); offset <= r.Last; offset++ {
-			if w.kafka.events[p][offset].kind == bad && !a.badLetters[p][offset] {
+			if e := &w.kafka.events[p][offset]; (e.kind == bad || len(e.Value) > c.Decoding.MaxBytes) && !a.badLetters[p][offset] {
 				w.fail("a checkpoint passes the bad record %d-%d, which is not in the dead letters", p, offset)
 			}
 		}
@@ -178,7 +185,7 @@ func (a *account) checkCheckpoint(c *checkpoint.Checkpoint) {
 }
 
 // checkCommit holds invariant 2 for the subscriptions that were active when the snapshot was taken.
-func (a *account) checkCommit(s *partition.Snapshot) {
+func (a *account) checkCommit(p int32, s *partition.Snapshot) {
 	c := s.Checkpoint
 	for l := range a.current {
 		known := slices.IndexFunc(l.statuses, func(s answer) bool { return s.offset >= c.StatusEnd })
@@ -188,8 +195,8 @@ func (a *account) checkCommit(s *partition.Snapshot) {
 		if known == 0 || !holds(l.statuses[known-1]) {
 			continue
 		}
-		if owed := a.firstOwed(l, c.Partition, s.Commit, inGap(c.Find(l.epoch))); owed < s.Commit {
-			a.w.fail("offset %d is committed on partition %d, but %s is still owed %d", s.Commit, c.Partition, l.id, owed)
+		if owed := a.firstOwed(l, p, s.Commit, inGap(c.Find(l.epoch))); owed < s.Commit {
+			a.w.fail("offset %d is committed on partition %d, but %s is still owed %d", s.Commit, p, l.id, owed)
 		}
 	}
 }
@@ -197,10 +204,16 @@ func (a *account) checkCommit(s *partition.Snapshot) {
 // checkOwner holds invariants 4 and 5.
 func (a *account) checkOwner(o *owner) {
 	w := a.w
-	// A pool may be passed by one event, and the reserve by one batch.
-	largestBatch := min(int64(50*2300), w.buffer)
-	if used := o.machine.Buffered(); used < 0 || used > w.buffer+largestBatch+2*2500 {
-		w.fail("partition %d holds %d bytes with a buffer of %d", o.partition, used, w.buffer)
+	var used int64
+	for _, other := range slices.Concat(w.owners[:], w.zombies) {
+		if other != nil && other.node == o.node {
+			used += other.machine.Buffered()
+		}
+	}
+	// A new partition has its floor before the others have shrunk, and one batch may be larger than the reserve.
+	const largestBatch = 50 * 2300
+	if buffer := o.node.settings.buffer; o.machine.Buffered() < 0 || used > buffer+buffer/4+min(largestBatch, buffer) {
+		w.fail("the node of partition %d holds %d bytes with a buffer of %d", o.partition, used, buffer)
 	}
 
 	const promptWithin = 4 * time.Second

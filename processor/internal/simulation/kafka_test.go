@@ -50,7 +50,27 @@ func (c *compacted) compact(mayGo func(event.Record) bool) {
 	c.records = slices.DeleteFunc(slices.Clone(c.records), func(r event.Record) bool { return r.Offset < last[string(r.Key)] && mayGo(r) })
 }
 
+// placeOf and numberOf translate between a partition's number here and its topic and number in Kafka.
+func placeOf(p int32) (topic string, partition int32) {
+	if p < firstTopicPartitions {
+		return firstTopic, p
+	}
+	return addedTopic, p - firstTopicPartitions
+}
+
+func numberOf(topic string, partition int32) int32 {
+	if topic == addedTopic {
+		return firstTopicPartitions + partition
+	}
+	return partition
+}
+
+const firstTopic, addedTopic = "events", "more-events"
+
 type kafka struct {
+	// added is nil until the group serves the second topic, which has events all along.
+	added *checkpoint.AddedTopic
+
 	w      *world
 	events [partitions][]logged
 	start  [partitions]int64
@@ -71,10 +91,21 @@ func (k *kafka) init(w *world) {
 	}
 }
 
+func (k *kafka) serves(p int32) bool { return p < firstTopicPartitions || k.added != nil }
+
+func (k *kafka) addTopic() {
+	if k.added != nil {
+		return
+	}
+	k.w.note("added topic", "")
+	k.added = &checkpoint.AddedTopic{Name: addedTopic, StatusEnd: k.statuses.end, From: []int64{k.end(firstTopicPartitions)}}
+	k.w.account.topicAdded()
+}
+
 func (k *kafka) end(p int32) int64 { return int64(len(k.events[p])) }
 
 func (k *kafka) fetch(p int32, from int64) fetched.Chunk {
-	chunk := fetched.Chunk{From: from, Next: min(k.end(p), from+1+k.w.rand.Int64N(60))}
+	chunk := fetched.Chunk{Arrived: k.w.now, From: from, Next: min(k.end(p), from+1+k.w.rand.Int64N(60))}
 	for _, r := range k.events[p][from:chunk.Next] {
 		if r.kind != marker {
 			chunk.Records = append(chunk.Records, r.Record)
@@ -119,9 +150,17 @@ func (k *kafka) checkpointOf(p int32) *checkpoint.Checkpoint {
 	if err := store.Apply(k.checkpoints.records); err != nil {
 		k.w.fail("%v", err)
 	}
-	c, err := store.Stored(p).Decode()
+	var place checkpoint.Place
+	if place.AddedTopic, place.Partition = placeOf(p); place.AddedTopic == firstTopic {
+		place.AddedTopic = ""
+	}
+	stored := store.At(place)
+	c, err := stored.Decode()
 	if err != nil {
 		k.w.fail("%v", err)
+	}
+	if c != nil {
+		c.Decoding = checkpoint.DecodingOf(k.checkpoints.from(stored.Offset)[0].Headers)
 	}
 	return c
 }

@@ -2,24 +2,62 @@ package simulation
 
 import (
 	"errors"
+	"net/netip"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/delivery/guard"
+	"github.com/eep-stream/eep-stream/internal/delivery/retry"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
+	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
 )
 
 const pauseAfter = 2
 
-// node is one processor's table, which reads its two topics each at its own pace.
+// settings are a processor's flags. Every start of a node picks its own.
+type settings struct {
+	maxEventBytes int
+	buffer        int64
+	schedule      retry.Schedule
+	pauseAfter    int
+	// allowsPrivate lets it call the subscriber that has a private address.
+	allowsPrivate bool
+}
+
+func pickSettings(w *world) settings {
+	const ms = time.Millisecond
+	s := settings{
+		maxEventBytes: 1 << 20, buffer: pick[int64](w, 48<<10, 128<<10, 2<<20), pauseAfter: pauseAfter, allowsPrivate: true,
+		schedule: pick(w, retry.Schedule{100 * ms, 400 * ms}, retry.Schedule{100 * ms, 400 * ms}, retry.Schedule{200 * ms}),
+	}
+	if !w.calm {
+		s.maxEventBytes = pick(w, 1<<20, 1<<20, 2<<10)
+	}
+	if !w.calm && !w.healing {
+		s.allowsPrivate, s.pauseAfter = w.chance(0.8), pick(w, pauseAfter, pauseAfter, pauseAfter, pauseAfter+1)
+	}
+	return s
+}
+
+// node is one processor: its settings, its buffer, and its table, which reads its two topics each at its own pace.
 type node struct {
 	w                         *world
+	settings                  settings
+	buffer                    *bufferpool.Pool
 	table                     *table.Table
 	subscriptionsAt, statusAt int64
 	stalledUntil              time.Time
 }
 
-func newNode(w *world) *node { return &node{w: w, table: table.New(&table.Validator{})} }
+func newNode(w *world) *node {
+	s := pickSettings(w)
+	var policy guard.Policy
+	if s.allowsPrivate {
+		policy.Allow = []netip.Prefix{netip.MustParsePrefix(privateAddress + "/32")}
+	}
+	return &node{w: w, settings: s, buffer: bufferpool.New(s.buffer), table: table.New(&table.Validator{Guard: policy})}
+}
 
 func (n *node) stall(d time.Duration) { n.stalledUntil = n.w.now.Add(d) }
 
@@ -85,7 +123,7 @@ type office struct {
 func takeOffice(w *world, n *node) *office {
 	w.kafka.producerEpoch++
 	n.readToEnd()
-	settings := registrar.Settings{EventsTopic: "events", VerifyIntent: true, PauseAfter: pauseAfter}
+	settings := registrar.Settings{EventsTopic: firstTopic, VerifyIntent: true, PauseAfter: n.settings.pauseAfter}
 	o := &office{w: w, node: n, registrar: registrar.New(settings, n.table), producerEpoch: w.kafka.producerEpoch}
 	o.observe()
 	return o
@@ -112,7 +150,10 @@ func (o *office) step() bool {
 		o.observe()
 		o.challenges = keep(o.challenges, o.verify)
 		if o.registrar.Pending(w.now) {
-			plan := o.registrar.Plan(w.now, partitions, 1+w.rand.IntN(6), w.rand.IntN(4))
+			if w.kafka.added != nil {
+				o.registrar.SetAddedTopics([]statusrecord.TopicSize{{Topic: addedTopic, Partitions: partitions - firstTopicPartitions}})
+			}
+			plan := o.registrar.Plan(w.now, firstTopicPartitions, 1+w.rand.IntN(6), w.rand.IntN(4))
 			o.writing, o.challenges = plan.Writes, append(o.challenges, plan.Challenges...)
 		}
 	}

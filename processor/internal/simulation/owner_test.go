@@ -6,10 +6,11 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
-	"github.com/eep-stream/eep-stream/internal/delivery/retry"
 	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/stall"
 	"github.com/eep-stream/eep-stream/internal/state/table"
+	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
@@ -27,6 +28,8 @@ type owner struct {
 	node      *node
 	partition int32
 	machine   *partition.Machine
+	share     *bufferpool.Share
+	watch     watch
 	since     time.Time
 
 	head, behind fetched.Chunk
@@ -40,23 +43,32 @@ type owner struct {
 	savedAt     time.Time
 	overwritten bool
 
-	// cutAt is set once the partition is revoked, and diesAt once it is lost without knowing.
-	cutAt, frozenUntil, diesAt time.Time
+	// leavesBy is set once the partition is revoked, cutAt once it sends no more, and diesAt once it is lost without knowing.
+	leavesBy, cutAt, frozenUntil, diesAt time.Time
 }
 
 func assign(w *world, n *node, p int32) *owner {
 	o := &owner{w: w, node: n, partition: p, since: w.now}
 	from := w.kafka.checkpointOf(p)
-	if from == nil {
+	topic, number := placeOf(p)
+	if from == nil && topic == addedTopic {
+		from = w.kafka.added.First(number)
+	} else if from == nil {
 		from = &checkpoint.Checkpoint{Partition: p, Served: w.kafka.end(p), LeaderEpoch: -1}
 	}
 	n.readToEnd()
 	if offset := w.kafka.resetTo[p]; offset >= 0 {
 		from = o.obeyReset(from, offset)
 	}
+	s := n.settings
+	if from.Decoding.MaxBytes != s.maxEventBytes {
+		// Other events may be in a batch now.
+		w.account.breakHistory(p)
+	}
+	o.share = n.buffer.Join(func() {})
 	o.machine = partition.New(partition.Config{
-		Topic: "events", Decoder: event.Decoder{MaxBytes: 1 << 20}, BufferBytes: w.buffer,
-		Policy: lane.Policy{Schedule: retry.Schedule{100 * time.Millisecond, 400 * time.Millisecond}, PauseAfter: pauseAfter, Jitter: w.rand.Float64},
+		Topic: topic, Decoder: event.Decoder{MaxBytes: s.maxEventBytes}, BufferBytes: o.share.Bytes(),
+		Policy: lane.Policy{Schedule: s.schedule, PauseAfter: s.pauseAfter, Jitter: w.rand.Float64},
 	}, n.table, from, o, w.now)
 	w.note("assign", "partition %d at %d", p, from.Served)
 	return o
@@ -82,10 +94,26 @@ func (o *owner) obeyReset(from *checkpoint.Checkpoint, offset int64) *checkpoint
 func (o *owner) zombie() bool { return !o.diesAt.IsZero() }
 
 func (o *owner) revoke() {
-	if o.cutAt.IsZero() {
-		o.cutAt = o.w.now.Add(time.Second)
-		o.machine.Drain()
+	if o.leavesBy.IsZero() {
+		o.leavesBy = o.w.now.Add(1500 * time.Millisecond)
 	}
+}
+
+func (o *owner) windDown() {
+	if _, quiet := o.machine.WindDown(nil, o.w.now); !quiet && o.w.now.Before(o.leavesBy) {
+		o.w.seen["wind-down"]++
+		return
+	}
+	o.cutAt = o.w.now.Add(300 * time.Millisecond)
+	o.machine.Drain()
+}
+
+func (o *owner) renewShare() {
+	grant := o.share.Update(o.machine.Demand(), o.w.now)
+	if grant.LargeEvent || grant.LargeRetry {
+		o.w.seen["large loan"]++
+	}
+	o.machine.SetBuffer(grant)
 }
 
 // step reports whether the owner goes on.
@@ -93,6 +121,9 @@ func (o *owner) step() bool {
 	w, m := o.w, o.machine
 	if o.zombie() && (w.now.Before(o.frozenUntil) || w.now.After(o.diesAt)) {
 		return w.now.Before(o.diesAt)
+	}
+	if !o.leavesBy.IsZero() && o.cutAt.IsZero() {
+		o.windDown()
 	}
 	o.finishRequests()
 	if !o.cutAt.IsZero() {
@@ -103,12 +134,14 @@ func (o *owner) step() bool {
 	m.Tick(w.now, !w.calm && w.seed%3 == 0)
 	o.readHead()
 	o.readBehind()
+	o.renewShare()
 	if o.saving != nil && w.chance(0.5) {
 		o.saveStage()
 	} else if o.saving == nil && (m.Changed() || o.overwritten) && (m.Urgent() || w.now.Sub(o.savedAt) > 500*time.Millisecond) {
 		o.saving, o.savedAt, o.overwritten = new(m.Snapshot()), w.now, false
 	}
 	w.account.checkOwner(o)
+	o.checkStalls()
 	return true
 }
 
@@ -120,6 +153,10 @@ func (o *owner) drain() bool {
 		return true
 	}
 	o.w.note("handover", "partition %d", o.partition)
+	if o.lettersWait() {
+		o.w.account.breakHistory(o.partition)
+		return false
+	}
 	for o.saving, o.stage = new(o.machine.Snapshot()), 0; o.saving != nil; {
 		o.saveStage()
 	}
@@ -155,7 +192,7 @@ func (o *owner) readHead() {
 	} else if o.head.Done() {
 		o.head = w.kafka.fetch(o.partition, m.Head())
 	}
-	if !o.head.Done() && !m.ReadHead(&o.head, w.now) && m.Buffered() > w.buffer/2 {
+	if !o.head.Done() && !m.ReadHead(&o.head, w.now) && m.HeadWait() == stall.BufferFull {
 		w.note("full buffer", "partition %d", o.partition)
 	}
 }
@@ -176,7 +213,12 @@ func (o *owner) readBehind() {
 	}
 }
 
+func (o *owner) lettersWait() bool { return len(o.letters) > 0 && o.w.now.Before(o.w.lettersDownUntil) }
+
 func (o *owner) saveStage() {
+	if o.stage == 0 && o.lettersWait() {
+		return
+	}
 	switch o.stage++; o.stage {
 	case 1:
 		for _, letter := range o.letters {
@@ -189,7 +231,7 @@ func (o *owner) saveStage() {
 	default:
 		// The group refuses the commit of a member that it has thrown out.
 		if !o.zombie() && o.saving.Commit != checkpoint.Unstarted {
-			o.w.account.checkCommit(o.saving)
+			o.w.account.checkCommit(o.partition, o.saving)
 			o.w.kafka.committed[o.partition] = o.saving.Commit
 		}
 		o.saving, o.stage = nil, 0
@@ -209,8 +251,11 @@ func (o *owner) writeCheckpoint(c *checkpoint.Checkpoint) {
 	if err != nil {
 		o.w.fail("%v", err)
 	}
-	o.w.account.checkCheckpoint(stored)
-	o.w.kafka.checkpoints.append(string(c.Key()), value, o.w.now)
+	stored.Decoding = c.Decoding
+	o.w.account.checkCheckpoint(o.partition, stored)
+	topic := &o.w.kafka.checkpoints
+	topic.append(string(c.Key()), value, o.w.now)
+	topic.records[len(topic.records)-1].Headers = []event.Header{{Key: checkpoint.DecodingHeader, Value: c.Decoding.Encode()}}
 }
 
 func (o *owner) Send(q outbound.Request) {
@@ -253,9 +298,13 @@ func (o *owner) Written(token uint64) bool {
 	return r.written && o.w.now.After(r.startsAt)
 }
 
-func (o *owner) DeadLetter(letter outbound.DeadLetter) {
-	o.w.account.exhausted(letter)
+func (o *owner) DeadLetter(letter outbound.DeadLetter) bool {
+	if o.lettersWait() {
+		return false
+	}
+	o.w.account.lettered(o, letter)
 	o.letters = append(o.letters, letter)
+	return true
 }
 
 func (o *owner) Sampled(revision int64) (int64, bool) {

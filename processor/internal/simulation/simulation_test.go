@@ -10,10 +10,12 @@ import (
 )
 
 const (
-	partitions = 2
-	tick       = 20 * time.Millisecond
-	faultsFor  = 20 * time.Second
-	healWithin = 60 * time.Second
+	// The partitions of both topics are numbered through: the last is the added topic's only one.
+	partitions           = 3
+	firstTopicPartitions = partitions - 1
+	tick                 = 20 * time.Millisecond
+	faultsFor            = 20 * time.Second
+	healWithin           = 60 * time.Second
 )
 
 type world struct {
@@ -25,8 +27,9 @@ type world struct {
 	now     time.Time
 	healing bool
 	// calm seeds have no crashes, so that the checks that need one unbroken history get to run.
-	calm   bool
-	buffer int64
+	calm bool
+	// lettersDownUntil is when the dead-letters topic takes writes again.
+	lettersDownUntil time.Time
 
 	kafka   kafka
 	account account
@@ -60,7 +63,7 @@ func (w *world) fail(format string, args ...any) {
 func simulate(t *testing.T, seed uint64, verbose bool, seen map[string]int) *world {
 	began := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	w := &world{t: t, seed: seed, verbose: verbose, rand: rand.New(rand.NewPCG(seed, 0)), began: began, now: began, seen: seen}
-	w.calm, w.buffer = w.chance(0.3), pick[int64](w, 24<<10, 64<<10, 1<<20)
+	w.calm = w.chance(0.3)
 	w.kafka.init(w)
 	w.account.init(w)
 	w.users.init(w)
@@ -74,6 +77,12 @@ func simulate(t *testing.T, seed uint64, verbose bool, seen map[string]int) *wor
 		w.step()
 	}
 	w.healing = true
+	w.kafka.addTopic()
+	for i, n := range w.nodes {
+		if !n.settings.allowsPrivate || n.settings.pauseAfter != pauseAfter {
+			w.crash(i)
+		}
+	}
 	w.users.endFaults()
 	for unfinished := "healing has not begun"; unfinished != ""; {
 		if w.now.Sub(began) > faultsFor+healWithin {
@@ -93,13 +102,20 @@ func (w *world) step() {
 		n.follow()
 	}
 	for p, o := range w.owners {
-		if o == nil && w.chance(0.2) {
+		if o == nil && w.kafka.serves(int32(p)) && w.chance(0.2) {
 			w.owners[p] = assign(w, pick(w, w.nodes...), int32(p))
 		} else if o != nil && !o.step() {
 			w.owners[p] = nil
+			o.share.Leave()
 		}
 	}
-	w.zombies = keep(w.zombies, (*owner).step)
+	w.zombies = keep(w.zombies, func(o *owner) bool {
+		goesOn := o.step()
+		if !goesOn {
+			o.share.Leave()
+		}
+		return goesOn
+	})
 
 	if home := w.owners[0]; home != nil && (w.office == nil || w.office.node != home.node) {
 		if w.office != nil {
@@ -131,6 +147,8 @@ func (w *world) injectFaults() {
 		o.revoke()
 	case w.chance(0.003):
 		w.kafka.compact()
+	case w.chance(0.005):
+		w.kafka.addTopic()
 	case w.calm:
 	case w.chance(0.002):
 		w.crash(w.rand.IntN(len(w.nodes)))
@@ -143,9 +161,12 @@ func (w *world) injectFaults() {
 	case w.chance(0.003):
 		w.note("table stall", "")
 		pick(w, w.nodes...).stall(w.upTo(4 * time.Second))
+	case w.chance(0.002):
+		w.note("dead letters down", "")
+		w.lettersDownUntil = w.now.Add(w.upTo(6 * time.Second))
 	case w.chance(0.0015):
 		w.kafka.expire(int32(p))
-	case w.chance(0.01) && o == nil:
+	case w.chance(0.01) && o == nil && w.kafka.serves(int32(p)):
 		w.kafka.resetTo[p] = w.kafka.start[p] + w.rand.Int64N(w.kafka.end(int32(p))-w.kafka.start[p]+1)
 	}
 }
@@ -193,6 +214,8 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 		"crash", "zombie", "stale checkpoint", "handover", "table stall", "retention", "gap", "compaction", "reset", "fenced",
 		"retry", "retry after handover", "cut", "exhausted", "catch-up", "full buffer", "prompt check",
 		"paused requested", "paused failures", "paused gone", "expired ", "rejected ", "pending_verification ",
+		"added topic", "too large", "large loan", "dead letters down", "wind-down",
+		"stall settings_differ", "stall endpoint_failing", "stall endpoint_slow", "stall dead_letters", "stall table_behind",
 	} {
 		if seen[kind] == 0 {
 			t.Errorf("no seed reached %q", kind)

@@ -20,6 +20,8 @@ const (
 	// steadyID always answers at once and never changes: whatever delays it is somebody else's doing.
 	steadyID       = "steady"
 	revisionHeader = "X-Revision"
+	// privateID moves to an address that only some nodes may call.
+	privateID, privateAddress = "e", "10.0.0.5"
 )
 
 type mood int
@@ -39,6 +41,8 @@ type subscriber struct {
 	// colours has a bit for each colour that the record selects.
 	colours int
 	mood    mood
+	// failed means that it has ever failed a request.
+	failed bool
 }
 
 // users produce events, write subscriptions and answer requests.
@@ -51,7 +55,7 @@ type users struct {
 func (u *users) init(w *world) {
 	u.w, u.byID = w, make(map[string]*subscriber)
 	u.produce(w.rand.IntN(40))
-	for _, id := range []string{steadyID, "a", "b", "c", "d", "e"} {
+	for _, id := range []string{steadyID, "a", "b", "c", "d", privateID} {
 		s := &subscriber{record: state.Subscription{
 			ID: id, DeliveryURL: "https://example.com/" + id, DeliverySecret: "a-secret-of-the-simulation",
 		}}
@@ -94,7 +98,8 @@ func (u *users) produce(n int) {
 	w := u.w
 	for range n {
 		p := int32(w.rand.IntN(partitions))
-		r := logged{Record: event.Record{Partition: p, Offset: w.kafka.end(p), Time: w.now}, colour: w.rand.IntN(colours)}
+		r := logged{Record: event.Record{Offset: w.kafka.end(p), Time: w.now}, colour: w.rand.IntN(colours)}
+		r.Topic, r.Partition = placeOf(p)
 		switch {
 		case w.chance(0.02):
 			r.kind, r.Value = bad, []byte(`{"id":`)
@@ -166,7 +171,12 @@ func (u *users) change(s *subscriber) {
 
 func (u *users) write(s *subscriber, at time.Time) {
 	s.record.Headers = map[string]string{revisionHeader: strconv.FormatInt(u.w.kafka.subscriptions.end, 10)}
-	value, err := json.Marshal(&s.record)
+	record, a := s.record, &u.w.account
+	// A record that is refused neither creates nor seeks, which the account would not know.
+	if record.ID == privateID && a.lives[record.ID] != nil && (record.Seek == nil || record.Seek.ID == a.seekIDs[record.ID]) {
+		record.DeliveryURL = strings.Replace(record.DeliveryURL, "example.com", privateAddress, 1)
+	}
+	value, err := json.Marshal(&record)
 	if err != nil {
 		u.w.fail("%v", err)
 	}
@@ -175,7 +185,7 @@ func (u *users) write(s *subscriber, at time.Time) {
 
 func (u *users) append(id string, value []byte, at time.Time) int64 {
 	k := &u.w.kafka
-	k.endsAt = append(k.endsAt, [partitions]int64{k.end(0), k.end(1)})
+	k.endsAt = append(k.endsAt, [partitions]int64{k.end(0), k.end(1), k.end(2)})
 	u.w.note("record", "%d %s %s", k.subscriptions.end, id, value)
 	return k.subscriptions.append(id, value, at)
 }

@@ -17,15 +17,15 @@ func TestEverySizeHasAClassThatWastesLittle(t *testing.T) {
 	}
 }
 
-func TestAnEventThatARequestMayStillReadIsNotReused(t *testing.T) {
+func TestABlockThatARequestMayStillReadIsNotReused(t *testing.T) {
 	var pool Pool
-	e := NewEvent(0, []byte("first"), []byte(`{"id":"first"}`), 0, 0, &pool)
-	e.hold()
-	b := &Batch{events: []*Event{e}, state: loaded, opened: 1}
+	k := (&Event{ID: []byte("first"), Envelope: []byte(`{"id":"first"}`), Pool: &pool}).sharedBlock()
+	k.hold()
+	b := &Batch{blocks: []*block{k}, state: loaded, opened: 1}
 	sending, _ := b.Events()
 	b.Evict()
 	for range 10 {
-		NewEvent(1, []byte("other"), []byte(`{"id":"other"}`), 0, 0, &pool)
+		(&Event{Offset: 1, ID: []byte("other"), Envelope: []byte(`{"id":"other"}`), Pool: &pool}).sharedBlock()
 	}
 	if got := string(sending[0].Envelope); got != `{"id":"first"}` || pool.Used != 0 {
 		t.Errorf("the request reads %s, and %d bytes are charged", got, pool.Used)

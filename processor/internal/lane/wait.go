@@ -1,0 +1,53 @@
+package lane
+
+import (
+	"slices"
+
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/stall"
+	"github.com/eep-stream/eep-stream/internal/state/table"
+)
+
+// Wait says what the lane's oldest pending event waits for, and gives the batch that it is in, if any.
+// The reason is empty for a dormant lane, and stall.CatchUp for any that needs only to be read for.
+func (l *Lane) Wait(now Time) (stall.Reason, *Batch) {
+	switch {
+	case l.route.Mode == table.Dormant:
+		return "", nil
+	case l.withheld:
+		return stall.Handover, nil
+	case l.route.Refusal() != nil:
+		return stall.SettingsDiffer, nil
+	case l.route.Mode != table.Sending || l.NeedsPause():
+		return stall.Unanswered, nil
+	case l.from == checkpoint.Unstarted:
+		return stall.StartLookup, nil
+	case len(l.batches) == 0 && l.waiting.empty():
+		return stall.CatchUp, nil
+	case len(l.batches) == 0:
+		return stall.BatchFilling, nil
+	}
+	b := l.batches[0]
+	if open := slices.IndexFunc(l.batches, func(b *Batch) bool { return b.opened != 0 }); b.stale && open >= 0 {
+		b = l.batches[open]
+	}
+	switch {
+	case b.opened != 0 && b.attempts == 0:
+		return stall.EndpointSlow, b
+	case b.exhausted != "" && b.due > now:
+		return stall.DeadLetters, b
+	case b.opened != 0 || b.due > now || b.state == loaded:
+		return stall.EndpointFailing, b
+	case b.state == unloaded:
+		return stall.RetryBuffer, b
+	}
+	return stall.CatchUp, b
+}
+
+// LastError is the cause of the last failure since a 2xx, or empty.
+func (l *Lane) LastError() string {
+	if l.trouble == nil {
+		return ""
+	}
+	return l.trouble.Error
+}

@@ -1,0 +1,34 @@
+package partition
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/eep-stream/eep-stream/state"
+)
+
+func TestDormantSubscriptionsHaveNoLaneAndCostASnapshotNothing(t *testing.T) {
+	r := newRig(t, roomy)
+	for i := range 50 {
+		id := fmt.Sprint("s", i)
+		r.subscribe(id, "a", "")
+		r.write(id, "a", `,"paused":true`)
+		r.answer(id, state.Paused)
+		r.produce("a")
+	}
+	first := r.m.Snapshot().Checkpoint
+	r.produce("a")
+	if second := r.m.Snapshot().Checkpoint; r.m.HasLanes() || len(second.Parked) != 50 || &first.Parked[0] != &second.Parked[0] {
+		t.Fatalf("there are %d lanes and %d parked, or the list was copied", len(r.m.lanes), len(second.Parked))
+	}
+
+	kept := slices.Clone(first.Parked)
+	r.subscribe("s48", "a", "")
+	if got := r.acceptAll("s48"); !slices.Equal(got, []int64{48, 49, 50}) {
+		t.Errorf("the resumed subscription got %v", got)
+	}
+	if now := r.m.Snapshot().Checkpoint.Parked; len(now) != 49 || !slices.Equal(first.Parked, kept) {
+		t.Errorf("%d are parked, or an earlier snapshot has changed", len(now))
+	}
+}
