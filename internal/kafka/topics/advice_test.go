@@ -12,14 +12,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-func createWith(t *testing.T, cl *kgo.Client, name string, partitions int32, settings ...string) {
+func createWith(t *testing.T, cl *kgo.Client, name string, settings ...string) {
 	t.Helper()
 	config := map[string]*string{}
 	for _, pair := range settings {
 		setting, value, _ := strings.Cut(pair, "=")
 		config[setting] = &value
 	}
-	if _, err := kadm.NewClient(cl).CreateTopic(t.Context(), partitions, -1, config, name); err != nil {
+	if _, err := kadm.NewClient(cl).CreateTopic(t.Context(), 1, -1, config, name); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -51,7 +51,7 @@ func TestACompactedEventsTopicGetsAWarningAndNoCommand(t *testing.T) {
 	for _, topic := range []string{"orders", "eep.events"} {
 		for _, policy := range []string{"compact", "compact,delete"} {
 			cl := connect(t, startBroker(t))
-			createWith(t, cl, topic, 1, "cleanup.policy="+policy, "retention.ms=-1", "max.message.bytes=20000000", "message.timestamp.type=LogAppendTime")
+			createWith(t, cl, topic, "cleanup.policy="+policy, "retention.ms=-1", "max.message.bytes=20000000", "message.timestamp.type=LogAppendTime")
 			warnings := warningsAtStart(t, cl, NamesFor("eep.", topic))
 			wantLines(t, warnings, "topic="+topic+" .*compaction removes events that are still owed")
 			if strings.Contains(warnings[0], "--add-config") || strings.Contains(warnings[0], "want=") {
@@ -102,8 +102,8 @@ func TestNoAdviceCanDeleteRecords(t *testing.T) {
 
 func TestOnlyFallingShortIsWarnedOf(t *testing.T) {
 	cl := connect(t, startBroker(t))
-	createWith(t, cl, names.DeadLetters, 1, "retention.ms=3600000", "max.message.bytes=20000000")
-	createWith(t, cl, names.Deliveries, 1, "retention.ms=-1")
-	createWith(t, cl, names.Status, 1, "cleanup.policy=compact", "min.compaction.lag.ms=7200000", "segment.bytes=1073741824")
+	createWith(t, cl, names.DeadLetters, "retention.ms=3600000", "max.message.bytes=20000000")
+	createWith(t, cl, names.Deliveries, "retention.ms=-1")
+	createWith(t, cl, names.Status, "cleanup.policy=compact", "min.compaction.lag.ms=7200000", "segment.bytes=1073741824")
 	wantLines(t, warningsAtStart(t, cl, names), "topic=eep.dead-letters .*redriven only for that long.*--add-config retention.ms=2592000000")
 }

@@ -116,7 +116,7 @@ func TestCreationLeavesOutWhatTheBrokerRefusesWithoutAWord(t *testing.T) {
 
 func TestAdviceStopsAtWhatTheBrokerAllows(t *testing.T) {
 	cluster, cl := startService(t, kerr.PolicyViolation, bounded)
-	createWith(t, cl, names.DeadLetters, 1, "retention.ms=3600000", "max.message.bytes=8388608")
+	createWith(t, cl, names.DeadLetters, "retention.ms=3600000", "max.message.bytes=8388608")
 	warningsAtStart(t, cl, names)
 	wantLines(t, warningsAtStart(t, cl, names), "eep.dead-letters .*--add-config retention.ms=1209600000")
 
