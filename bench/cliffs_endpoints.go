@@ -23,7 +23,8 @@ func (r *round) openFiles() (rows []row) {
 		t.tenants, t.ports, t.hanging, t.openFiles = 2000, 2000, hanging, 1024
 		how := "1,024 open files, 2,000 endpoints on different ports"
 		if hanging > 0 {
-			how += ", beside 150 that hang"
+			// One trial with the challenge is enough, and a processor that fails there still gets to deliver here.
+			how, t.unverified = how+", beside 150 that hang", true
 		}
 		f := r.explore(how, t, serveManyPorts)
 		rows = append(rows,
@@ -39,14 +40,16 @@ func (r *round) openFiles() (rows []row) {
 
 // serveManyPorts sends each endpoint two events: all at once, or beside hanging ones for longer than those take to time out.
 func serveManyPorts(ctx context.Context, s *stage) error {
-	if err := s.startServing(ctx); err != nil {
-		return err
+	const patience = 35 * time.Second
+	starting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := s.startServing(starting); err != nil {
+		return shortfall{err}
 	}
 	l, rate := s.plan(2*s.tenants, s.partitions, s.tenants), 0
 	if s.hanging > 0 {
 		rate = lightRate
 	}
-	const patience = 35 * time.Second
 	serving, cancel := context.WithTimeoutCause(ctx, patience, shortfall{fmt.Errorf("%s passed", patience)})
 	defer cancel()
 	unhealthy := make(chan int)

@@ -40,6 +40,9 @@ func (s *stage) subscription(number, version int) *state.Subscription {
 			subscription.MaxBatchSize, subscription.MaxInFlightPerPartition = 1, s.hangingInFlight
 		}
 	}
+	if s.unverified {
+		subscription.VerifyIntent = new(false)
+	}
 	if s.eager {
 		subscription.MaxBatchWaitMS = new(0)
 	}

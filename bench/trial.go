@@ -58,6 +58,7 @@ type trial struct {
 	hangingInFlight int
 	plainSecret     bool
 	tls             bool
+	unverified      bool // no intent challenge
 	// eager subscribers do not wait for a batch to fill.
 	eager bool
 
