@@ -71,15 +71,25 @@ func (p program) checks(yield func(check) bool) {
 
 func (c check) op() operator { return operator(c[0]) }
 func (c check) number() int  { return int(c[numberAt]) }
-func (c check) count() int   { return int(binary.LittleEndian.Uint32(c[countAt:])) }
+func (c check) count() int   { return int(binary.LittleEndian.Uint32(c[countAt:offsetsAt])) }
 func (c check) size() int    { return c.offset(c.count() + 1) }
 
-func (c check) offset(i int) int { return int(binary.LittleEndian.Uint32(c[offsetsAt+4*i:])) }
+func (c check) offset(i int) int {
+	at := offsetsAt + 4*i
+	return int(binary.LittleEndian.Uint32(c[at : at+4 : at+4]))
+}
+
 func (c check) pathText() string { return string(c[c.offset(0):c.offset(1)]) }
 
 func (c check) operand(i int) value {
-	b := c[c.offset(i+1):c.offset(i+2)]
-	return value{kind(b[0]), b[1:]}
+	start, end := c.operandBounds(i)
+	return value{kind(c[start]), c[start+1 : end]}
+}
+
+func (c check) operandBounds(i int) (start, end int) {
+	at := offsetsAt + 4*(i+1)
+	both := binary.LittleEndian.Uint64(c[at : at+8 : at+8])
+	return int(uint32(both)), int(both >> 32)
 }
 
 // holds reports whether the check passes for the value at its path.
@@ -112,7 +122,7 @@ func (c check) contains(v value) bool {
 		}
 	}
 	for ; low < high; low++ {
-		if v.equal(c.operand(low)) {
+		if start, end := c.operandBounds(low); end-start-1 == len(v.bytes) && kind(c[start]) == v.kind && string(c[start+1:end]) == string(v.bytes) {
 			return true
 		}
 	}

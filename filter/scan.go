@@ -30,22 +30,19 @@ func newPaths() *jsonscan.Paths {
 type scan struct {
 	scanner  jsonscan.Scanner
 	envelope []byte
-	// values is parallel to scanner.Found. A value is made canonical when first asked for.
-	values  []value
-	scratch []byte
+	// converted is parallel to scanner.Found, once a value has been asked for that is not its own canonical form.
+	converted []value
+	scratch   []byte
 }
 
 // read validates an envelope and finds the paths in it. An error is an *event.Error.
 func (s *scan) read(envelope []byte, paths *jsonscan.Paths) error {
-	s.envelope, s.scratch = envelope, s.scratch[:0]
+	s.envelope = envelope
 	if fault := s.scanner.Scan(envelope, paths); fault != nil {
 		return &event.Error{Code: fault.Cause.Code(), Reason: "the event has " + fault.Error()}
 	}
-	found := len(s.scanner.Found())
-	s.values = slices.Grow(s.values[:0], found)[:found]
-	clear(s.values)
 	for path := idPath; path <= typePath; path++ {
-		if text := s.text(path); len(text) <= len(`""`) || text[0] != '"' {
+		if found := s.scanner.At(path); found == nil || found.End-found.Start <= len(`""`) || envelope[found.Start] != '"' {
 			return s.missing(path)
 		}
 	}
@@ -64,28 +61,40 @@ func (s *scan) missing(path jsonscan.PathID) error {
 // release lets go of the envelope, which may be part of a large fetch buffer.
 func (s *scan) release() {
 	s.envelope = nil
-	clear(s.values)
+	if len(s.converted) > 0 {
+		clear(s.converted)
+		s.converted, s.scratch = s.converted[:0], s.scratch[:0]
+	}
 }
 
 // text returns the JSON at a path, or nil.
 func (s *scan) text(path jsonscan.PathID) []byte {
-	i := s.scanner.Find(path)
-	if i < 0 {
+	found := s.scanner.At(path)
+	if found == nil {
 		return nil
 	}
-	found := &s.scanner.Found()[i]
 	return s.envelope[found.Start:found.End]
 }
 
 func (s *scan) value(path jsonscan.PathID) value {
-	i := s.scanner.Find(path)
-	if i < 0 {
+	found := s.scanner.At(path)
+	switch {
+	case found == nil:
 		return value{}
+	case s.envelope[found.Start] == '"' && !s.scanner.MayHaveEscapes():
+		return value{kindString, s.envelope[found.Start+1 : found.End-1]}
+	default:
+		return s.convert(path)
 	}
-	v := &s.values[i]
+}
+
+func (s *scan) convert(path jsonscan.PathID) value {
+	if n := len(s.scanner.Found()); len(s.converted) == 0 {
+		s.converted = slices.Grow(s.converted, n)[:n]
+	}
+	v := &s.converted[s.scanner.Find(path)]
 	if v.kind == kindAbsent {
-		found := &s.scanner.Found()[i]
-		*v, s.scratch = canonical(s.envelope[found.Start:found.End], s.scratch)
+		*v, s.scratch = canonical(s.text(path), s.scratch)
 	}
 	return *v
 }
@@ -93,18 +102,21 @@ func (s *scan) value(path jsonscan.PathID) value {
 func (s *scan) holds(r *boundRule, c check) bool { return c.holds(s.value(r.path(c))) }
 
 func (s *scan) passes(r *boundRule) bool {
-	for c := range r.required().checks {
-		if !s.holds(r, c) {
+	for rest := r.required(); len(rest) > 0; rest = rest[check(rest).size():] {
+		if c := check(rest); !c.holds(s.value(r.path(c))) {
 			return false
 		}
 	}
 	if r.gate != nil && !r.gate.admits(s.value(typePath).bytes) {
 		return false
 	}
+	if !r.matchAny {
+		return true
+	}
 	for c := range r.alternatives().checks {
 		if s.holds(r, c) {
 			return true
 		}
 	}
-	return !r.matchAny
+	return false
 }

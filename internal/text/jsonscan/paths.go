@@ -13,6 +13,7 @@ type PathID = slab.ID
 // Paths is the set of paths that a scan picks out, as a tree of segments.
 type Paths struct {
 	nodes slab.Slab[node]
+	sieve sieve
 }
 
 // Up to this many children are searched in turn, which beats hashing the key.
@@ -21,6 +22,7 @@ const fewChildren = 8
 type node struct {
 	segment string
 	parent  PathID
+	depth   int32
 	// uses counts the registrations of this path and of those below it.
 	uses int32
 	// indexes counts the children that may be array indexes.
@@ -50,11 +52,14 @@ func (p *Paths) Len() int { return p.nodes.Len() }
 // leading zeros also indexes an array. Each Add is undone by one Remove.
 func (p *Paths) Add(path string) PathID {
 	var id PathID
+	depth := int32(-1)
 	for segment := range strings.SplitSeq(path, ".") {
 		parent := id
+		depth++
 		if id = p.nodes.At(parent).child([]byte(segment)); id == 0 {
 			segment = strings.Clone(segment)
-			id = p.nodes.Add(node{segment: segment, parent: parent})
+			id = p.nodes.Add(node{segment: segment, parent: parent, depth: depth})
+			p.sieve.count(id, p.nodes.At(id), +1)
 			p.nodes.At(parent).link(child{segment, id})
 		}
 		p.nodes.At(id).uses++
@@ -69,6 +74,7 @@ func (p *Paths) Remove(id PathID) {
 		parent := n.parent
 		if n.uses--; n.uses == 0 {
 			p.nodes.At(parent).unlink(n.segment)
+			p.sieve.count(id, n, -1)
 			p.nodes.Remove(id)
 		}
 		id = parent

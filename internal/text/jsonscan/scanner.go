@@ -3,7 +3,10 @@
 // Strictly means RFC 8259, in valid UTF-8, nested at most [MaxDepth] deep.
 package jsonscan
 
-import "strconv"
+import (
+	"strconv"
+	"sync"
+)
 
 // MaxDepth is how many objects and arrays may be open at once.
 const MaxDepth = 256
@@ -28,6 +31,10 @@ type Scanner struct {
 	place    []int32
 	repeated bool
 	key      []byte
+	escapes  bool
+	// These are the buffers of the passes in assembly.
+	ends  []uint16
+	spots []spot
 }
 
 // Scan validates doc and records what it holds at each of paths. Of a repeated key the last counts.
@@ -37,6 +44,19 @@ func (s *Scanner) Scan(doc []byte, paths *Paths) *Fault {
 	if missing := paths.nodes.Cap() - len(s.place); missing > 0 {
 		s.place = append(s.place, make([]int32, missing)...)
 	}
+	spots := s.vectorSpots(doc, &paths.sieve)
+	if len(spots) == 0 {
+		return s.scanBytes(doc)
+	}
+	if s.recordSpots(doc, spots); s.repeated {
+		s.dropReplaced()
+	}
+	return nil
+}
+
+// scanBytes is the scan that needs no assembly.
+func (s *Scanner) scanBytes(doc []byte) *Fault {
+	s.escapes = true
 	fault := finish(doc, s.value(doc, skipSpace(doc, 0), 0, 0))
 	if fault != nil {
 		s.found = s.found[:1]
@@ -45,6 +65,9 @@ func (s *Scanner) Scan(doc []byte, paths *Paths) *Fault {
 	}
 	return fault
 }
+
+// MayHaveEscapes is false only if no string of the last document has a backslash.
+func (s *Scanner) MayHaveEscapes() bool { return s.escapes }
 
 // Found lists what the last scan found, the containers on the way to a path included.
 // The slice is valid until the next scan.
@@ -58,6 +81,14 @@ func (s *Scanner) Find(path PathID) int {
 	return -1
 }
 
+// At returns where the last scan found a path, or nil.
+func (s *Scanner) At(path PathID) *Value {
+	if at := int(s.place[path]); uint(at) < uint(len(s.found)) && s.found[at].Path == path {
+		return &s.found[at]
+	}
+	return nil
+}
+
 // Check validates doc.
 func Check(doc []byte) *Fault { return finish(doc, validate(doc)) }
 
@@ -67,24 +98,36 @@ func Valid(doc []byte) bool {
 	return end >= 0 && skipSpace(doc, end) == len(doc)
 }
 
+// validators keeps the buffers of scanners that look for no path.
+var validators = sync.Pool{New: func() any { return new(Scanner) }}
+
 func validate(doc []byte) int {
-	var s Scanner
+	s := validators.Get().(*Scanner)
+	defer validators.Put(s)
+	if len(s.vectorSpots(doc, nil)) > 0 {
+		return len(doc)
+	}
 	return s.value(doc, skipSpace(doc, 0), 0, unnamed)
 }
 
 // named passes the value at doc[i], which is at the given path, and records it.
 func (s *Scanner) named(doc []byte, i, depth int, path PathID, parent int32) int {
-	at := int32(s.Find(path) + 1)
-	if at == 0 {
-		at = int32(len(s.found))
-		s.place[path] = at
-		s.found = append(s.found, Value{Path: path, parent: parent})
-	} else {
-		s.repeated = true
-	}
+	at := s.record(path, parent)
 	end := s.value(doc, i, depth, at)
 	s.found[at].Start, s.found[at].End = i, end
 	return end
+}
+
+// record returns the place in found for the value at a path.
+func (s *Scanner) record(path PathID, parent int32) int32 {
+	at := s.place[path]
+	if int(at) < len(s.found) && s.found[at].Path == path {
+		s.repeated = true
+		return at
+	}
+	at = int32(len(s.found))
+	s.place[path], s.found = at, append(s.found, Value{Path: path, parent: parent})
+	return at
 }
 
 // childByEscapedKey returns the path that a key, as written between its quotes, leads to, or zero.

@@ -120,10 +120,12 @@ func TestEveryPairOfBytesInAString(t *testing.T) {
 	}
 }
 
+const everyKindOfValue = `{"s":"plain text","n":120,"z":0,"t":true, "f": false,"u":null,"r":-1.5e+3,"e":"\u00e9\né",` +
+	`"o":{"a":1,"b":"x"},"l":[{"k":0},2],"last":false}`
+
 // Each byte of a document that takes every fast path is replaced, dropped, and made the last.
 func TestEverySmallDamage(t *testing.T) {
-	const intact = `{"s":"plain text","n":120,"z":0,"t":true, "f": false,"u":null,"r":-1.5e+3,"e":"\u00e9\né",` +
-		`"o":{"a":1,"b":"x"},"l":[{"k":0},2],"last":false}`
+	const intact = everyKindOfValue
 	paths := NewPaths()
 	id := paths.Add("o.b")
 	var s Scanner
@@ -134,6 +136,7 @@ func TestEverySmallDamage(t *testing.T) {
 		}
 		for _, text := range damaged {
 			doc := slices.Clip([]byte(text))
+			checkScansAgree(t, &s, doc, paths)
 			want := json.Valid(doc) && utf8.Valid(doc)
 			if fault := s.Scan(doc, paths); (fault == nil) != want || Valid(doc) != want {
 				t.Fatalf("%q: Scan says %v and Valid %v", doc, fault, Valid(doc))
@@ -199,7 +202,7 @@ func TestRemovingPathsKeepsTheRestAndLeavesNothing(t *testing.T) {
 		}
 		paths.Remove(gone)
 	}
-	if root := paths.nodes.At(0); paths.Len() != 0 || root.keys != 0 || len(root.few) != 0 {
+	if root := paths.nodes.At(0); paths.Len() != 0 || root.keys != 0 || paths.sieve != (sieve{}) || len(root.few) != 0 {
 		t.Errorf("%d paths remain, and the root is %+v", paths.Len(), root)
 	}
 }
@@ -211,6 +214,7 @@ func FuzzScan(f *testing.F) {
 	for _, c := range finds {
 		f.Add([]byte(c.doc), c.path+" a.c")
 	}
+	f.Add([]byte(everyKindOfValue), "o.b l.0.k e")
 	f.Fuzz(func(t *testing.T, doc []byte, pathList string) {
 		paths, ids := NewPaths(), map[string]PathID{}
 		for _, path := range strings.Fields(pathList) {
@@ -219,6 +223,9 @@ func FuzzScan(f *testing.F) {
 			}
 		}
 		var s Scanner
+		// Few of the fuzzer's documents would be long enough for the assembly.
+		checkScansAgree(t, &s, append(bytes.Repeat([]byte(" "), shortestVector-len(pathList)%8), doc...), paths)
+		checkScansAgree(t, &s, doc, paths)
 		want := slowValid(doc)
 		if fault := s.Scan(doc, paths); (fault == nil) != want || Valid(doc) != want {
 			t.Fatalf("Scan says %v and Valid %v, but validity is %v", fault, Valid(doc), want)

@@ -1,0 +1,127 @@
+package jsonscan
+
+import (
+	"bytes"
+	"math"
+	"unicode/utf8"
+)
+
+// Where the CPU has vector instructions, a scan is two passes in assembly. The first finds where each string ends.
+// The second checks the grammar between the strings, and lists the spots that may be at a registered path.
+//
+// They only ever accept. Any other document goes to grammar.go, which alone finds and describes faults.
+
+const (
+	// The first pass reads whole blocks, and writes positions in 16 bits, which also bounds a scanner's memory.
+	shortestVector, longestVector = 64, math.MaxUint16
+	mostSpots                     = 2048
+)
+
+// oddities are what findEnds met besides plain ASCII.
+type oddities uint64
+
+const (
+	escapes = 1 << iota
+	beyondASCII
+	// brokenString is one that has a control character, or no end.
+	brokenString
+)
+
+// spot is a member of an object, or an element of an array.
+type spot struct {
+	// start and keyEnd are the positions of a member's two quotes. An element has its own start, and a keyEnd of zero.
+	start, keyEnd uint16
+	// container is the byte offset, among the spots, of an earlier one.
+	container uint16
+	// end is the position after the value.
+	end uint16
+	// path is zero unless the sieve knows it.
+	path PathID
+
+	// These two are for recordSpots: the spot's place in Scanner.found, and how many of its elements have been passed.
+	at       int16
+	elements uint16
+}
+
+const (
+	spotSize = 16
+	// Spot 0 takes the writes for values that have no spot, and spot 1 is the document.
+	documentSpot = 1
+)
+
+// roomForEnds allows for the few that findEnds writes past the last.
+func roomForEnds(docBytes int) int { return docBytes/2 + 4 }
+
+// vectorSpots returns the spots of a valid document, or none if it cannot vouch for it.
+func (s *Scanner) vectorSpots(doc []byte, sieve *sieve) []spot {
+	for len(doc) > 0 && skipSpace(doc, len(doc)-1) == len(doc) {
+		doc = doc[:len(doc)-1]
+	}
+	if !hasVectors || len(doc) < shortestVector || len(doc) > longestVector || doc[len(doc)-1] != '}' && doc[len(doc)-1] != ']' {
+		return nil
+	}
+	if len(s.ends) < roomForEnds(len(doc)) {
+		room := min(2*len(doc), longestVector)
+		s.ends, s.spots = make([]uint16, roomForEnds(room)), make([]spot, min(room/2, mostSpots))
+	}
+	s.spots[documentSpot] = spot{path: documentPath}
+	met := findEnds(doc, s.ends)
+	if met != 0 && (met&brokenString != 0 || met&beyondASCII != 0 && !utf8.Valid(doc) || met&escapes != 0 && !validEscapes(doc)) {
+		return nil
+	}
+	s.escapes = met&escapes != 0
+	return s.spots[:outline(doc, s.ends, s.spots, sieve, met)]
+}
+
+func validEscapes(text []byte) bool {
+	for {
+		at := bytes.IndexByte(text, '\\')
+		if at < 0 {
+			return true
+		}
+		_, size := decodeEscape(text[at:])
+		if size == 0 {
+			return false
+		}
+		text = text[at+size:]
+	}
+}
+
+// recordSpots records those of the spots that are at a registered path.
+func (s *Scanner) recordSpots(doc []byte, spots []spot) {
+	for i := documentSpot + 1; i < len(spots); i++ {
+		p := &spots[i]
+		container := &spots[p.container/spotSize]
+		if p.path == 0 {
+			if p.path = s.pathOf(doc, p, container); p.path == 0 {
+				continue
+			}
+		}
+		start := int(p.start)
+		if p.keyEnd != 0 {
+			for start = int(p.keyEnd) + len(`":`); doc[start] <= ' ' || doc[start] == ':'; {
+				start++
+			}
+		}
+		at := s.record(p.path, int32(container.at))
+		found := &s.found[at]
+		found.Start, found.End, p.at, p.elements = start, int(p.end), int16(at), 0
+	}
+}
+
+// pathOf returns the path of a spot that the sieve did not know, or zero.
+func (s *Scanner) pathOf(doc []byte, p, container *spot) PathID {
+	at := int32(container.at)
+	switch {
+	case container.path == 0:
+		return 0
+	case p.keyEnd == 0:
+		container.elements++
+		return s.childByIndex(at, int(container.elements)-1)
+	}
+	key := doc[p.start+1 : p.keyEnd]
+	if s.escapes && bytes.IndexByte(key, '\\') >= 0 {
+		return s.childByEscapedKey(at, key)
+	}
+	return s.node(at).child(key)
+}
