@@ -199,7 +199,7 @@ components:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     Unavailable:
-      description: Kafka did not respond in time. A write may still have been stored; see Retry-After.
+      description: Kafka did not respond in time, or a producer has left a transaction open on the subscriptions topic. A write may still have been stored; see Retry-After.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -277,7 +277,7 @@ components:
         expires_at: {type: string, format: date-time}
         failure_count: {type: integer}
         failing_since: {type: string, format: date-time}
-        last_error: {type: string}
+        last_error: {type: string, description: "Why the last attempt failed or, while the status is pending_verification, the challenge."}
         next_attempt_at: {type: string, format: date-time}
         gaps:
           type: array

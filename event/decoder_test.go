@@ -140,6 +140,12 @@ func TestWrap(t *testing.T) {
 	})
 }
 
+func TestAWrappedIDCanNameItsTopic(t *testing.T) {
+	if got := outcome(&event.Decoder{Wrap: true, TopicInID: true}, record("1")); !strings.HasPrefix(got, `{"id":"orders-3-41","source":"kafka://orders",`) {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestTheSizeLimitIsOnTheEnvelope(t *testing.T) {
 	checkCases(t, &event.Decoder{MaxBytes: 19}, map[string]decodeCase{
 		"structured at the limit": {record(` {"id":"1234567890"} `), `{"id":"1234567890"}`},

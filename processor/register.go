@@ -25,7 +25,8 @@ const (
 	// A dead registrar's open transaction holds up readers of status until it is fenced, or for this long.
 	transactionTimeout = 20 * time.Second
 	// The client would otherwise ask for a missing coordinator for most of a minute without a word.
-	findCoordinatorFor = 1500 * time.Millisecond
+	// Two such tries are logged, which leaves a new cluster the time to create its transaction log.
+	findCoordinatorFor = 3 * time.Second
 )
 
 // errNoCoordinator is the cause when Kafka cannot run transactions.

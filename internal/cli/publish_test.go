@@ -54,6 +54,7 @@ func TestPublishWritesAllOrNothing(t *testing.T) {
 	publish(shopEvents+eventOfSize(2<<20)).exits(exitFailure, "standard input:5", "max.message.bytes")
 	publish(shopEvents, "--events-topic", "ordres").exits(exitFailure, "topic ordres does not exist")
 
+	publish("", "--events-topic", "refunds,orders").exits(0).prints("published 0 events to orders\n")
 	publish("").exits(0, "holds no events").prints("published 0 events to orders\n")
 	publish(`{"id": "1", "source": "s", "type": "t", "n": 1.0}`).exits(0).prints("published 1 event to orders\n")
 	publish("", "--json", saved(t, "e.json", "[{\r\n \"id\": \"2\", \"source\": \"s\",\r\n \"type\": \"t\", \"partitionkey\": \"k\"}]")).

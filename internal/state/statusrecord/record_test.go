@@ -59,3 +59,26 @@ func TestUnknownFieldsAreSkippedUnlessNeeded(t *testing.T) {
 		}
 	}
 }
+
+func TestAStartKnowsThePartitionsOfEachTopic(t *testing.T) {
+	value, err := os.ReadFile("testdata/status-added-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := Decode(99, value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if again, err := r.Encode(); err != nil || !bytes.Equal(again, bytes.TrimSpace(value)) {
+		t.Errorf("it comes back as %s, %v", again, err)
+	}
+	for _, c := range []struct {
+		topic     string
+		partition int32
+		had       bool
+	}{{"", 7, true}, {"", 8, false}, {"refunds", 1, true}, {"refunds", 2, false}, {"unknown to the registrar", 9, true}} {
+		if r.Tracking.Start.Had(c.topic, c.partition) != c.had {
+			t.Errorf("want %+v", c)
+		}
+	}
+}

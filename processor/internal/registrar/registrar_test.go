@@ -210,3 +210,54 @@ func TestGapsJoinAndEveryPartitionKeepsItsLast(t *testing.T) {
 		t.Errorf("the gaps are %v", gaps)
 	}
 }
+
+func TestTheSamePartitionOfTwoTopicsReportsTwice(t *testing.T) {
+	o := newOffice(t, false)
+	o.registrar.SetAddedTopics([]statusrecord.TopicSize{{Topic: "b", Partitions: 2}})
+	o.write("", "")
+	if start := o.expect(state.Active).Tracking.Start; !start.Had("b", 1) || start.Had("b", 2) || !start.Had("", 7) {
+		t.Errorf("the start is %+v", start)
+	}
+	gaps := []checkpoint.Range{{First: 3, Last: 4}}
+	trouble := &checkpoint.Trouble{Since: o.now, Error: "HTTP 500"}
+	o.registrar.Observe(&checkpoint.Checkpoint{AddedTopic: "b", Entries: []checkpoint.Entry{{Trouble: trouble, Gaps: gaps}}})
+	o.registrar.Observe(&checkpoint.Checkpoint{Entries: []checkpoint.Entry{{Gaps: gaps}}})
+	o.expect(state.Active)
+	o.registrar.Observe(&checkpoint.Checkpoint{})
+	want := []state.Gap{{Topic: "events", FirstOffset: 3, LastOffset: 4}, {Topic: "b", FirstOffset: 3, LastOffset: 4}}
+	if s := o.expect(state.Active); s.LastError != "HTTP 500" || !slices.Equal(s.Gaps, want) {
+		t.Errorf("the status is %+v", s.Status)
+	}
+	o.registrar.Observe(&checkpoint.Checkpoint{AddedTopic: "b"})
+	if s := o.expect(state.Active); s.LastError != "" || len(o.registrar.reports.byEpoch) > 0 {
+		t.Errorf("after the recovery, the status is %+v", s.Status)
+	}
+
+	kept := []state.Gap{{Topic: "b"}}
+	for i := range int64(50) {
+		kept = withGap(kept, state.Gap{Topic: "events", FirstOffset: 10 * i, LastOffset: 10 * i})
+	}
+	if kept[0].Topic != "b" {
+		t.Error("another topic's gaps pushed out a partition's last")
+	}
+}
+
+func TestAChallengesCauseIsShownWithoutAWriteForEachTry(t *testing.T) {
+	o := newOffice(t, true)
+	o.write("", "")
+	o.expect(state.PendingVerification)
+	for try := range 29 {
+		o.registrar.Retrying(o.challenges[0], fmt.Sprint("cause ", try), o.now.Add(time.Duration(try)*time.Second))
+		o.expect(state.PendingVerification)
+	}
+	o.registrar.Retrying(o.challenges[0], "another", o.now.Add(time.Minute))
+	o.expect(state.PendingVerification)
+	o.takeOver(nil)
+	if s := o.expect(state.PendingVerification); s.LastError != "another" || o.statuses[1].Status.LastError != "cause 0" || len(o.statuses) != 3 {
+		t.Errorf("after %d writes, the status is %+v", len(o.statuses), s.Status)
+	}
+	o.registrar.Verified(o.challenges[len(o.challenges)-1], nil)
+	if s := o.expect(state.Active); s.LastError != "" {
+		t.Errorf("the cause stays: %s", s.LastError)
+	}
+}
