@@ -62,19 +62,23 @@ var certificates = sync.OnceValues(func() (server, client *tls.Config) {
 	return s.TLS, s.Client().Transport.(*http.Transport).TLSClientConfig
 })
 
-func startSite(t *testing.T, scheme string, serve func(peer)) *site {
+func dialOnly(server string) func(context.Context, string, bool) (net.Conn, error) {
+	return func(ctx context.Context, address string, _ bool) (net.Conn, error) {
+		if address != server {
+			return nil, fmt.Errorf("%s is not the test's server", address)
+		}
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	}
+}
+
+func startSite(t testing.TB, scheme string, serve func(peer)) *site {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	serverTLS, clientTLS := certificates()
 	s := &site{url: &url.URL{Scheme: scheme, Host: listener.Addr().String(), Path: "/hook"}, timeout: time.Hour}
-	s.Client = &Client{TLS: clientTLS, MaxIdle: 4, Dial: func(ctx context.Context, address string, _ bool) (net.Conn, error) {
-		if address != listener.Addr().String() {
-			return nil, fmt.Errorf("%s is not the test's server", address)
-		}
-		return new(net.Dialer).DialContext(ctx, "tcp", address)
-	}}
+	s.Client = &Client{TLS: clientTLS, MaxIdle: 4, Dial: dialOnly(s.url.Host)}
 	t.Cleanup(func() {
 		s.Close()
 		listener.Close()

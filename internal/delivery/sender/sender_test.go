@@ -80,8 +80,12 @@ func (b *bench) answer(ctx context.Context, batch outbound.Batch, written func()
 }
 
 func (b *bench) submit(id string, takes time.Duration, failing bool) submitted {
+	return b.submitTo(&outbound.Endpoint{SubscriptionID: id}, takes, failing)
+}
+
+func (b *bench) submitTo(e *outbound.Endpoint, takes time.Duration, failing bool) submitted {
 	r := submitted{&Request{Request: outbound.Request{
-		Batch:   outbound.Batch{Endpoint: &outbound.Endpoint{SubscriptionID: id}, Epoch: int64(takes), Events: make([]outbound.Event, 3)},
+		Batch:   outbound.Batch{Endpoint: e, Epoch: int64(takes), Events: make([]outbound.Event, 3)},
 		Failing: failing, Last: true, Token: 7,
 	}}, make(chan outbound.Outcome, 1)}
 	b.Submit(r.Request, func(o outbound.Outcome) {
@@ -249,7 +253,8 @@ func TestRandomTrafficEndsEveryRequestOnceAndLeavesNothing(t *testing.T) {
 		withBench(t, 1+random.IntN(9), func(t *testing.T, b *bench) {
 			var requests []submitted
 			for range 150 {
-				requests = append(requests, b.submit(fmt.Sprint(random.IntN(12)), durations[random.IntN(len(durations))], random.IntN(5) == 0))
+				e := &outbound.Endpoint{Owner: "ab"[random.IntN(3):], SubscriptionID: fmt.Sprint(random.IntN(4))}
+				requests = append(requests, b.submitTo(e, durations[random.IntN(len(durations))], random.IntN(5) == 0))
 				switch other := requests[random.IntN(len(requests))]; random.IntN(8) {
 				case 0:
 					b.Cut(other.Request)
