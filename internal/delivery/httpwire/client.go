@@ -44,7 +44,7 @@ type Client struct {
 	Dial func(ctx context.Context, address string, plain bool) (net.Conn, error)
 	// Proxy, if set, carries every request. Its scheme is http, https or socks5.
 	Proxy *url.URL
-	// TLS may be nil. Its ServerName, Renegotiation, VerifyConnection and ClientSessionCache are replaced.
+	// TLS may be nil. Its ServerName, Renegotiation and ClientSessionCache are replaced.
 	TLS *tls.Config
 	// MaxIdle bounds the kept-alive connections to all servers together.
 	MaxIdle int

@@ -24,7 +24,7 @@ type exchange struct {
 
 func (x *exchange) run(c *conn) (_ Reply, reusable bool, _ error) {
 	reused := !c.idleSince.IsZero()
-	c.socket.handshakes = 0
+	c.socket.flights = 0
 	_ = c.socket.SetDeadline(x.deadline) // fails only on a closed connection, as the write then does
 	c.replies.begin()
 	c.replies.needsBody = x.body != nil

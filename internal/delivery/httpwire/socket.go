@@ -20,8 +20,8 @@ type socket struct {
 	onBlocked func()
 	// spoiled says that TLS wrote while nonBlocking, as it does to begin a renegotiation that it then cannot wait for.
 	spoiled bool
-	// handshakes counts those of TLS since the request began.
-	handshakes int
+	// flights counts the writes of TLS handshakes since the request began.
+	flights int
 
 	// files is the client's count, which includes this socket until it is closed.
 	files  *atomic.Int64

@@ -7,8 +7,12 @@ import (
 	"net"
 )
 
-// maxHandshakes bounds those of one request, since each costs us CPU. A proxy's and the first count too.
-const maxHandshakes = 4
+const (
+	// maxRenegotiations bounds those of one request, since each costs us CPU.
+	maxRenegotiations = 4
+	// A client writes twice in a handshake, each time beginning with a record of this type.
+	flightsPerHandshake, handshakeRecord = 2, 22
+)
 
 var ErrRenegotiations = errors.New("TLS: the server renegotiates again and again")
 
@@ -32,17 +36,26 @@ func (c *Client) handshake(ctx context.Context, s *socket, over net.Conn, server
 	config.ServerName, config.ClientSessionCache = server.hostname(), session
 	// Servers with TLS settings for each path renegotiate once they have read the request, some for each request.
 	config.Renegotiation = tls.RenegotiateFreelyAsClient
-	config.VerifyConnection = func(tls.ConnectionState) error {
-		if s.handshakes++; s.handshakes > maxHandshakes {
-			return ErrRenegotiations
-		}
-		return nil
-	}
-	stream := tls.Client(over, config)
+	stream := tls.Client(flightCounter{over, &s.flights}, config)
 	if err := stream.HandshakeContext(ctx); err != nil {
 		return nil, &HandshakeError{Err: err, resuming: session.offered}
 	}
 	return stream, nil
+}
+
+// flightCounter ends endless renegotiation, of which crypto/tls tells its caller nothing.
+type flightCounter struct {
+	net.Conn
+	flights *int
+}
+
+func (c flightCounter) Write(records []byte) (int, error) {
+	if len(records) > 0 && records[0] == handshakeRecord {
+		if *c.flights++; *c.flights > maxRenegotiations*flightsPerHandshake {
+			return 0, ErrRenegotiations
+		}
+	}
+	return c.Conn.Write(records)
 }
 
 // inHandshake marks an error that ended a renegotiation.

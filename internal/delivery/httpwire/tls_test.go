@@ -111,7 +111,7 @@ func startOpenSSL(t *testing.T) *openSSL {
 
 	o := &openSSL{site: startSite(t, "https", nil), t: t, orders: orders, lines: bufio.NewScanner(output)}
 	o.url.Host = strings.TrimPrefix(o.await("ACCEPT 127.0.0.1:"), "ACCEPT ")
-	o.Dial = dialOnly(o.url.Host)
+	o.Dial, o.timeout = dialOnly(o.url.Host), time.Minute
 	return o
 }
 
@@ -140,7 +140,7 @@ func (o *openSSL) request() <-chan error {
 
 func TestRenegotiation(t *testing.T) {
 	o := startOpenSSL(t)
-	for range maxHandshakes + 1 {
+	for range maxRenegotiations + 1 {
 		ended := o.request()
 		o.order("r\n")
 		o.await(">>>", "Finished")
@@ -148,6 +148,19 @@ func TestRenegotiation(t *testing.T) {
 		if err := <-ended; err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+func TestRenegotiationThatFailsIsNamed(t *testing.T) {
+	o := startOpenSSL(t)
+	ended := o.request()
+	for range maxRenegotiations {
+		o.order("r\n")
+		o.await(">>>", "Finished")
+	}
+	o.order("r\n")
+	if failed, ok := errors.AsType[*HandshakeError](<-ended); !ok || !errors.Is(failed, ErrRenegotiations) {
+		t.Errorf("got %v", failed)
 	}
 }
 

@@ -163,7 +163,7 @@ func TestProxyIsHandedTheName(t *testing.T) {
 	if got := <-asked; got != "CONNECT subscriber.invalid:443" {
 		t.Errorf("the proxy got %q", got)
 	}
-	if err := client.VerifyEndpoint(t.Context(), &outbound.Endpoint{URL: "https://subscriber.invalid/hook"}, "events", 0); err == nil {
+	if err := verify(t.Context(), client, "https://subscriber.invalid/hook"); err == nil {
 		t.Error("the proxy's refusal did not reject")
 	}
 }

@@ -120,7 +120,7 @@ func TestChallengeKeepsTheQueryAndSendsTheHeaders(t *testing.T) {
 	client, server := scriptedClient(t, theChallenge, 200)
 	endpoint := &outbound.Endpoint{URL: "http://subscriber.invalid/hook?z=%7e&a#part", Headers: map[string]string{"Authorization": "Bearer x"}}
 	for _, lease := range []int{300, 0} {
-		if err := client.VerifyEndpoint(t.Context(), endpoint, "did:web:a&b", lease); err != nil {
+		if err := client.VerifyIntent(t.Context(), endpoint, "did:web:a&b", lease, func(cause string) { t.Error(cause) }); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -153,7 +153,7 @@ func TestIntentIsTriedAgainOnlyWhileTheFailureMayPass(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			client, _ := scriptedClient(t, c.answer, c.statuses...)
 			start := time.Now()
-			err := client.VerifyEndpoint(t.Context(), &outbound.Endpoint{URL: "http://subscriber.invalid/private"}, "events", 0)
+			err := verify(t.Context(), client, "http://subscriber.invalid/private")
 			took := time.Since(start)
 			if (err == nil) != (c.err == "") || !strings.Contains(fmt.Sprint(err), c.err) || strings.Contains(fmt.Sprint(err), "private") ||
 				took < c.shortest || took > c.longest {
@@ -168,7 +168,7 @@ func TestIntentEndsWithItsContext(t *testing.T) {
 		client, _ := scriptedClient(t, theChallenge, 503)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		if err := client.VerifyEndpoint(ctx, &outbound.Endpoint{URL: "http://subscriber.invalid"}, "events", 0); !errors.Is(err, context.DeadlineExceeded) {
+		if err := verify(ctx, client, "http://subscriber.invalid"); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -176,7 +176,7 @@ func TestIntentEndsWithItsContext(t *testing.T) {
 
 func TestRefusedAddressRejectsIntentAtOnce(t *testing.T) {
 	url := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a request arrived") })
-	err := NewClient(guard.Policy{}, time.Minute, 1).VerifyEndpoint(t.Context(), &outbound.Endpoint{URL: url}, "events", 0)
+	err := verify(t.Context(), NewClient(guard.Policy{}, time.Minute, 1), url)
 	if err == nil || !strings.Contains(err.Error(), "--allow-network") {
 		t.Errorf("got %v", err)
 	}
