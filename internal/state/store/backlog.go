@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,12 +27,15 @@ type backlog struct {
 	parcels chan parcel
 	// unapplied counts the parcels that are queued or being parsed.
 	unapplied atomic.Int32
+	// behind is locked while the reader is short of the topic's end. Parsing waits meanwhile, because it and the
+	// registrar's answers would take CPU from the reader, for which every subscription is waiting.
+	behind sync.Mutex
 
 	// The rest is the reader's.
 	filling parcel
 	// parsed weighs what the reader has parsed itself since it was last at the topic's end.
-	parsed int
-	loaded bool
+	parsed           int
+	loaded, isBehind bool
 }
 
 type parcel struct {
@@ -54,6 +58,15 @@ func weigh(records ...event.Record) (weight int) {
 
 func (b *backlog) empty() bool { return len(b.filling.records) == 0 && b.unapplied.Load() == 0 }
 
+func (b *backlog) setBehind(behind bool) {
+	if behind && !b.isBehind {
+		b.behind.Lock()
+	} else if !behind && b.isBehind {
+		b.behind.Unlock()
+	}
+	b.isBehind = behind
+}
+
 // take takes the next records, and keeps none of their bytes. A few are applied at once, which spares their subscriptions
 // a stop. So is everything while the table is being loaded, as nothing is delivered before that anyway.
 func (b *backlog) take(ctx context.Context, records []event.Record) error {
@@ -61,6 +74,7 @@ func (b *backlog) take(ctx context.Context, records []event.Record) error {
 		b.table.ApplyRecords(records, time.Now())
 		return nil
 	}
+	b.setBehind(true)
 	b.table.NoteRecords(records)
 	for _, r := range records {
 		p := &b.filling
@@ -78,6 +92,7 @@ func (b *backlog) take(ctx context.Context, records []event.Record) error {
 func (b *backlog) reached(ctx context.Context, end int64, seenAtEnd time.Time) error {
 	if !seenAtEnd.IsZero() {
 		b.loaded, b.parsed = true, 0
+		b.setBehind(false)
 	}
 	if b.empty() {
 		b.table.SubscriptionsApplied(end, seenAtEnd)
@@ -90,7 +105,9 @@ func (b *backlog) reached(ctx context.Context, end int64, seenAtEnd time.Time) e
 func (b *backlog) send(ctx context.Context, end int64) error {
 	p := b.filling
 	p.end, b.filling = end, parcel{}
-	b.unapplied.Add(1)
+	if b.unapplied.Add(1) > mostParcels {
+		b.setBehind(false)
+	}
 	select {
 	case b.parcels <- p:
 		return nil
@@ -104,6 +121,8 @@ func (b *backlog) parse(ctx context.Context) error {
 	for {
 		select {
 		case p := <-b.parcels:
+			b.behind.Lock()
+			b.behind.Unlock() //nolint:staticcheck // it only waits
 			b.table.ApplyRecords(p.records, time.Now())
 			b.table.SubscriptionsApplied(p.end, time.Time{})
 			b.unapplied.Add(-1)

@@ -116,6 +116,7 @@ func (s *Store) readStatuses(ctx context.Context, tail *logio.Tail, wait time.Du
 }
 
 func (s *Store) followSubscriptions(ctx context.Context, tail *logio.Tail, backlog *backlog) error {
+	defer backlog.setBehind(false)
 	apply := func(records []event.Record) error {
 		return backlog.take(ctx, slices.DeleteFunc(records, func(r event.Record) bool {
 			unanswerable := r.Key == nil || len(r.Key) > longestAnswerableKey

@@ -81,14 +81,31 @@ func (t *Table) NoteRecords(records []event.Record) {
 		if t.unparsed == nil {
 			t.unparsed = make(map[string]int64)
 		}
-		r := t.rows[string(records[i].Key)]
-		t.unparsed[string(records[i].Key)] = records[i].Offset
-		if r != nil && r.route != nil && r.route.Mode.Indexed() {
-			t.change(r, func(*Entry) {})
+		if r, offset := t.rows[string(records[i].Key)], records[i].Offset; r == nil {
+			t.unparsed[string(records[i].Key)] = offset
+		} else {
+			t.unparsed[r.id] = offset
+			t.stop(r, offset)
 		}
 		t.endStep()
 	}
 	t.announce()
+}
+
+// stop takes a row whose record at the offset is noted out of the index.
+func (t *Table) stop(r *row, offset int64) {
+	switch before := r.route; {
+	case before == nil || !before.Mode.Indexed():
+	case r.open != nil:
+		t.reroute(r.open)
+		r.route = r.open.route
+	default:
+		// This is what routeOf would give, without the cost of unpacking the row.
+		r.route = newRoute(*before.Start)
+		r.route.ID, r.route.Epoch, r.route.Revision, r.route.Mode, r.route.Gaps = r.id, before.Epoch, offset, Stopped, before.Gaps
+		t.replaceRoute(before, r.route)
+		t.tellFeeds(r.id, before, r.route)
+	}
 }
 
 // endStep counts one item of work, and lets the readers of events in when there has been enough.
@@ -233,11 +250,16 @@ func (t *Table) reroute(e *Entry) {
 	if before == after || before.sameAs(after) {
 		after = before
 	} else {
-		e.route, t.routeMoved = after, true
+		e.route = after
 		t.replaceRoute(before, after)
 	}
+	t.tellFeeds(e.ID, before, after)
+}
+
+func (t *Table) tellFeeds(id string, before, after *Route) {
 	t.quietChanges++
-	t.last.next = &Change{ID: e.ID, Before: before, After: after}
+	t.routeMoved = t.routeMoved || before != after
+	t.last.next = &Change{ID: id, Before: before, After: after}
 	t.last = t.last.next
 }
 

@@ -2,6 +2,7 @@ package table
 
 import (
 	"math/rand/v2"
+	"reflect"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -25,6 +26,9 @@ func TestANotedRecordStopsItsOwnSubscriptionUntilItIsApplied(t *testing.T) {
 	r.answer("s", state.Active, r.write("s", subscription("a", "")))
 	r.answer("other", state.Active, r.write("other", subscription("c", "")))
 	first, applyFirst := r.note("s", subscription("a", `,"max_batch_size":2`))
+	if e, _ := r.Get("s"); !reflect.DeepEqual(e.Route(), routeOf(&e, first)) {
+		t.Errorf("the route is %+v, want %+v", e.Route(), routeOf(&e, first))
+	}
 	second, applySecond := r.note("s", subscription("b", ""))
 	r.expect(Stopped, "")
 	if len(r.selecting("c")) != 1 {
@@ -35,7 +39,12 @@ func TestANotedRecordStopsItsOwnSubscriptionUntilItIsApplied(t *testing.T) {
 	r.expect(Stopped, "")
 	applySecond()
 	r.expect(Collecting, "b")
+	third, applyThird := r.note("s", subscription("b", ""))
+	r.expect(Stopped, "")
 	r.answer("s", state.Active, second)
+	r.expect(Stopped, "")
+	applyThird()
+	r.answer("s", state.Active, third)
 	r.expect(Sending, "b")
 }
 
