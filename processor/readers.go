@@ -1,149 +1,168 @@
 package processor
 
 import (
-	"context"
+	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
-	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
+// While other partitions wait for memory, a reader gives up what it holds once the machine has refused it for
+// longestRefusal in all. If the machine has taken nothing for that long, shortestRefusal is enough.
 const (
-	headWait = 5 * time.Second
-	// An empty answer below the head comes from a leader that has not caught up.
-	emptyReadPause = 100 * time.Millisecond
+	longestRefusal  = time.Second
+	shortestRefusal = 100 * time.Millisecond
 )
 
 // fetching is what the readers of all partitions share.
-type fetching struct{}
+type fetching struct {
+	fetcher atomic.Pointer[logio.Fetcher]
+	recent  recent
+	budget  int64
+}
 
-func (*fetching) start(*Processor) error { return nil }
-func (*fetching) close()                 {}
+func (f *fetching) start(p *Processor) error {
+	f.budget = p.cfg.MaxBufferBytes / 4
+	fetcher, err := logio.NewFetcher(logio.FetcherConfig{Client: p.client, Options: p.opts, Budget: f.budget, EventBytes: p.cfg.MaxEventBytes})
+	f.fetcher.Store(fetcher)
+	return err
+}
+
+func (f *fetching) close() { f.fetcher.Load().Close() }
+
+// held returns the bytes that are fetched or decompressed. It may be called from any goroutine, at any time.
+func (f *fetching) held() int64 {
+	fetcher := f.fetcher.Load()
+	if fetcher == nil {
+		return 0
+	}
+	return fetcher.Held() + f.recent.bytes.Load()
+}
+
+// trimRecent makes the recent fetches give way to those that are in use.
+func (f *fetching) trimRecent() { f.recent.trim(min(f.fetcher.Load().Spare(), f.budget/2)) }
 
 // readers is a worker's two readers.
 type readers struct {
 	head, catchUp reading
-	recent        recent
 }
 
 // holdsRecords reports whether fetched records wait for the machine to take them.
-func (r *readers) holdsRecords() bool { return r.head.pending() || r.catchUp.pending() }
+func (r *readers) holdsRecords() bool { return !r.head.chunk.Done() || !r.catchUp.chunk.Done() }
 
-// releaseReaders is called once the worker and its tasks have ended.
-func (w *worker) releaseReaders() {}
+// headTrouble and catchUpTrouble say why that reader gets nowhere. They may be called from any goroutine, at any time.
+func (r *readers) headTrouble() logio.Trouble    { return r.head.trouble() }
+func (r *readers) catchUpTrouble() logio.Trouble { return r.catchUp.trouble() }
 
-// reading is the worker's end of a reader: one fetch being routed, and one fetched ahead.
+// reading is the worker's end of a reader: the fetch that is being routed.
 type reading struct {
-	fetched chan *logio.Fetch
-	// taken lets the head reader fetch the next, and wanted tells the catch-up reader where.
-	taken  chan struct{}
-	wanted chan int64
-	asked  bool
+	cursor *logio.Cursor
+	// shown is the cursor, for other goroutines.
+	shown atomic.Pointer[logio.Cursor]
+	// asked means that the catch-up reader waits for its fetch.
+	asked bool
 
-	decoder *logio.Decoder
-	chunk   fetched.Chunk
-	// end is that of the fetch being routed.
-	end int64
+	// fetch is nil between fetches. The chunk began at chunkFrom.
+	fetch     *logio.Fetch
+	chunk     fetched.Chunk
+	chunkFrom logio.ReadPoint
+
+	// refused is for how long the machine has refused this fetch, up to refusedAt if it still does.
+	refused            time.Duration
+	refusedAt, takenAt time.Time
+	// bad means that the batch at badAt could not be read.
+	bad   bool
+	badAt int64
 }
 
-func (r *reading) pending() bool { return !r.chunk.Done() || r.decoder.More() }
-
-func (r *reading) begin(f *logio.Fetch) {
-	r.decoder.Start(f)
-	r.chunk, r.end = fetched.Chunk{From: f.From, Next: f.From}, f.Next.Offset
+func (r *reading) trouble() logio.Trouble {
+	if c := r.shown.Load(); c != nil {
+		return c.Trouble()
+	}
+	return logio.Trouble{}
 }
 
-func (r *reading) drop() {
-	r.decoder.Stop()
-	r.chunk = fetched.Chunk{}
+func (r *reading) begin(f *logio.Fetch, offset int64) {
+	r.cursor.Decoder.StartAt(f, offset)
+	r.fetch, r.chunk = f, fetched.Chunk{From: offset, Next: offset}
+	r.refused, r.refusedAt = 0, time.Time{}
 }
 
-// feed gives the fetch's next chunks to read, and reports whether that took any.
-func (r *reading) feed(read func(*fetched.Chunk, time.Time) bool, now time.Time) (moved bool, err error) {
-	for r.chunk.Done() && r.decoder.More() {
-		if r.chunk, err = r.decoder.Next(); err != nil {
-			return false, err
+func (r *reading) forget() { r.fetch, r.chunk = nil, fetched.Chunk{} }
+
+func (r *reading) finish() {
+	r.forget()
+	r.cursor.Finish()
+}
+
+func (r *reading) done() bool { return r.chunk.Done() && !r.cursor.Decoder.More() }
+
+// feed gives the fetch's next chunk to read, and reports whether it got anywhere.
+func (r *reading) feed(read func(*fetched.Chunk, time.Time) bool, now time.Time) bool {
+	if d := &r.cursor.Decoder; r.chunk.Done() && d.More() {
+		var err error
+		r.chunkFrom = d.At()
+		if r.chunk, err = d.Next(); err != nil {
+			r.bad, r.badAt = true, r.chunkFrom.Offset
+			r.forget()
+			r.cursor.Refetch(r.chunkFrom, err)
+			return true
+		}
+		if r.chunk.Done() {
+			return !d.Waiting()
 		}
 	}
-	moved = r.chunk.Done() || read(&r.chunk, now)
-	if !r.pending() {
-		r.drop()
+	if !r.refusedAt.IsZero() {
+		r.refused += now.Sub(r.refusedAt)
 	}
-	return moved, nil
+	if r.chunk.Done() || read(&r.chunk, now) {
+		r.refusedAt, r.takenAt = time.Time{}, now
+		return true
+	}
+	r.refusedAt = now
+	stuck := r.refused >= longestRefusal || (r.refused >= shortestRefusal && now.Sub(r.takenAt) >= longestRefusal)
+	if stuck && r.cursor.InTheWay() {
+		from := r.chunkFrom
+		if r.chunk.From > from.Offset {
+			from = logio.ReadPoint{Offset: r.chunk.From, LeaderEpoch: r.chunk.LeaderEpoch}
+		}
+		r.forget()
+		r.cursor.Yield(from)
+		return true
+	}
+	return false
+}
+
+func (r *reading) passBadBatch() {
+	r.bad = false
+	r.cursor.Passed()
 }
 
 func (w *worker) startReaders(from logio.ReadPoint) {
+	open := func(r *reading, bytes prometheus.Counter) {
+		r.cursor = w.p.fetching.fetcher.Load().Open(logio.CursorConfig{
+			Topic: w.topic.Topic, Partition: w.partition, Log: w.log,
+			Wake: w.inbox.wake, Count: func(n int) { bytes.Add(float64(n)) },
+		})
+		r.shown.Store(r.cursor)
+	}
+	open(&w.head, w.p.metrics.HeadFetched)
+	open(&w.catchUp, w.p.metrics.CatchUpFetched)
+	w.head.cursor.Follow(from)
+}
+
+// releaseReaders gives back all that the readers hold. The worker's goroutine calls it, once or more, when it reads no more.
+func (w *worker) releaseReaders() {
 	for _, r := range []*reading{&w.head, &w.catchUp} {
-		*r = reading{
-			fetched: make(chan *logio.Fetch, 1), taken: make(chan struct{}, 1), wanted: make(chan int64, 1),
-			decoder: logio.NewDecoder(),
+		if r.cursor != nil {
+			r.forget()
+			r.cursor.Close()
 		}
 	}
-	w.spawn(w.serving, func(ctx context.Context) error { return w.fetchHead(ctx, from) })
-	w.spawn(w.serving, w.fetchBehind)
-}
-
-// fetchBytes keeps what the readers hold in proportion to the buffer.
-func (w *worker) fetchBytes() int32 { return int32(min(max(w.p.cfg.MaxBufferBytes/64, 128<<10), 1<<20)) }
-
-func (w *worker) fetch(ctx context.Context, r *logio.Reader, from logio.ReadPoint, wait time.Duration) (f *logio.Fetch, err error) {
-	err = kafkaconn.Retry(ctx, w.log, "reading events", func() error {
-		f, err = r.Fetch(ctx, from, wait)
-		return err
-	})
-	return f, err
-}
-
-func (w *worker) fetchHead(ctx context.Context, from logio.ReadPoint) error {
-	cl, err := w.p.newClient()
-	if err != nil {
-		return err
-	}
-	defer cl.Close()
-	reader := logio.NewReader(cl, w.topic.Topic, w.partition, w.fetchBytes())
-	for {
-		f, err := w.fetch(ctx, reader, from, headWait)
-		if err != nil {
-			return err
-		}
-		w.p.metrics.HeadFetched.Add(float64(f.Bytes))
-		if f.Next.Offset == from.Offset {
-			continue
-		}
-		from = f.Next
-		w.head.fetched <- f
-		w.inbox.wake()
-		select {
-		case <-w.head.taken:
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
-func (w *worker) fetchBehind(ctx context.Context) error {
-	reader := logio.NewReader(w.p.client, w.topic.Topic, w.partition, w.fetchBytes())
-	for {
-		var offset int64
-		select {
-		case offset = <-w.catchUp.wanted:
-		case <-ctx.Done():
-			return nil
-		}
-		f, err := w.fetch(ctx, reader, logio.At(offset), 0)
-		if err != nil {
-			return err
-		}
-		w.p.metrics.CatchUpFetched.Add(float64(f.Bytes))
-		if f.Next.Offset <= offset {
-			if err := kafkaconn.Sleep(ctx, emptyReadPause); err != nil {
-				return err
-			}
-		}
-		w.catchUp.fetched <- f
-		w.inbox.wake()
-	}
+	w.p.fetching.recent.forget(&w.readers)
 }
 
 // read gives each reader a turn, and reports whether either got anywhere.
@@ -157,15 +176,33 @@ func (w *worker) read(now time.Time) (bool, error) {
 }
 
 func (w *worker) readHead(now time.Time) (bool, error) {
-	r := &w.head
-	if r.pending() {
-		return r.feed(w.machine.ReadHead, now)
+	r, shared := &w.head, &w.p.fetching
+	if r.bad && w.machine.Head() != r.badAt {
+		r.passBadBatch()
 	}
-	if len(r.fetched) == 0 {
-		return false, nil
+	if r.fetch == nil {
+		f, err := r.cursor.Take()
+		if f == nil {
+			return false, err
+		}
+		if w.headLost(f, now) {
+			r.finish()
+			return true, nil
+		}
+		r.begin(f, f.From)
 	}
-	f := <-r.fetched
-	notify(r.taken)
+	moved := r.feed(w.machine.ReadHead, now)
+	if r.fetch != nil && r.done() {
+		shared.recent.add(&w.readers, r.fetch)
+		r.finish()
+		shared.trimRecent()
+		return true, nil
+	}
+	return moved, nil
+}
+
+// headLost reports whether the fetch says that the log no longer has the head, and if so moves it.
+func (w *worker) headLost(f *logio.Fetch, now time.Time) bool {
 	switch {
 	case f.Removed:
 		w.logGap(f)
@@ -174,52 +211,80 @@ func (w *worker) readHead(now time.Time) (bool, error) {
 		w.log.Error("Kafka truncated the log and lost acknowledged events; going on from the cut",
 			"first_offset", f.Next.Offset, "last_offset", f.From-1)
 		w.p.metrics.Truncations.Inc()
-		w.recent = recent{}
+		w.p.fetching.recent.forget(&w.readers)
+		// What the catch-up reader holds or waits for may be from before the cut.
+		w.catchUp.forget()
+		w.catchUp.asked = false
+		w.catchUp.cursor.Reset()
 		w.machine.Truncated(f.Next.Offset, now)
-	default:
-		w.recent.add(f, int64(w.fetchBytes()))
-		r.begin(f.Again(f.From))
 	}
-	return true, nil
+	return f.Removed || f.Truncated
 }
 
 func (w *worker) readBehind(now time.Time) (bool, error) {
 	r := &w.catchUp
-	if r.pending() {
-		if w.machine.NeedsRead(r.chunk.From, r.end) {
-			return r.feed(w.machine.ReadBehind, now)
+	if r.bad && !w.machine.NeedsRead(r.badAt, r.badAt+1) {
+		r.passBadBatch()
+	}
+	if r.fetch != nil {
+		if !r.done() && w.machine.NeedsRead(r.chunk.From, r.fetch.Next.Offset) {
+			return r.feed(w.machine.ReadBehind, now), nil
 		}
-		r.drop()
+		r.finish()
 	}
-	if len(r.fetched) == 0 {
-		return !r.asked && w.askBehind(), nil
+	if !r.asked {
+		return w.askBehind(), nil
 	}
-	f := <-r.fetched
+	f, err := r.cursor.Take()
+	if f == nil {
+		return false, err
+	}
 	r.asked = false
 	switch {
+	case f.Failed:
+		r.bad, r.badAt = true, f.From
 	case f.Removed:
 		w.logGap(f)
 		w.machine.BehindRemoved(f.Next.Offset, now)
-	case !f.Truncated:
-		// The head reader finds any truncation too, and deals with it.
-		r.begin(f)
 	}
+	// Those have no records, nor has a truncated one. The head reader finds any truncation too, and deals with it.
+	r.begin(f, f.From)
+	w.p.fetching.trimRecent()
 	return true, nil
 }
 
 // askBehind starts the next catch-up read, if any is needed, and reports whether it is there already.
 func (w *worker) askBehind() bool {
-	offset, needed := w.machine.NextRead()
-	if !needed {
-		return false
+	// In so many turns, the machine offers each of the cursors that it would serve.
+	const turns = 4
+	r := &w.catchUp
+	for range turns {
+		offset, needed := w.machine.NextRead()
+		if !needed {
+			break
+		}
+		if f := w.findRecent(offset); f != nil {
+			r.cursor.Adopt(f)
+			r.begin(f, offset)
+			return true
+		}
+		if r.asked = r.cursor.Ask(offset); r.asked {
+			break
+		}
 	}
-	if f := w.recent.find(offset); f != nil {
-		w.catchUp.begin(f)
-		return true
-	}
-	w.catchUp.asked = true
-	w.catchUp.wanted <- offset
 	return false
+}
+
+// findRecent returns nil unless the head reader has a fetch that covers the offset. The caller must release it.
+func (w *worker) findRecent(offset int64) *logio.Fetch {
+	if !w.catchUp.cursor.MayAdopt() {
+		return nil
+	}
+	if f := w.head.fetch; f != nil && f.Covers(offset) {
+		f.Keep()
+		return f
+	}
+	return w.p.fetching.recent.find(&w.readers, offset)
 }
 
 func (w *worker) logGap(f *logio.Fetch) {

@@ -1,29 +1,71 @@
 package processor
 
-import "github.com/eep-stream/eep-stream/internal/kafka/logio"
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
 
-const mostRecentFetches = 256
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+)
 
-// recent keeps the head reader's last fetches. A lane that is just behind, as every new one is,
-// catches up from them at once, where fetching would leave it chasing a head that moves on.
+const mostRecentFetches = 4096
+
+// recent keeps the last fetches of all head readers, in memory that the fetcher can spare. A lane that is just
+// behind, as every new one is, catches up from them at once, where fetching would leave it chasing a head that moves on.
 type recent struct {
-	fetches []*logio.Fetch
-	bytes   int64
+	bytes atomic.Int64
+
+	mu sync.Mutex
+	// fetches has the oldest first.
+	fetches []recentFetch
 }
 
-func (r *recent) add(f *logio.Fetch, mostBytes int64) {
-	r.fetches, r.bytes = append(r.fetches, f), r.bytes+int64(f.Bytes)
-	for len(r.fetches) > mostRecentFetches || (len(r.fetches) > 0 && r.bytes > mostBytes) {
-		r.bytes -= int64(r.fetches[0].Bytes)
-		r.fetches[0], r.fetches = nil, r.fetches[1:]
+type recentFetch struct {
+	*logio.Fetch
+	owner *readers
+}
+
+func (r *recent) add(owner *readers, f *logio.Fetch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f.Keep()
+	r.fetches = append(r.fetches, recentFetch{f, owner})
+	r.bytes.Add(f.Size())
+}
+
+func (r *recent) trim(mostBytes int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for len(r.fetches) > mostRecentFetches || (len(r.fetches) > 0 && r.bytes.Load() > mostBytes) {
+		r.release(r.fetches[0])
+		r.fetches[0], r.fetches = recentFetch{}, r.fetches[1:]
 	}
 }
 
-// find returns nil unless a fetch covers the offset.
-func (r *recent) find(offset int64) *logio.Fetch {
-	for _, f := range r.fetches {
-		if f.From <= offset && offset < f.Next.Offset {
-			return f.Again(offset)
+func (r *recent) forget(owner *readers) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.fetches = slices.DeleteFunc(r.fetches, func(f recentFetch) bool {
+		if f.owner == owner {
+			r.release(f)
+		}
+		return f.owner == owner
+	})
+}
+
+func (r *recent) release(f recentFetch) {
+	r.bytes.Add(-f.Size())
+	f.Release()
+}
+
+// find returns nil unless a fetch covers the offset. The caller must release the fetch.
+func (r *recent) find(owner *readers, offset int64) *logio.Fetch {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, f := range slices.Backward(r.fetches) {
+		if f.owner == owner && f.Covers(offset) {
+			f.Keep()
+			return f.Fetch
 		}
 	}
 	return nil

@@ -1,139 +1,197 @@
 package logio
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 )
 
+// A chunk ends at the first of these, so that its bytes are still in the cache when they are matched.
 const (
 	chunkRecords = 256
-	// A larger buffer is left to the collector, so that one huge batch is not paid for for ever.
-	keptBufferBytes = 2 << 20
+	chunkHeaders = 4096
+	chunkBytes   = 256 << 10
 )
 
-// Decoder turns a fetch into chunks, and holds at most one decompressed batch at a time.
-// It serves one goroutine.
+var errChecksum = corrupt("it fails its checksum")
+
+type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
+
+// Decoder turns a fetch into chunks. It holds memory only between Start and Stop, and serves one goroutine.
 type Decoder struct {
-	fetch   *Fetch
-	at      int64
-	records []event.Record
-	headers []event.Header
-	// So many of each may still point into the fetch.
-	usedRecords, usedHeaders int
-	scratch                  scratch
-	pools                    []kgo.Pool
+	// valueBytes is the length to which a longer value in a compressed batch may be cut.
+	valueBytes int
+
+	fetch *Fetch
+	// batches begins with the open batch, if there is one.
+	batches []byte
+	aborted []abortedTransaction
+	at      ReadPoint
+	fault   error
+	waiting bool
+
+	batch    openBatch
+	contents contents
+	chunk    *scratch
+	// spent counts the bytes that were gone through for this chunk, skipped ones included.
+	spent int
 }
 
-// NewDecoder returns a decoder with nothing to decode.
-func NewDecoder() *Decoder {
-	d := new(Decoder)
-	d.scratch.codecs = kgo.DefaultDecompressor(&d.scratch)
-	d.pools = []kgo.Pool{&d.scratch}
-	return d
+// openBatch is the batch whose records are being read. Its size is 0 if there is none.
+type openBatch struct {
+	header
+	left int32
+	// time is what the records' own times count from, or with appendTime the time of them all.
+	time       int64
+	appendTime bool
+	// In the old formats: whether the messages are all there, and what their offsets count from.
+	whole bool
+	base  int64
 }
 
-// Start replaces whatever was left with f.
-func (d *Decoder) Start(f *Fetch) { d.fetch, d.at = f, f.From }
+// NewDecoder returns a decoder that never waits for memory.
+func NewDecoder() *Decoder { return &Decoder{valueBytes: defaultValueBytes} }
 
-// Stop lets go of the fetch.
+// Start replaces whatever was left with f, which must stay valid until Stop.
+func (d *Decoder) Start(f *Fetch) { d.StartAt(f, f.From) }
+
+// StartAt is Start for a fetch that has been decoded without fault up to the offset.
+func (d *Decoder) StartAt(f *Fetch, offset int64) {
+	d.Stop()
+	d.fetch, d.batches, d.aborted = f, f.batches, slices.Clone(f.aborted)
+	d.at, d.chunk = ReadPoint{Offset: offset, LeaderEpoch: f.fromEpoch}, newScratch()
+	for offset > f.From {
+		h, ok := readHeader(d.batches)
+		if !ok || h.next > offset {
+			break
+		}
+		d.hidden(h)
+		d.batches = d.batches[h.size:]
+	}
+}
+
+// Stop lets go of the fetch and of all memory. The last chunk is no longer valid.
 func (d *Decoder) Stop() {
-	d.fetch = nil
-	d.rewind()
-	clear(d.records[:d.usedRecords])
-	clear(d.headers[:d.usedHeaders])
-	clear(d.scratch.records)
-	d.usedRecords, d.usedHeaders = 0, 0
-}
-
-func (d *Decoder) rewind() {
-	d.usedRecords, d.usedHeaders = max(d.usedRecords, len(d.records)), max(d.usedHeaders, len(d.headers))
-	d.records, d.headers = d.records[:0], d.headers[:0]
+	d.contents.release()
+	d.chunk.release()
+	d.fetch, d.batches, d.aborted, d.chunk = nil, nil, nil, nil
+	d.batch, d.fault, d.waiting = openBatch{}, nil, false
 }
 
 // More reports whether Next has anything to return.
-func (d *Decoder) More() bool { return d.fetch != nil && len(d.fetch.batches) > 0 }
+func (d *Decoder) More() bool { return len(d.batches) > 0 }
 
-// Next decodes the next few batches. The chunk is valid until the next call.
+// Waiting reports whether the last call of Next stopped for lack of memory.
+func (d *Decoder) Waiting() bool { return d.waiting }
+
+// At is where the next chunk begins.
+func (d *Decoder) At() ReadPoint { return d.at }
+
+// Next decodes the next few records. The chunk is valid until the next call, and may be empty.
+// It returns every record in front of a fault before it returns the fault, which is a BadBatch.
 func (d *Decoder) Next() (fetched.Chunk, error) {
-	f := d.fetch
-	chunk := fetched.Chunk{From: d.at, Arrived: f.Arrived}
-	d.rewind()
-	for first := true; len(f.batches) > 0 && len(d.records) < chunkRecords; first = false {
-		h, _ := readHeader(f.batches)
-		if !first && h.leaderEpoch != chunk.LeaderEpoch {
-			break
-		}
-		if err := d.decodeBatch(f.batches[:h.size]); err != nil {
-			return fetched.Chunk{}, fmt.Errorf("decoding %s partition %d at offset %d: %w", f.topic, f.partition, d.at, err)
-		}
-		f.batches, d.at, chunk.LeaderEpoch = f.batches[h.size:], max(d.at, h.next), h.leaderEpoch
-		if h.compressed {
-			break
+	if d.fault != nil {
+		return fetched.Chunk{}, d.fault
+	}
+	if d.batch.size == 0 && !d.waiting {
+		d.contents.release()
+	}
+	from := d.at.Offset
+	d.chunk.rewind()
+	d.spent, d.contents.lent = 0, false
+	err := d.decode(from)
+	switch d.waiting = errors.Is(err, errNoMemory); {
+	case d.waiting:
+	case err == nil || errors.Is(err, errChunkFull):
+		d.contents.settle()
+	default:
+		h, _ := readHeader(d.batches)
+		d.fault = fmt.Errorf("decoding %s partition %d at offset %d, in the batch before offset %d: %w",
+			d.fetch.topic, d.fetch.partition, d.at.Offset, h.next, err)
+		if d.at.Offset == from {
+			return fetched.Chunk{}, d.fault
 		}
 	}
-	chunk.Next, chunk.Records = d.at, d.records
-	return chunk, nil
+	return fetched.Chunk{
+		From: from, Next: d.at.Offset, LeaderEpoch: d.at.LeaderEpoch, Records: d.chunk.records, Arrived: d.fetch.Arrived,
+	}, nil
 }
 
-func (d *Decoder) decodeBatch(batch []byte) error {
-	f := d.fetch
-	decoded, _ := kgo.ProcessFetchPartition(
-		kgo.ProcessFetchPartitionOpts{
-			KeepControlRecords: true, Offset: d.at, IsolationLevel: kgo.ReadCommitted(),
-			Topic: f.topic, Partition: f.partition, Pools: d.pools,
-		},
-		&kmsg.FetchResponseTopicPartition{Partition: f.partition, RecordBatches: batch, AbortedTransactions: f.aborted},
-		&d.scratch, nil)
-	if decoded.Err != nil {
-		return decoded.Err
-	}
-	for _, r := range decoded.Records {
-		if r.Attrs.IsControl() {
-			// The marker ends its producer's transaction, so later batches must not be taken for part of it.
-			f.aborted = slices.DeleteFunc(f.aborted, func(t kmsg.FetchResponseTopicPartitionAbortedTransaction) bool {
-				return t.ProducerID == r.ProducerID && t.FirstOffset <= r.Offset
-			})
-			continue
+func (d *Decoder) decode(from int64) error {
+	for len(d.batches) > 0 {
+		if d.batch.size == 0 {
+			h, _ := readHeader(d.batches)
+			if d.full() || (d.at.Offset > from && h.leaderEpoch != d.at.LeaderEpoch) {
+				return errChunkFull
+			}
+			if err := d.open(h); err != nil {
+				return err
+			}
 		}
-		firstHeader := len(d.headers)
-		for _, h := range r.Headers {
-			d.headers = append(d.headers, event.Header(h))
+		var err error
+		if d.batch.old {
+			err = d.readMessages()
+		} else {
+			err = d.readRecords()
 		}
-		d.records = append(d.records, event.Record{
-			Topic: f.topic, Partition: f.partition, Offset: r.Offset, Time: r.Timestamp,
-			Key: r.Key, Value: r.Value, Headers: slices.Clip(d.headers[firstHeader:]),
-		})
+		if err != nil {
+			return err
+		}
+		// Compaction may have removed the batch's last records.
+		if d.batch.next > d.at.Offset {
+			d.at = ReadPoint{Offset: d.batch.next, LeaderEpoch: d.batch.leaderEpoch}
+		}
+		d.contents.close()
+		d.batches, d.batch = d.batches[d.batch.size:], openBatch{}
 	}
 	return nil
 }
 
-// scratch lends franz-go the same memory for every batch.
-type scratch struct {
-	codecs  kgo.Decompressor
-	bytes   []byte
-	records []kgo.Record
+func (d *Decoder) full() bool {
+	return len(d.chunk.records) >= chunkRecords || len(d.chunk.headers) >= chunkHeaders || d.spent >= chunkBytes
 }
 
-func (s *scratch) Decompress(src []byte, codec kgo.CompressionCodecType) ([]byte, error) {
-	out, err := s.codecs.Decompress(src, codec)
-	if cap(out) > cap(s.bytes) && cap(out) <= keptBufferBytes {
-		s.bytes = out
+// open checks even a batch that it skips, as the reason to skip it may be the damage.
+func (d *Decoder) open(h header) error {
+	b := d.batches[:h.size]
+	if h.old {
+		return d.openMessage(h, b)
 	}
-	return out, err
+	if crc32.Checksum(b[attributesAt:], castagnoli) != binary.BigEndian.Uint32(b[checksumAt:]) {
+		return errChecksum
+	}
+	batch := openBatch{header: h, left: int32At(b, countAt), time: int64At(b, firstTimeAt), appendTime: h.attributes&appendTimeBit != 0}
+	if batch.appendTime {
+		batch.time = int64At(b, lastTimeAt)
+	}
+	switch {
+	case batch.left < 0:
+		return corrupt("it counts fewer than no records")
+	case d.hidden(h) || h.next <= d.at.Offset || batch.left == 0:
+		batch.left = 0
+		d.spent += h.size
+	default:
+		if err := d.contents.open(int(h.attributes&codecBits), b[batchHeaderSize:], len(d.batches)); err != nil {
+			return err
+		}
+	}
+	d.batch = batch
+	return nil
 }
 
-func (s *scratch) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte { return s.bytes[:0] }
-func (*scratch) PutDecompressBytes([]byte)                                    {}
-
-func (s *scratch) GetRecords(n int) []kgo.Record {
-	clear(s.records)
-	s.records = slices.Grow(s.records[:0], n)[:n]
-	return s.records
+// hidden reports whether the batch is aborted or is a transaction's marker. It must see every batch.
+func (d *Decoder) hidden(h header) bool {
+	within := func(t abortedTransaction) bool { return t.ProducerID == h.producer && t.FirstOffset <= h.first }
+	if h.attributes&controlBit != 0 {
+		// The marker ends its producer's transaction, so later batches must not be taken for part of it.
+		d.aborted = slices.DeleteFunc(d.aborted, within)
+		return true
+	}
+	return h.attributes&transactionalBit != 0 && slices.ContainsFunc(d.aborted, within)
 }
-func (*scratch) PutRecords([]kgo.Record) {}

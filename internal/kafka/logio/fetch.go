@@ -1,8 +1,6 @@
 package logio
 
 import (
-	"encoding/binary"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -10,7 +8,19 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 )
 
-// Fetch is one answer of a broker: the log from From up to Next, not yet decoded.
+// fetchOverhead stands for a Fetch itself, so that many small ones are not free.
+const fetchOverhead = 256
+
+// ReadPoint is the next offset to read, with the leader epoch of the record before it.
+type ReadPoint struct {
+	Offset      int64
+	LeaderEpoch int32
+}
+
+// At returns a read point with no leader epoch.
+func At(offset int64) ReadPoint { return ReadPoint{Offset: offset, LeaderEpoch: fetched.NoLeaderEpoch} }
+
+// Fetch is one answer of a broker: the log from From up to Next, not yet decoded. Decoding does not change it.
 type Fetch struct {
 	From int64
 	Next ReadPoint
@@ -18,6 +28,8 @@ type Fetch struct {
 	Removed bool
 	// Truncated means that the log was cut before From. Next is then the cut.
 	Truncated bool
+	// Failed means that Cursor.Ask came to nothing this time, for the reason in the cursor's Trouble.
+	Failed bool
 	// AtEnd means that no committed record lay beyond Next at some moment after Asked.
 	AtEnd bool
 	// Asked is when the request was made, and Arrived when its answer came.
@@ -27,14 +39,21 @@ type Fetch struct {
 
 	topic     string
 	partition int32
+	fromEpoch int32
 	batches   []byte
-	aborted   []kmsg.FetchResponseTopicPartitionAbortedTransaction
-	lastBatch int
+	// memory holds the batches of a Cursor's fetch.
+	memory  *buffer
+	aborted []abortedTransaction
+
+	count int
+	// nextBatch is the size of the batch at Next, if the broker sent its front.
+	nextBatch     int
+	transactional bool
 }
 
 // fill finds the fetch's end from the batch headers, so that the next can start before this one is decoded.
 func (f *Fetch) fill(answer *kmsg.FetchResponseTopicPartition) {
-	f.partition, f.aborted, f.Bytes = answer.Partition, answer.AbortedTransactions, len(answer.RecordBatches)
+	f.aborted, f.Bytes = answer.AbortedTransactions, len(answer.RecordBatches)
 	whole := 0
 	for {
 		h, ok := readHeader(answer.RecordBatches[whole:])
@@ -42,68 +61,43 @@ func (f *Fetch) fill(answer *kmsg.FetchResponseTopicPartition) {
 			break
 		}
 		whole += h.size
-		f.lastBatch = h.size
+		f.count++
+		f.transactional = f.transactional || h.attributes&transactionalBit != 0
 		if h.next > f.Next.Offset {
 			f.Next = ReadPoint{Offset: h.next, LeaderEpoch: h.leaderEpoch}
 		}
 	}
-	f.batches = answer.RecordBatches[:whole]
-	f.AtEnd = f.Next.Offset >= answer.LastStableOffset
+	f.batches, f.nextBatch = answer.RecordBatches[:whole], batchSize(answer.RecordBatches[whole:])
+	f.AtEnd = f.Next.Offset >= stableEnd(answer)
 }
 
-// Again returns a copy that can be decoded apart from f, which must not have been decoded itself.
-// It may begin before the offset.
-func (f *Fetch) Again(offset int64) *Fetch {
-	again := *f
-	again.aborted = slices.Clone(f.aborted)
-	// A batch that is skipped unread could hold the marker that ends an aborted transaction.
-	for len(f.aborted) == 0 {
-		h, ok := readHeader(again.batches)
-		if !ok || h.next > offset {
-			again.From = offset
-			break
-		}
-		again.batches = again.batches[h.size:]
+// stableEnd allows for a broker without transactions, which gives no last stable offset.
+func stableEnd(answer *kmsg.FetchResponseTopicPartition) int64 {
+	if answer.LastStableOffset < 0 {
+		return answer.HighWatermark
 	}
-	return &again
+	return answer.LastStableOffset
 }
 
-// header is the front of a record batch, or of a message in the formats before it.
-type header struct {
-	size        int
-	next        int64
-	leaderEpoch int32
-	compressed  bool
+func (f *Fetch) moved() bool { return f.Next.Offset != f.From }
+
+// Covers reports whether the offset lies from From up to Next.
+func (f *Fetch) Covers(offset int64) bool { return f.From <= offset && offset < f.Next.Offset }
+
+// Size is the memory that a Cursor's fetch takes.
+func (f *Fetch) Size() int64 {
+	if f.memory == nil {
+		return fetchOverhead
+	}
+	return fetchOverhead + int64(cap(f.memory.bytes))
 }
 
-// Places in a record batch. The older formats share the first three.
-const (
-	lengthAt          = 8
-	leaderEpochAt     = 12
-	magicAt           = 16
-	attributesAt      = 21
-	lastOffsetDeltaAt = 23
-	batchHeaderSize   = 61
-	codecBits         = 0x07
-)
-
-// readHeader reports false unless b starts with a whole batch.
-func readHeader(b []byte) (header, bool) {
-	if len(b) <= magicAt {
-		return header{}, false
+// Keep makes a Cursor's fetch outlast Cursor.Finish, until Release is called for it.
+func (f *Fetch) Keep() {
+	if f.memory != nil {
+		f.memory.users.Add(1)
 	}
-	size := leaderEpochAt + int(binary.BigEndian.Uint32(b[lengthAt:]))
-	if size <= magicAt || size > len(b) {
-		return header{}, false
-	}
-	offset := int64(binary.BigEndian.Uint64(b))
-	if b[magicAt] < 2 || size < batchHeaderSize {
-		return header{size: size, next: offset + 1, leaderEpoch: fetched.NoLeaderEpoch, compressed: true}, true
-	}
-	return header{
-		size:        size,
-		next:        offset + int64(binary.BigEndian.Uint32(b[lastOffsetDeltaAt:])) + 1,
-		leaderEpoch: int32(binary.BigEndian.Uint32(b[leaderEpochAt:])),
-		compressed:  binary.BigEndian.Uint16(b[attributesAt:])&codecBits != 0,
-	}, true
 }
+
+// Release undoes one Keep.
+func (f *Fetch) Release() { f.memory.release() }

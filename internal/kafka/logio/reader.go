@@ -1,4 +1,5 @@
-// Package logio reads the committed records of one partition, outside any consumer group, and writes records.
+// Package logio reads the committed records of partitions, outside any consumer group, and writes records.
+// A Fetcher reads many partitions within a budget of memory; a Tail and a Scanner read one.
 //
 // It sends its own fetch requests because franz-go's consumer decompresses a whole response at
 // once, which no setting bounds, has one position for each partition, and says nothing of a fetch
@@ -8,185 +9,155 @@ package logio
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 )
 
-const readCommitted = 1
-
-// ReadPoint is the next offset to read, with the leader epoch of the record before it.
-type ReadPoint struct {
-	Offset      int64
-	LeaderEpoch int32
-}
-
-// At returns a read point with no leader epoch.
-func At(offset int64) ReadPoint { return ReadPoint{Offset: offset, LeaderEpoch: fetched.NoLeaderEpoch} }
+const (
+	// A broker that answers empty without waiting is asked no more often than this.
+	leastEmptyInterval = 50 * time.Millisecond
+	// After a replica has failed, no rack is given for this long, so that the leader does not name it again.
+	rackOffFor = time.Minute
+)
 
 // Reader fetches from one partition. It serves one goroutine.
 // A client's fetches to a broker share a connection, so a Reader that waits needs a client of its own.
 type Reader struct {
-	client    *kgo.Client
-	topic     Topic
-	partition int32
-	maxBytes  int32
+	source
+	maxBytes  int
+	sizes     batchSizes
+	rack      string
+	rackOffAt time.Time
 
-	located     bool
-	leader      int32
-	leaderEpoch int32
-	lastBatch   int
+	mu      sync.Mutex
+	trouble Trouble
 }
 
-// NewReader returns a reader that asks for at most maxBytes, or one record batch, at a time.
+// NewReader returns a reader that asks for about maxBytes, or one record batch, at a time.
 func NewReader(cl *kgo.Client, topic Topic, partition int32, maxBytes int32) *Reader {
-	return &Reader{client: cl, topic: topic, partition: partition, maxBytes: maxBytes}
+	return &Reader{source: source{locator: newLocator(cl), topic: topic, partition: partition}, maxBytes: int(maxBytes), rack: rackOf(cl)}
 }
 
 // Fetch tries once to read from that point, and waits up to wait for a record to arrive.
+// What it returns has moved on, or is at the end.
 func (r *Reader) Fetch(ctx context.Context, from ReadPoint, wait time.Duration) (*Fetch, error) {
 	f, err := r.fetch(ctx, from, wait)
 	if err != nil {
-		r.located = false
-		return nil, fmt.Errorf("reading %s partition %d at offset %d: %w", r.topic.Name, r.partition, from.Offset, err)
+		r.doubt()
+		return nil, r.at(from.Offset, err)
 	}
 	return f, nil
+}
+
+// decode gives the fetch's records to apply, and moves next past those that it took.
+// The refusal is apply's error, and the fault a BadBatch that is to be fetched again.
+func (r *Reader) decode(d *Decoder, f *Fetch, next *ReadPoint, apply func([]event.Record) error) (refusal, fault error) {
+	defer d.Stop()
+	for d.Start(f); d.More(); *next = d.At() {
+		chunk, err := d.Next()
+		if err != nil {
+			r.doubt()
+			return nil, err
+		}
+		if err := apply(chunk.Records); err != nil {
+			return err, nil
+		}
+	}
+	*next = f.Next
+	return nil, nil
+}
+
+func (r *Reader) doubt() {
+	if r.located && r.onFollower() {
+		r.rackOffAt = time.Now()
+	}
+	r.lose()
 }
 
 func (r *Reader) fetch(ctx context.Context, from ReadPoint, wait time.Duration) (*Fetch, error) {
-	f := &Fetch{From: from.Offset, Next: from, Asked: time.Now(), topic: r.topic.Name}
 	if !r.located {
-		if err := r.locate(ctx); err != nil {
-			return nil, err
+		if cut, err := r.locate(ctx, from); cut != nil || err != nil {
+			return cut, err
 		}
-		cut, err := r.lastSharedOffset(ctx, from)
+	}
+	r.leaveFollower(time.Now())
+	if from.Offset < r.Trouble().StableEnd {
+		wait = max(wait, r.wait(time.Now()))
+	}
+	for retried := false; ; {
+		f, err := r.request(ctx, from, wait)
+		switch {
+		case errors.Is(err, kerr.OffsetOutOfRange):
+			return r.explainOutOfRange(ctx, from)
+		case err != nil:
+			return nil, err
+		case f == nil:
+			// Only the leader can name another replica, so this happens once.
+		case f.moved():
+			return f, nil
+		case f.AtEnd:
+			return f, kafkaconn.Sleep(ctx, min(wait, leastEmptyInterval)-time.Since(f.Asked))
+		case retried:
+			return nil, whyEmpty(f)
+		default:
+			r.bePatient(f.Arrived)
+			wait, retried = max(wait, r.patience), true
+		}
+	}
+}
+
+// request returns nil if the broker named another.
+func (r *Reader) request(ctx context.Context, from ReadPoint, wait time.Duration) (*Fetch, error) {
+	asked, rack := time.Now(), r.rack
+	if asked.Sub(r.rackOffAt) < rackOffFor {
+		rack = ""
+	}
+	req := newFetchRequest(wait, rack)
+	req.add(&r.source, from.Offset, r.sizes.limit(r.maxBytes))
+	resp, err := req.send(ctx, r.locator.client, r.broker)
+	if err == nil {
+		err = kerr.ErrorForCode(resp.ErrorCode)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f := r.newFetch(from, asked)
+	if len(resp.Topics) == 0 || len(resp.Topics[0].Partitions) == 0 {
+		// A quota made the broker answer with nothing.
+		return nil, errNoRecords
+	}
+	answer := &resp.Topics[0].Partitions[0]
+	r.note(func(t *Trouble) { t.answered(answer, f.Arrived) })
+	if ok, err := r.accept(f, answer); !ok {
+		return nil, err
+	}
+	r.sizes.learn(f)
+	if f.AtEnd && r.onFollower() {
+		// A follower learns of the end later than the leader.
+		end, err := Offset(ctx, r.locator.client, r.topic.Name, r.partition, CommittedEnd)
 		if err != nil {
 			return nil, err
 		}
-		if cut < from.Offset {
-			f.Truncated, f.Next = true, At(cut)
-			return f, nil
-		}
-		r.located = true
-	}
-
-	answer, err := r.request(ctx, from.Offset, wait)
-	f.Arrived = time.Now()
-	if errors.Is(err, kerr.OffsetOutOfRange) {
-		return f, r.explainOutOfRange(ctx, f)
-	}
-	if err != nil || answer == nil {
-		return f, err
-	}
-	f.fill(answer)
-	if f.lastBatch > 0 {
-		r.lastBatch = f.lastBatch
+		f.AtEnd = f.Next.Offset >= end
 	}
 	return f, nil
 }
 
-func (r *Reader) locate(ctx context.Context) error {
-	described, err := Describe(ctx, r.client, r.topic)
-	if err != nil {
-		return err
-	}
-	r.topic.ID = described.TopicID
-	for _, p := range described.Partitions {
-		if p.Partition != r.partition {
-			continue
-		}
-		if p.Leader < 0 {
-			return kerr.LeaderNotAvailable
-		}
-		r.leader, r.leaderEpoch = p.Leader, p.LeaderEpoch
-		return nil
-	}
-	return kerr.UnknownTopicOrPartition
+// Trouble may be called from any goroutine.
+func (r *Reader) Trouble() Trouble {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.trouble
 }
 
-// lastSharedOffset asks a leader that is new to us how much of what we read it has.
-func (r *Reader) lastSharedOffset(ctx context.Context, from ReadPoint) (int64, error) {
-	if from.LeaderEpoch < 0 || from.LeaderEpoch == r.leaderEpoch {
-		return from.Offset, nil
-	}
-	p := kmsg.NewOffsetForLeaderEpochRequestTopicPartition()
-	p.Partition, p.CurrentLeaderEpoch, p.LeaderEpoch = r.partition, r.leaderEpoch, from.LeaderEpoch
-	t := kmsg.NewOffsetForLeaderEpochRequestTopic()
-	t.Topic, t.Partitions = r.topic.Name, append(t.Partitions, p)
-	req := kmsg.NewPtrOffsetForLeaderEpochRequest()
-	req.ReplicaID, req.Topics = -1, append(req.Topics, t)
-	resp, err := req.RequestWith(ctx, r.client.Broker(int(r.leader)))
-	if err != nil {
-		return 0, err
-	}
-	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
-		return 0, kerr.UnknownTopicOrPartition
-	}
-	answer := resp.Topics[0].Partitions[0]
-	if err := kerr.ErrorForCode(answer.ErrorCode); err != nil {
-		return 0, err
-	}
-	if answer.EndOffset < 0 {
-		// Retention has removed every trace of that epoch.
-		return from.Offset, nil
-	}
-	return min(answer.EndOffset, from.Offset), nil
-}
-
-// request returns nil when a quota made the broker answer with nothing.
-func (r *Reader) request(ctx context.Context, offset int64, wait time.Duration) (*kmsg.FetchResponseTopicPartition, error) {
-	p := kmsg.NewFetchRequestTopicPartition()
-	p.Partition, p.CurrentLeaderEpoch, p.FetchOffset = r.partition, r.leaderEpoch, offset
-	p.PartitionMaxBytes = r.maxBytes
-	// A broker fills the response with the front of a batch that does not fit, which is then sent again.
-	// It always sends the first batch whole, so large batches are asked for one at a time.
-	if r.lastBatch > int(r.maxBytes)/8 {
-		p.PartitionMaxBytes = int32(min(r.lastBatch, int(r.maxBytes)/8))
-	}
-	t := kmsg.NewFetchRequestTopic()
-	t.Topic, t.TopicID, t.Partitions = r.topic.Name, r.topic.ID, append(t.Partitions, p)
-	req := kmsg.NewPtrFetchRequest()
-	// The partition's limit is the only one: the embedded broker leaves out the list of aborted
-	// transactions from an answer that reaches the request's.
-	req.MaxWaitMillis, req.MinBytes, req.MaxBytes = int32(wait.Milliseconds()), 1, math.MaxInt32
-	req.IsolationLevel, req.SessionEpoch, req.Topics = readCommitted, -1, append(req.Topics, t)
-
-	resp, err := req.RequestWith(ctx, r.client.Broker(int(r.leader)))
-	if err != nil {
-		return nil, err
-	}
-	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
-		return nil, err
-	}
-	if len(resp.Topics) == 0 || len(resp.Topics[0].Partitions) == 0 {
-		return nil, nil
-	}
-	answer := &resp.Topics[0].Partitions[0]
-	return answer, kerr.ErrorForCode(answer.ErrorCode)
-}
-
-func (r *Reader) explainOutOfRange(ctx context.Context, f *Fetch) error {
-	start, err := Offset(ctx, r.client, r.topic.Name, r.partition, LogStart)
-	if err != nil {
-		return err
-	}
-	if f.From < start {
-		f.Removed, f.Next = true, At(start)
-		return nil
-	}
-	end, err := Offset(ctx, r.client, r.topic.Name, r.partition, LogEnd)
-	if err != nil {
-		return err
-	}
-	if f.From <= end {
-		return kerr.OffsetOutOfRange
-	}
-	f.Truncated, f.Next = true, At(end)
-	return nil
+func (r *Reader) note(change func(*Trouble)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.trouble)
 }

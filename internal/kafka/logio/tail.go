@@ -1,6 +1,7 @@
 package logio
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -30,6 +31,8 @@ func NewTail(opts []kgo.Opt, topic string, log *slog.Logger) (*Tail, error) {
 		return nil, fmt.Errorf("making a client for topic %s: %w", topic, err)
 	}
 	reader := NewReader(cl, Topic{Name: topic}, 0, tailFetchBytes)
+	// The leader has a record sooner than a follower, and a state topic's traffic is small.
+	reader.rack = ""
 	return &Tail{client: cl, reader: reader, decoder: NewDecoder(), log: log, next: At(0)}, nil
 }
 
@@ -39,34 +42,38 @@ func (t *Tail) Close() { t.client.Close() }
 // Next is the offset below which everything has been read.
 func (t *Tail) Next() int64 { return t.next.Offset }
 
+// Trouble says why the tail gets nowhere, if it does. It may be called from any goroutine.
+func (t *Tail) Trouble() Trouble { return t.reader.Trouble() }
+
 // Read fetches once, waiting up to wait for a record and for as long as it takes for Kafka.
+// It fetches a BadBatch again until it can be read.
 // The records that it gives to apply are valid during that call only.
 func (t *Tail) Read(ctx context.Context, wait time.Duration, apply func([]event.Record) error) (*Fetch, error) {
 	topic := t.reader.topic.Name
-	var f *Fetch
+	var (
+		f       *Fetch
+		refusal error
+	)
 	err := kafkaconn.Retry(ctx, t.log, "reading topic "+topic, func() (err error) {
-		f, err = t.reader.Fetch(ctx, t.next, wait)
+		if f, err = t.reader.Fetch(ctx, t.next, wait); err == nil && !f.Truncated {
+			refusal, err = t.reader.decode(t.decoder, f, &t.next, apply)
+		}
+		t.reader.note(func(trouble *Trouble) {
+			if err != nil {
+				trouble.fail(err)
+			} else {
+				trouble.clear()
+			}
+		})
 		return err
 	})
-	if err != nil {
+	if err = cmp.Or(err, refusal); err != nil {
 		return nil, err
 	}
 	if f.Truncated {
 		return nil, fmt.Errorf("topic %s lost its records from offset %d on, which were already in use: start again to load what is left",
 			topic, f.Next.Offset)
 	}
-	t.decoder.Start(f)
-	defer t.decoder.Stop()
-	for t.decoder.More() {
-		chunk, err := t.decoder.Next()
-		if err != nil {
-			return nil, err
-		}
-		if err := apply(chunk.Records); err != nil {
-			return nil, err
-		}
-	}
-	t.next = f.Next
 	return f, nil
 }
 

@@ -36,10 +36,14 @@ func Describe(ctx context.Context, cl *kgo.Client, t Topic) (kmsg.MetadataRespon
 	if err := kerr.ErrorForCode(found.ErrorCode); err != nil {
 		return found, fmt.Errorf("looking up topic %s: %w", t.Name, err)
 	}
-	// A broker that gives no id says nothing of which topic this is.
-	if t.ID != [16]byte{} && found.TopicID != [16]byte{} && found.TopicID != t.ID {
-		return found, kafkaconn.Final(fmt.Errorf(
-			"topic %s was deleted and made again, so the stored positions are wrong: run `eep-stream topics adopt` to go on with it", t.Name))
+	return found, t.check(found)
+}
+
+// check passes a topic without an id: a broker that gives none says nothing of which topic this is.
+func (t Topic) check(found kmsg.MetadataResponseTopic) error {
+	if t.ID == [16]byte{} || found.TopicID == [16]byte{} || found.TopicID == t.ID {
+		return nil
 	}
-	return found, nil
+	return kafkaconn.Final(fmt.Errorf(
+		"topic %s was deleted and made again, so the stored positions are wrong: run `eep-stream topics adopt` to go on with it", t.Name))
 }
