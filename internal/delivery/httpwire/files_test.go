@@ -36,7 +36,7 @@ func TestLeastRecentlyUsedConnectionMakesRoom(t *testing.T) {
 
 func TestNoRoomIsAShortage(t *testing.T) {
 	arrived, ended := make(chan struct{}), make(chan struct{})
-	s := startSite(t, "http", func(p peer) {
+	s := startSite(t, "http", func(peer) {
 		close(arrived)
 		<-ended
 	})

@@ -151,7 +151,46 @@ func TestRenegotiation(t *testing.T) {
 	}
 }
 
-func TestRenegotiationThatFailsIsNamed(t *testing.T) {
+// inLines is a request whose body is that many long lines, each written by itself.
+type inLines int
+
+func (n inLines) Write(w io.Writer) error {
+	const last = "the last line\n"
+	line := []byte(strings.Repeat("x", 16<<10-1) + "\n")
+	_, err := fmt.Fprintf(w, "POST / HTTP/1.1\r\nContent-Length: %d\r\n\r\n", int(n)*len(line)+len(last))
+	for ; n > 0 && err == nil; n-- {
+		_, err = w.Write(line)
+	}
+	if err == nil {
+		_, err = io.WriteString(w, last)
+	}
+	return err
+}
+
+func (inLines) Release() {}
+
+func TestRenegotiationWhileWeStillWrite(t *testing.T) {
+	o := startOpenSSL(t)
+	ended := make(chan error, 1)
+	go func() {
+		to, _ := OriginOf(o.url)
+		_, err := o.Do(t.Context(), to, time.Now().Add(o.timeout), inLines(1000), nil)
+		ended <- err
+	}()
+	o.await("Content-Length")
+	o.order("r\n")
+	for renegotiated, read := false, false; !renegotiated || !read; {
+		line := o.await()
+		renegotiated = renegotiated || strings.Contains(line, ">>>") && strings.Contains(line, "Finished")
+		read = read || strings.Contains(line, "the last line")
+	}
+	o.order(noContent)
+	if err := <-ended; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestEndlessRenegotiationIsEnded(t *testing.T) {
 	o := startOpenSSL(t)
 	ended := o.request()
 	for range maxRenegotiations {

@@ -22,8 +22,8 @@ type Client struct {
 	guard    guard.Policy
 	timeout  time.Duration
 	capacity Capacity
-	// A challenge holds a place in challenges, and after a timeout also one in lateChallenges, which has half
-	// as many. So endpoints that hang leave room for new ones.
+	// A challenge holds a place in challenges, and after a timeout or a shortage also one in lateChallenges,
+	// which has half as many. So those that are stuck leave room for new ones.
 	challenges, lateChallenges chan struct{}
 }
 

@@ -35,11 +35,6 @@ type challengeFailure struct {
 	shortage bool
 }
 
-// VerifyEndpoint is VerifyIntent for a caller that wants only the end.
-func (c *Client) VerifyEndpoint(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int) error {
-	return c.VerifyIntent(ctx, e, topic, leaseSeconds, func(string) {})
-}
-
 // VerifyIntent asks the endpoint whether it wants the subscription, trying for up to ten minutes
 // while the failure is temporary. It returns nil, ctx.Err(), or words that are safe to log.
 //
@@ -51,7 +46,7 @@ func (c *Client) VerifyIntent(ctx context.Context, e *outbound.Endpoint, topic s
 	}
 	giveUp := time.Now().Add(intentTimeout)
 	for wait, late := firstChallengeWait, false; ; wait = min(2*wait, maxChallengeWait) {
-		failure, lost := despiteShortage(ctx, retrying, func() *challengeFailure { return c.challenge(ctx, e, topic, leaseSeconds, late) })
+		failure, lost := c.despiteShortage(ctx, late, retrying, func() *challengeFailure { return c.challenge(ctx, e, topic, leaseSeconds) })
 		giveUp = giveUp.Add(lost)
 		switch {
 		case failure == nil:
@@ -75,46 +70,45 @@ func (c *Client) VerifyIntent(ctx context.Context, e *outbound.Endpoint, topic s
 }
 
 // despiteShortage repeats try until it ends in something other than our own shortage, and says how long that took.
-func despiteShortage(ctx context.Context, retrying func(cause string), try func() *challengeFailure) (_ *challengeFailure, lost time.Duration) {
-	for began := time.Now(); ; lost = time.Since(began) {
-		failure := try()
-		if failure == nil || !failure.shortage {
+func (c *Client) despiteShortage(ctx context.Context, late bool, retrying func(cause string), try func() *challengeFailure) (_ *challengeFailure, lost time.Duration) {
+	for began := time.Now(); ; lost, late = time.Since(began), true {
+		failure := &challengeFailure{}
+		c.withPlace(ctx, late, func() {
+			if failure = try(); failure != nil && failure.shortage {
+				// Keeping the place meanwhile bounds the tries of all challenges together.
+				select {
+				case <-time.After(ShortagePause(lost)):
+				case <-ctx.Done():
+				}
+			}
+		})
+		if failure == nil || !failure.shortage || ctx.Err() != nil {
 			return failure, lost
 		}
 		if lost >= maxShortagePause { // a shorter one is not worth a status
 			retrying(failure.reason)
 		}
+	}
+}
+
+// withPlace calls f while it holds a place for a challenge, unless ctx ends first.
+func (c *Client) withPlace(ctx context.Context, late bool, f func()) {
+	needed := []chan struct{}{c.lateChallenges, c.challenges}
+	if !late {
+		needed = needed[1:]
+	}
+	for _, places := range needed {
 		select {
+		case places <- struct{}{}:
+			defer func() { <-places }()
 		case <-ctx.Done():
-			return failure, lost
-		case <-time.After(ShortagePause(lost)):
+			return
 		}
 	}
+	f()
 }
 
-// enter takes a place, unless ctx ends first.
-func enter(ctx context.Context, places chan<- struct{}) bool {
-	select {
-	case places <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// challenge makes one try. late says that the one before it timed out.
-func (c *Client) challenge(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int, late bool) *challengeFailure {
-	if late {
-		if !enter(ctx, c.lateChallenges) {
-			return &challengeFailure{}
-		}
-		defer func() { <-c.lateChallenges }()
-	}
-	if !enter(ctx, c.challenges) {
-		return &challengeFailure{}
-	}
-	defer func() { <-c.challenges }()
-
+func (c *Client) challenge(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int) *challengeFailure {
 	var random [16]byte
 	_, _ = rand.Read(random[:]) // documented never to fail
 	challenge := hex.EncodeToString(random[:])
