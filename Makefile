@@ -26,7 +26,7 @@ test-kafka:
 	go test -tags=containers -count=1 -timeout=30m $(TEST_FLAGS) ./integration -kafka
 
 chaos:
-	go run ./integration/chaos -time=$(CHAOS_TIME) $(CHAOS_FLAGS)
+	go run ./integration/chaos -time=$(CHAOS_TIME) -released=$(RELEASED) $(CHAOS_FLAGS)
 
 lint:
 	$(GOLANGCI_LINT) run ./...

@@ -19,24 +19,29 @@ var faults = []fault{
 	(*system).restartBroker, (*system).killBroker, (*system).pauseSubscription,
 }
 
-// injectFaults goes through the faults in shuffled rounds, of which the first is always finished.
-func (s *system) injectFaults(ctx context.Context, span time.Duration, dice *rand.Rand) (injected int, err error) {
-	end := time.Now().Add(span)
-	for {
-		for _, next := range dice.Perm(len(faults)) {
-			if injected >= len(faults) && time.Now().After(end) {
-				return injected, nil
-			}
-			pause(ctx, between(dice, 2*time.Second, 10*time.Second))
-			if err := errors.Join(ctx.Err(), s.checkProcessors()); err != nil {
-				return injected, err
-			}
-			if err := faults[next](s, ctx, dice); err != nil {
-				return injected, err
-			}
-			injected++
+// storm goes through the faults in shuffled rounds.
+type storm struct {
+	dice     *rand.Rand
+	round    []int
+	injected int
+}
+
+// blow injects the next fault, and then more until the end.
+func (st *storm) blow(ctx context.Context, s *system, end time.Time) error {
+	for first := true; first || time.Now().Before(end); first = false {
+		if st.injected%len(faults) == 0 {
+			st.round = st.dice.Perm(len(faults))
 		}
+		pause(ctx, between(st.dice, 2*time.Second, 10*time.Second))
+		if err := errors.Join(ctx.Err(), s.checkProcessors()); err != nil {
+			return err
+		}
+		if err := faults[st.round[st.injected%len(faults)]](s, ctx, st.dice); err != nil {
+			return err
+		}
+		st.injected++
 	}
+	return nil
 }
 
 func between(dice *rand.Rand, least, most time.Duration) time.Duration {
@@ -52,12 +57,7 @@ func (s *system) killProcessor(ctx context.Context, dice *rand.Rand) error {
 }
 
 func (s *system) restartProcessor(_ context.Context, dice *rand.Rand) error {
-	place := dice.IntN(processorCount)
-	log.Printf("stopping processor %d", s.processors[place].PID())
-	if err := s.processors[place].Stop(time.Minute); err != nil {
-		return err
-	}
-	return s.launch(place)
+	return s.replace(dice.IntN(processorCount))
 }
 
 func (s *system) freezeProcessor(ctx context.Context, dice *rand.Rand) error {

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -23,20 +25,29 @@ const (
 
 // system is everything under test.
 type system struct {
-	dir         string
-	binary      testbed.Binary
-	kafka       *testbed.Cluster
-	client      *kgo.Client
-	processors  [processorCount]*testbed.Processor
+	dir string
+	// released is empty in a checkout without that commit.
+	current, released testbed.Binary
+	kafka             *testbed.Cluster
+	client            *kgo.Client
+	processors        [processorCount]*testbed.Processor
+	// binaries holds what is started in each place.
+	binaries [processorCount]testbed.Binary
+	// topicFlags goes to every start once the second topic is added, since one that leaves it out is refused.
+	topicFlags  []string
+	load        *load
 	everStarted []*testbed.Processor
 	subscribers []*subscriber
 }
 
-func (s *system) start(ctx context.Context) (err error) {
+func (s *system) start(ctx context.Context, releasedCommit string) (err error) {
 	if s.dir, err = os.MkdirTemp("", "eep-chaos-"); err != nil {
 		return err
 	}
-	if s.binary, err = testbed.Build(ctx, s.dir); err != nil {
+	if s.current, err = testbed.Build(ctx, s.dir); err != nil {
+		return err
+	}
+	if err := s.buildReleased(ctx, releasedCommit); err != nil {
 		return err
 	}
 	if s.kafka, err = testbed.StartCluster(ctx, brokerCount, nil); err != nil {
@@ -46,6 +57,7 @@ func (s *system) start(ctx context.Context) (err error) {
 		return err
 	}
 	for i := range s.processors {
+		s.binaries[i] = cmp.Or(s.released, s.current)
 		if err := s.launch(i); err != nil {
 			return err
 		}
@@ -64,19 +76,43 @@ func (s *system) start(ctx context.Context) (err error) {
 	return nil
 }
 
+func (s *system) buildReleased(ctx context.Context, commit string) error {
+	root, err := testbed.Output(ctx, ".", "go", "list", "-m", "-f", "{{.Dir}}")
+	if err != nil {
+		return err
+	}
+	source, err := testbed.Extract(strings.TrimSpace(root), commit)
+	if errors.Is(err, testbed.ErrNotInHistory) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s.released, err = testbed.BuildFrom(ctx, source, filepath.Join(s.dir, "released"))
+	return err
+}
+
 // launch starts a new processor in the given place.
 func (s *system) launch(place int) error {
-	p, err := s.binary.StartProcessor("--brokers", s.kafka.Seeds(), "--allow-network", "127.0.0.1/32",
+	p, err := s.binaries[place].StartProcessor(append([]string{"--brokers", s.kafka.Seeds(), "--allow-network", "127.0.0.1/32",
 		"--session-timeout", testbed.MinSessionTimeout.String(),
 		"--delivery-timeout", "3s", "--retry-schedule", "200ms,500ms,1s,2s", "--pause-after-failures", "1000000",
 		// Small enough that a subscriber who is down for seconds has to catch up from the log.
-		"--max-buffer-bytes", "1MiB")
+		"--max-buffer-bytes", "1MiB"}, s.topicFlags...)...)
 	if err != nil {
 		return err
 	}
 	s.processors[place] = p
 	s.everStarted = append(s.everStarted, p)
 	return nil
+}
+
+// replace stops a processor in good order, and starts the next in its place.
+func (s *system) replace(place int) error {
+	log.Printf("stopping processor %d", s.processors[place].PID())
+	if err := s.processors[place].Stop(time.Minute); err != nil {
+		return err
+	}
+	return s.launch(place)
 }
 
 // checkProcessors returns an error if one has ended by itself, which no fault should cause.
@@ -97,25 +133,25 @@ func (s *system) stopProcessors() (err error) {
 }
 
 // drain waits until nothing is owed, or until nothing more has arrived for a long time.
-func (s *system) drain(ctx context.Context, produced int) tally {
-	best := s.tally(produced)
+func (s *system) drain(ctx context.Context) tally {
+	best := s.tally()
 	for progressed := time.Now(); best.lost > 0 && time.Since(progressed) < patience && ctx.Err() == nil; {
 		pause(ctx, time.Second)
-		now := s.tally(produced)
+		now := s.tally()
 		if now.lost < best.lost {
 			progressed = time.Now()
 		}
 		best = now
 	}
 	for _, sub := range s.subscribers {
-		log.Printf("%-10s %+v", sub.id, count(sub.Acknowledged(), produced, sub.selects))
+		log.Printf("%-10s %+v", sub.id, count(sub.Acknowledged(), s.load.streams, sub.selects))
 	}
 	return best
 }
 
-func (s *system) tally(produced int) (total tally) {
+func (s *system) tally() (total tally) {
 	for _, sub := range s.subscribers {
-		total.add(count(sub.Acknowledged(), produced, sub.selects))
+		total.add(count(sub.Acknowledged(), s.load.streams, sub.selects))
 	}
 	return total
 }

@@ -1,14 +1,13 @@
 package main
 
-import "strconv"
-
 // tally counts deliveries: pairs of an event and a subscription.
 type tally struct {
 	owed int
 	lost int
 	// outOfOrder counts first deliveries that came after a later event of their partition.
 	outOfOrder int
-	// misdelivered counts events that the subscription does not select, or that nobody produced.
+	// misdelivered counts events that the subscription does not select, that nobody produced, or that were
+	// in the second topic before it was added.
 	misdelivered int
 	repeated     int
 }
@@ -22,23 +21,33 @@ func (t *tally) add(other tally) {
 }
 
 // count judges the ids that one subscriber acknowledged, in order of arrival.
-func count(acknowledged []string, produced int, selects func(event int) bool) (t tally) {
-	seen := make([]bool, produced)
-	var highest [partitions]int
-	for _, id := range acknowledged {
-		event, err := strconv.Atoi(id)
+func count(acknowledged []string, streams []*stream, selects func(event int) bool) tally {
+	t := tally{misdelivered: len(acknowledged)}
+	for _, st := range streams {
+		var events []int
+		for _, id := range acknowledged {
+			if event, ok := st.number(id); ok && selects(event) {
+				events = append(events, event)
+			}
+		}
+		t.misdelivered -= len(events)
+		t.add(st.count(events, selects))
+	}
+	return t
+}
+
+func (st *stream) count(events []int, selects func(event int) bool) (t tally) {
+	seen, highest := make([]bool, st.produced.Load()), make([]int, st.partitions)
+	for _, event := range events {
 		switch {
-		case err != nil || event < 0 || event >= produced || !selects(event):
-			t.misdelivered++
 		case seen[event]:
 			t.repeated++
-		case event < highest[event%partitions]:
-			seen[event] = true
+		case event < highest[event%st.partitions]:
 			t.outOfOrder++
 		default:
-			seen[event] = true
-			highest[event%partitions] = event
+			highest[event%st.partitions] = event
 		}
+		seen[event] = true
 	}
 	for event, arrived := range seen {
 		if selects(event) {
