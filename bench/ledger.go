@@ -87,7 +87,9 @@ func (l *ledger) enter(subscriber int, body []byte, now time.Time) {
 			l.fail(fmt.Errorf("subscriber %d got a damaged event id", subscriber))
 			return
 		}
-		eventBytes += l.corpus.size(number)
+		if number >= l.first { // earlier traffic may have had events of another size
+			eventBytes += l.corpus.size(number)
+		}
 		l.book(subscriber, number, now)
 	}
 	switch {
