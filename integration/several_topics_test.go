@@ -140,6 +140,9 @@ func TestAdoptingOneTopicMovesNoPositionInTheOther(t *testing.T) {
 		"the first is made again": {true, true}, "the first is left out": {true, false},
 		"the added is made again": {false, true}, "the added is left out": {false, false},
 	} {
+		if testing.Short() && (c.remade || !c.first) {
+			continue // The store's tests have every case.
+		}
 		t.Run(name, func(t *testing.T) {
 			d := deploy(t, 1)
 			kept, changed := d, d.otherEvents("b", 1)

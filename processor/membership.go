@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -26,7 +25,7 @@ const (
 // membership is what the workers need of the group: its offsets, in one request for all who ask.
 type membership struct {
 	commits *joint.Calls[offsetToCommit, commitResult]
-	fetches *joint.Calls[struct{}, groupOffsets]
+	fetches *joint.Calls[topicPartition, fetchResult]
 }
 
 type offsetToCommit struct {
@@ -39,10 +38,12 @@ type commitResult struct {
 	answered map[topicPartition]error
 }
 
-type groupOffsets struct {
-	err     error
-	offsets kadm.OffsetResponses
+type fetchResult struct {
+	err      error
+	answered map[topicPartition]kmsg.OffsetFetchResponseTopicPartition
 }
+
+var errLeftOut = errors.New("the broker left the partition out of its answer")
 
 // marker is the metadata of our commits. A committed offset without its marker was set by an operator.
 func marker(offset int64) string { return fmt.Sprintf("eep-stream/1 %d", offset) }
@@ -53,37 +54,65 @@ func newMembership(member, other *kgo.Client, group string) *membership {
 		commits: joint.New(commitEvery, func(ctx context.Context, offsets []offsetToCommit) commitResult {
 			return commitAll(ctx, member, offsets)
 		}),
-		fetches: joint.New(0, func(ctx context.Context, _ []struct{}) groupOffsets {
-			ctx, cancel := context.WithTimeout(ctx, kafkaconn.AskTimeout)
-			defer cancel()
-			offsets, err := kadm.NewClient(other).FetchOffsets(ctx, group)
-			return groupOffsets{err, offsets}
+		fetches: joint.New(0, func(ctx context.Context, asked []topicPartition) fetchResult {
+			return fetchAll(ctx, other, group, asked)
 		}),
 	}
 }
 
 func (m *membership) commit(ctx context.Context, at topicPartition, offset int64) error {
 	result, err := m.commits.Ask(ctx, offsetToCommit{at, offset})
-	if err = errors.Join(err, result.err); err != nil {
+	if err = cmp.Or(err, result.err); err != nil {
 		return err
 	}
 	err, answered := result.answered[at]
 	if !answered {
-		return errors.New("the broker left the partition out of its answer")
+		return errLeftOut
 	}
 	return err
 }
 
-// committed is at -1 if the group has no offset for the partition.
-func (m *membership) committed(ctx context.Context, at topicPartition) (kadm.Offset, error) {
-	result, err := m.fetches.Ask(ctx, struct{}{})
-	if err = errors.Join(err, result.err); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-		return kadm.Offset{}, err
+// operatorsOffset returns the group's offset for the partition, if it has one that is not ours.
+func (m *membership) operatorsOffset(ctx context.Context, at topicPartition) (offset int64, found bool, err error) {
+	result, err := m.fetches.Ask(ctx, at)
+	answer, answered := result.answered[at]
+	switch err = cmp.Or(err, result.err, kerr.ErrorForCode(answer.ErrorCode)); {
+	case errors.Is(err, kerr.GroupIDNotFound):
+		return 0, false, nil
+	case err != nil:
+		return 0, false, err
+	case !answered:
+		return 0, false, errLeftOut
 	}
-	if found, ok := result.offsets.Lookup(at.topic, at.partition); ok {
-		return found.Offset, found.Err
+	return answer.Offset, answer.Offset >= 0 && (answer.Metadata == nil || *answer.Metadata != marker(answer.Offset)), nil
+}
+
+// fetchAll names the partitions. The answer for a whole group may give only the topics' ids, which not every broker has.
+func fetchAll(ctx context.Context, cl *kgo.Client, group string, asked []topicPartition) fetchResult {
+	ctx, cancel := context.WithTimeout(ctx, kafkaconn.AskTimeout)
+	defer cancel()
+	byTopic := make(map[string][]int32)
+	for _, at := range asked {
+		byTopic[at.topic] = append(byTopic[at.topic], at.partition)
 	}
-	return kadm.Offset{At: -1}, nil
+	req := kmsg.NewPtrOffsetFetchRequest()
+	req.Group = group
+	for topic, partitions := range byTopic {
+		t := kmsg.NewOffsetFetchRequestTopic()
+		t.Topic, t.Partitions = topic, partitions
+		req.Topics = append(req.Topics, t)
+	}
+	resp, err := req.RequestWith(ctx, cl)
+	if err != nil {
+		return fetchResult{err: err}
+	}
+	result := fetchResult{kerr.ErrorForCode(resp.ErrorCode), make(map[topicPartition]kmsg.OffsetFetchResponseTopicPartition, len(asked))}
+	for _, t := range resp.Topics {
+		for _, p := range t.Partitions {
+			result.answered[topicPartition{t.Topic, p.Partition}] = p
+		}
+	}
+	return result
 }
 
 func commitAll(ctx context.Context, cl *kgo.Client, offsets []offsetToCommit) (result commitResult) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
@@ -44,18 +42,21 @@ func (w *worker) restore(ctx context.Context) (*checkpoint.Checkpoint, error) {
 		p.store.Table.Read(func(v table.View) { placeUnlisted(from, v) })
 	}
 
-	var committed kadm.Offset
+	var (
+		asked int64
+		reset bool
+	)
 	err = p.askNoting(ctx, restoring, fmt.Sprintf("reading the offsets of group %q", p.cfg.Group), func(ctx context.Context) (err error) {
-		committed, err = w.committer.member.committed(ctx, w.topicPartition())
+		asked, reset, err = w.committer.member.operatorsOffset(ctx, w.topicPartition())
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if committed.At < 0 || committed.Metadata == marker(committed.At) {
+	if !reset {
 		return from, nil
 	}
-	return w.obeyReset(ctx, from, committed.At)
+	return w.obeyReset(ctx, from, asked)
 }
 
 // firstCheckpoint puts the head at the log's end and every subscription at its own start. For an

@@ -51,7 +51,7 @@ func TestFormatVersion1StillOpens(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := s.Stored(7).Decode(); err != nil || !reflect.DeepEqual(got, sample()) {
+	if got, err := s.At(Place{Partition: 7}).Decode(); err != nil || !reflect.DeepEqual(got, sample()) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	want := Identity{
@@ -128,7 +128,7 @@ func TestAResetMovesAllButTheDormantAndOutranksAStaleWriter(t *testing.T) {
 	if err := s.Apply([]event.Record{{Key: reset.Key(), Value: reset.Encode()}, {Key: stale.Key(), Value: stale.Encode()}}); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := s.Stored(7).Decode(); err != nil || got.Served != 30 || slices.Equal(reset.Key(), stale.Key()) {
+	if got, err := s.At(Place{Partition: 7}).Decode(); err != nil || got.Served != 30 || slices.Equal(reset.Key(), stale.Key()) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

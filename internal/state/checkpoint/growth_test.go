@@ -72,7 +72,7 @@ func TestOnlyAnExactKeyIsACheckpoints(t *testing.T) {
 	if err := s.Apply(records); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := s.Stored(7).Decode(); err != nil || !reflect.DeepEqual(got, sample()) {
+	if got, err := s.At(Place{Partition: 7}).Decode(); err != nil || !reflect.DeepEqual(got, sample()) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

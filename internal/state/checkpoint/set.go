@@ -158,9 +158,6 @@ func (s *Set) generation(addedTopic string) int64 {
 // At returns the partition's latest checkpoint.
 func (s *Set) At(p Place) Stored { return s.latest[slot{p, s.generation(p.AddedTopic)}] }
 
-// Stored is At for a partition of the topic that was served first.
-func (s *Set) Stored(partition int32) Stored { return s.At(Place{Partition: partition}) }
-
 // ChangedSince lists in order the partitions whose checkpoint is at or after the offset.
 func (s *Set) ChangedSince(offset int64) []Place {
 	var places []Place
