@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// paceCollector keeps the garbage between two collections near the size of the buffer, until ctx
+// paceCollector keeps the garbage between two collections near half the size of the buffer, until ctx
 // ends. Go's default, as much garbage as live memory, collects too often with few subscriptions
 // and doubles the memory of many. An operator's GOGC is left alone.
 func paceCollector(ctx context.Context, bufferBytes int64) {
@@ -19,7 +19,7 @@ func paceCollector(ctx context.Context, bufferBytes int64) {
 	for percent := 100; ; {
 		metrics.Read(live)
 		// Each change stops the world for a moment.
-		if next := collectorPercent(bufferBytes, int64(live[0].Value.Uint64())); next != percent {
+		if next := collectorPercent(bufferBytes/2, int64(live[0].Value.Uint64())); next != percent {
 			percent = next
 			debug.SetGCPercent(percent)
 		}
@@ -32,6 +32,6 @@ func paceCollector(ctx context.Context, bufferBytes int64) {
 }
 
 func collectorPercent(garbage, live int64) int {
-	const least, most, step = 60, 200, 20
+	const least, most, step = 40, 200, 20
 	return int(min(max(100*garbage/max(live, 1), least), most)) / step * step
 }

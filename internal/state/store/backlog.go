@@ -67,6 +67,11 @@ func (b *backlog) setBehind(behind bool) {
 	b.isBehind = behind
 }
 
+func (b *backlog) awaitReader() {
+	b.behind.Lock()
+	defer b.behind.Unlock()
+}
+
 // take takes the next records, and keeps none of their bytes. A few are applied at once, which spares their subscriptions
 // a stop. So is everything while the table is being loaded, as nothing is delivered before that anyway.
 func (b *backlog) take(ctx context.Context, records []event.Record) error {
@@ -121,8 +126,7 @@ func (b *backlog) parse(ctx context.Context) error {
 	for {
 		select {
 		case p := <-b.parcels:
-			b.behind.Lock()
-			b.behind.Unlock() //nolint:staticcheck // it only waits
+			b.awaitReader()
 			b.table.ApplyRecords(p.records, time.Now())
 			b.table.SubscriptionsApplied(p.end, time.Time{})
 			b.unapplied.Add(-1)

@@ -13,9 +13,9 @@ import (
 	"github.com/eep-stream/eep-stream/state"
 )
 
-// note has the table note a record, and returns the function that applies it.
-func (r *rig) note(id, value string) (revision int64, apply func()) {
-	records := []event.Record{{Offset: r.subscriptionsEnd, Key: []byte(id), Value: []byte(value), Time: r.now}}
+// note has the table note a record of subscription "s", and returns the function that applies it.
+func (r *rig) note(value string) (revision int64, apply func()) {
+	records := []event.Record{{Offset: r.subscriptionsEnd, Key: []byte("s"), Value: []byte(value), Time: r.now}}
 	r.subscriptionsEnd++
 	r.NoteRecords(records)
 	return records[0].Offset, func() { r.ApplyRecords(records, r.now) }
@@ -25,11 +25,11 @@ func TestANotedRecordStopsItsOwnSubscriptionUntilItIsApplied(t *testing.T) {
 	r := newRig(t, &Validator{})
 	r.answer("s", state.Active, r.write("s", subscription("a", "")))
 	r.answer("other", state.Active, r.write("other", subscription("c", "")))
-	first, applyFirst := r.note("s", subscription("a", `,"max_batch_size":2`))
+	first, applyFirst := r.note(subscription("a", `,"max_batch_size":2`))
 	if e, _ := r.Get("s"); !reflect.DeepEqual(e.Route(), routeOf(&e, first)) {
 		t.Errorf("the route is %+v, want %+v", e.Route(), routeOf(&e, first))
 	}
-	second, applySecond := r.note("s", subscription("b", ""))
+	second, applySecond := r.note(subscription("b", ""))
 	r.expect(Stopped, "")
 	if len(r.selecting("c")) != 1 {
 		t.Error("another subscription stopped too")
@@ -39,7 +39,7 @@ func TestANotedRecordStopsItsOwnSubscriptionUntilItIsApplied(t *testing.T) {
 	r.expect(Stopped, "")
 	applySecond()
 	r.expect(Collecting, "b")
-	third, applyThird := r.note("s", subscription("b", ""))
+	third, applyThird := r.note(subscription("b", ""))
 	r.expect(Stopped, "")
 	r.answer("s", state.Active, second)
 	r.expect(Stopped, "")
@@ -50,8 +50,8 @@ func TestANotedRecordStopsItsOwnSubscriptionUntilItIsApplied(t *testing.T) {
 
 func TestANewKeyIsNotServedByARecordOlderThanANotedOne(t *testing.T) {
 	r := newRig(t, &Validator{})
-	first, applyFirst := r.note("s", subscription("a", ""))
-	_, applySecond := r.note("s", subscription("b", ""))
+	first, applyFirst := r.note(subscription("a", ""))
+	_, applySecond := r.note(subscription("b", ""))
 	if applyFirst(); r.route() != nil {
 		t.Errorf("it has the route %+v", r.route())
 	}
