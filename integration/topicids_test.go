@@ -43,6 +43,9 @@ func (c idHidingConn) Write(answer []byte) (int, error) {
 }
 
 func TestTopicsThatGainIDsAreTheSameTopics(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts four processors; the store's tests have the ids")
+	}
 	t.Parallel()
 	var hider idHider
 	broker, err := testbed.StartFake(kfake.ListenFn(hider.listen))

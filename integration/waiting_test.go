@@ -86,6 +86,9 @@ func TestATransactionOpenOnSubscriptionsIsNamed(t *testing.T) {
 func TestAMissingTransactionCoordinatorIsNamed(t *testing.T) {
 	t.Parallel()
 	for _, key := range []kmsg.Key{kmsg.FindCoordinator, kmsg.InitProducerID} {
+		if testing.Short() && key != kmsg.FindCoordinator {
+			continue
+		}
 		t.Run(key.Name(), func(t *testing.T) {
 			d := deployOnOwnFake(t, 1)
 			missing := d.broker.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{key}, TxnID: d.prefix + "registrar", Err: kerr.CoordinatorNotAvailable, Count: -1})

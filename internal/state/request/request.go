@@ -1,7 +1,7 @@
 // Package request is the stored form of an on-demand request: a test event to send, or dead letters to send again.
 //
-// A command or the API only asks, with a record in the checkpoints topic, and the processor that owns
-// events partition 0 sends. It writes its progress back into that record, where a successor finds it,
+// A command or the API only asks, with a record in the checkpoints topic, and the processor that is
+// the registrar sends. It writes its progress back into that record, where a successor finds it,
 // and ends with a tombstone whose header holds the results.
 package request
 
