@@ -24,8 +24,8 @@ linters:
         pure:
           list-mode: strict
           files:
-            - "**/processor/internal/{lane,partition,registrar}/*.go"
-            - "**/internal/state/{table,checkpoint,statusrecord,request,format}/*.go"
+            - "**/processor/internal/{lane,partition,registrar,bufferpool}/*.go"
+            - "**/internal/state/{table,checkpoint,statusrecord,request,format,stall}/*.go"
             - "**/internal/delivery/{outbound,retry,guard}/*.go"
             - "**/internal/{slab,text/jsonscan,kafka/fetched}/*.go"
             - "**/{filter,event}/*.go"
@@ -47,7 +47,9 @@ linters:
             - github.com/eep-stream/eep-stream/internal/state/statusrecord
             - github.com/eep-stream/eep-stream/internal/state/request
             - github.com/eep-stream/eep-stream/internal/state/format
+            - github.com/eep-stream/eep-stream/internal/state/stall
             - github.com/eep-stream/eep-stream/processor/internal/lane
+            - github.com/eep-stream/eep-stream/processor/internal/bufferpool
           deny:
             - {pkg: net$, desc: this package does no I/O}
             - {pkg: net/http, desc: this package does no I/O}

@@ -25,8 +25,20 @@ groups:
         annotations:
           summary: Kafka removed events before they were delivered. The log and each subscription's gaps say which.
 
+      - alert: EepStreamStalled
+        expr: max by (job, instance, reason) (eep_stall_seconds{reason!~"batch_filling|challenge|endpoint_failing|endpoint_slow|handover"}) > 120
+        labels: {severity: critical}
+        annotations:
+          summary: "Events have waited for over two minutes in {{ $labels.instance }} ({{ $labels.reason }}). Its log gives the cause and the fix."
+
+      - alert: EepStreamSubscribersWaiting
+        expr: max by (job, reason) (eep_stall_seconds{reason=~"batch_filling|challenge|endpoint_failing|endpoint_slow|handover"}) > 3600
+        labels: {severity: info}
+        annotations:
+          summary: "A subscriber's events have waited for over an hour ({{ $labels.reason }}). The log names the subscriptions."
+
       - alert: EepStreamHeadLagHigh
-        expr: sum by (job) (max by (job, partition) (eep_head_lag_events)) > 100000
+        expr: sum by (job) (max by (job, topic, partition) (eep_head_lag_events)) > 100000
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -45,6 +45,27 @@ tests:
             exp_annotations:
               summary: a cannot reach Kafka. Its log names the cause; it goes on by itself.
 
+  - name: a stall is the operator's at once, and a failing endpoint only after long
+    interval: 1m
+    input_series:
+      - {series: 'eep_stall_seconds{job="eep", instance="a", reason="dead_letters"}', values: 0+60x5 0x70}
+      - {series: 'eep_stall_seconds{job="eep", instance="a", reason="endpoint_failing"}', values: 0+60x75}
+    alert_rule_test:
+      - {alertname: EepStreamStalled, eval_time: 2m}
+      - alertname: EepStreamStalled
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: eep, instance: a, reason: dead_letters}
+            exp_annotations:
+              summary: Events have waited for over two minutes in a (dead_letters). Its log gives the cause and the fix.
+      - {alertname: EepStreamSubscribersWaiting, eval_time: 50m}
+      - alertname: EepStreamSubscribersWaiting
+        eval_time: 70m
+        exp_alerts:
+          - exp_labels: {severity: info, job: eep, reason: endpoint_failing}
+            exp_annotations:
+              summary: A subscriber's events have waited for over an hour (endpoint_failing). The log names the subscriptions.
+
   - name: a retention gap
     interval: 1m
     input_series:

@@ -6,8 +6,6 @@ import (
 	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
 )
 
-type buffer = bufferpool.Pool
-
 // newBuffer returns the lanes' part of --max-buffer-bytes. The last quarter is for what is being fetched and decompressed.
 func newBuffer(limit int64) *bufferpool.Pool { return bufferpool.New(limit - limit/4) }
 

@@ -38,6 +38,7 @@ func (w *worker) DeadLetter(letter outbound.DeadLetter) bool {
 	w.check(w.alive, err)
 	if added {
 		w.p.metrics.DeadLettered.WithLabelValues(letter.Code).Inc()
+		w.p.letterLog.add(w.p.log, letter)
 	}
 	return added
 }

@@ -19,7 +19,8 @@ import (
 // group is the processor's membership. Each partition that it owns has one worker, made on
 // assignment and waited for on revocation. The group's client fetches nothing: the workers do.
 type group struct {
-	p *Processor
+	p       *Processor
+	joining progress
 
 	mu      sync.Mutex
 	member  *membership
@@ -85,6 +86,9 @@ func (g *group) watch(ctx context.Context, cl *kgo.Client) error {
 	for ctx.Err() == nil {
 		for _, fault := range cl.PollFetches(ctx).Errors() {
 			doing := fmt.Sprintf("joining group %q", p.cfg.Group)
+			if !g.ready() {
+				_ = g.joining.failed(fault.Err)
+			}
 			switch {
 			case ctx.Err() != nil:
 			case errors.Is(fault.Err, kerr.InvalidSessionTimeout):
@@ -125,11 +129,13 @@ func (g *group) assigned(services context.Context, cl *kgo.Client, added map[str
 		}
 	}
 	g.joined = true
+	g.joining.done()
 }
 
 func (g *group) lost(lost map[string][]int32) {
 	g.mu.Lock()
 	g.joined = false
+	g.joining.try("joining the group")
 	g.mu.Unlock()
 	g.logPartitions(slog.LevelWarn, "partitions lost: their new owner goes on from the last checkpoint", lost)
 	g.release(lost, 0)

@@ -27,8 +27,10 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/stall"
 	"github.com/eep-stream/eep-stream/internal/state/store"
 	"github.com/eep-stream/eep-stream/internal/state/table"
+	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
 	"github.com/eep-stream/eep-stream/processor/internal/metrics"
 )
 
@@ -55,13 +57,15 @@ type Processor struct {
 	samples  samples
 	offsets  *joint.Calls[offsetQuestion, map[offsetQuestion]logio.Found]
 	load     load
-	buffer   *buffer
+	buffer   *bufferpool.Pool
 	webhooks *webhook.Client
 	group    group
 	sender   atomic.Pointer[sender.Sender]
 	ran      atomic.Bool
-	// registering is the progress of the registrar, while this processor has it.
-	registering progress
+	// starting is the progress of start, and registering that of the registrar while this processor has it.
+	starting, registering progress
+	stalls                atomic.Pointer[[]stall.Stall]
+	letterLog             letterLog
 
 	// Run sets the rest before it joins the group.
 	fail     func(error)
@@ -164,6 +168,8 @@ func (p *Processor) run(running context.Context) error {
 		})
 	}
 
+	p.starting.try("starting")
+	serve(p.watchStalls)
 	if err := p.start(running, serve); err != nil {
 		return err
 	}
@@ -190,7 +196,13 @@ func (p *Processor) run(running context.Context) error {
 	requests := sender.New(p.webhooks, p.cfg.MaxRequests, p.attempts, p.metrics.Observe)
 	defer requests.Close()
 	p.sender.Store(requests)
+	if slots := requests.Slots(); slots.FileLimit != 0 {
+		p.log.Warn("the limit on open files allows fewer requests than --max-requests: raise it with ulimit -n",
+			"requests", slots.Count, "file_limit", slots.FileLimit, "needed", slots.NeededFileLimit)
+	}
 
+	p.group.joining.try("joining the group")
+	p.starting.done()
 	return p.group.run(running, services)
 }
 
@@ -205,7 +217,7 @@ func (p *Processor) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
 func (p *Processor) gauges() metrics.Gauges {
 	g := metrics.Gauges{
 		HeadLag: make(map[metrics.Partition]int64), Subscriptions: p.store.Table.Phases(), BufferLimit: p.cfg.MaxBufferBytes,
-		KafkaUp: p.samples.answering(time.Now()),
+		KafkaUp: p.samples.answering(time.Now()), Stalls: p.currentStalls(),
 	}
 	if requests := p.sender.Load(); requests != nil {
 		g.RequestsOpen = requests.Open()

@@ -15,7 +15,9 @@ import (
 // start checks the topics and loads the state. It passes to serve the tasks that must keep running.
 func (p *Processor) start(ctx context.Context, serve func(func(context.Context) error)) error {
 	var deployment store.Deployment
+	p.starting.try("checking the topics")
 	err := kafkaconn.Retry(ctx, p.log, "checking the topics", func() (err error) {
+		defer func() { _ = p.starting.failed(err) }()
 		if err := kafkaconn.Diagnose(ctx, p.opts); err != nil {
 			return err
 		}
@@ -29,6 +31,8 @@ func (p *Processor) start(ctx context.Context, serve func(func(context.Context) 
 		return err
 	}
 
+	p.starting.passed()
+	p.starting.try("loading the state topics")
 	serve(p.store.Wait)
 	err = kafkaconn.Retry(ctx, p.log, "reading the stored positions", func() (err error) {
 		p.identity, err = p.store.Claim(ctx, deployment)

@@ -12,7 +12,6 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
-	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
@@ -37,6 +36,7 @@ type worker struct {
 	done  chan struct{}
 	tasks sync.WaitGroup
 
+	review  review
 	leaving leaving
 	buffer  *bufferpool.Share
 	grant   bufferpool.Grant
@@ -96,7 +96,10 @@ func (w *worker) run() error {
 		return err
 	}
 	cfg := w.p.cfg
-	from.Decoding = checkpoint.Decoding{MaxBytes: cfg.MaxEventBytes, Wrap: cfg.WrapEvents}
+	if before := from.Decoding; before.MaxBytes > 0 && (before.MaxBytes > cfg.MaxEventBytes || before.Wrap != cfg.WrapEvents) {
+		w.log.Warn("the last owner had other settings: pending records are read again with these, and become dead letters if they are refused",
+			"its_max_event_bytes", before.MaxBytes, "its_wrap_events", before.Wrap)
+	}
 	w.machine = partition.New(partition.Config{
 		Topic:       w.topic.Name,
 		Policy:      lane.Policy{Schedule: cfg.RetrySchedule, PauseAfter: cfg.PauseAfterFailures, Jitter: rand.Float64},
@@ -136,11 +139,12 @@ func (w *worker) serve() error {
 		granted := w.renewShare(now)
 		nextSave := w.committer.offer(now)
 		w.show()
+		nextReview := w.reviewWaits(now)
 		if moved || granted {
 			continue
 		}
 
-		wake := lane.At(w.machine.Wake()).Sooner(lane.At(nextSave)).Sooner(lane.At(w.buffer.Wake()))
+		wake := lane.At(w.machine.Wake()).Sooner(lane.At(nextSave)).Sooner(lane.At(nextReview)).Sooner(lane.At(w.buffer.Wake()))
 		if w.holdsRecords() || leaving {
 			wake = wake.Sooner(lane.At(now.Add(recheckEvery)))
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -23,8 +24,10 @@ type Diagnosis struct {
 	Processors  *int                 `json:"processors,omitempty"`
 	LastAttempt *deliverylog.Attempt `json:"last_attempt,omitempty"`
 	// LastAttemptErr is why the delivery log could not be read, or nil.
-	LastAttemptErr error  `json:"-"`
-	Explanation    string `json:"diagnosis"`
+	LastAttemptErr error `json:"-"`
+	// Stalls has what the processors report of it, oldest first.
+	Stalls      []Stall `json:"stalls,omitempty"`
+	Explanation string  `json:"diagnosis"`
 }
 
 // Diagnose finds out what keeps events from a subscriber.
@@ -42,6 +45,7 @@ func (c Caller) Diagnose(ctx context.Context, id string) (d Diagnosis, err error
 	if log, d.LastAttemptErr = c.ownAttempts(ctx, s, AttemptsQuery{Limit: 1, SearchFor: detailTimeout}); len(log.Attempts) > 0 {
 		d.LastAttempt = &log.Attempts[0]
 	}
+	d.Stalls = stallsOf(id, c.store.StallReports(), time.Now())
 	d.Explanation = d.explain()
 	return d, nil
 }
@@ -63,12 +67,18 @@ func (s *Service) countProcessors(ctx context.Context) *int {
 // explain names what keeps events from the subscriber, and what to do about it.
 func (d Diagnosis) explain() string {
 	const noProcessor = "No processor is running, so nothing is delivered: start `eep-stream run`."
-	obstacle := d.obstacle()
+	obstacle, stalled := d.obstacle(), d.explainStalls()
 	switch stopped := d.Processors != nil && *d.Processors == 0; {
 	case stopped && obstacle != "" && d.Answered:
 		return noProcessor + " " + obstacle
 	case stopped:
 		return noProcessor
+	case obstacle != "" && d.Answered || stalled != "":
+		// The status tells only that a record is unanswered, and a stall tells why.
+		if !d.Answered {
+			obstacle = ""
+		}
+		return strings.TrimSpace(obstacle + " " + stalled)
 	case obstacle != "":
 		return obstacle
 	case d.LastAttempt != nil && d.LastAttempt.Outcome != deliverylog.Delivered:
@@ -98,6 +108,8 @@ func (d Diagnosis) obstacle() string {
 		return fmt.Sprintf("Its record is rejected (%v). Fix that, and apply it again.", status.Error)
 	case !d.Answered:
 		return "No processor has answered its newest record yet. If that lasts, check that one runs with this --topic-prefix."
+	case status.Status == state.PendingVerification && status.LastError != "":
+		return fmt.Sprintf("The endpoint has not passed the challenge yet (%s). That is tried for 10 minutes, and events are kept meanwhile.", status.LastError)
 	case status.Status == state.PendingVerification:
 		return "The endpoint has not passed the challenge yet: it must answer a GET with 200 and the value of hub.challenge. " +
 			"That is tried for 10 minutes, and events are kept meanwhile."

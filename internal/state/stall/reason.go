@@ -12,6 +12,7 @@ type Reason string
 
 // What a partition, the table or the registrar can wait for.
 const (
+	Starting        Reason = "starting"
 	NoGroup         Reason = "no_group"
 	Restoring       Reason = "restoring"
 	Fetching        Reason = "fetching"
@@ -48,6 +49,10 @@ type meaning struct {
 }
 
 var meanings = map[Reason]meaning{
+	Starting: {
+		cause: "the processor is still checking its topics and loading the subscriptions",
+		fix:   "if that lasts, check that it can reach the brokers",
+	},
 	NoGroup: {
 		cause: "the processor is not a member of its group",
 		fix:   "check that the group's coordinator is up, and that no member is stuck in a rebalance",
@@ -99,7 +104,7 @@ var meanings = map[Reason]meaning{
 	},
 	Unanswered: {
 		cause: "the subscription's newest record, or its pause, has no status yet",
-		fix:   "see the log of the processor that owns partition 0",
+		fix:   "see the log of the registrar, which runs in the owner of partition 0",
 	},
 	Challenge: {
 		cause: "the endpoint has not passed the intent challenge", subscribers: true,

@@ -41,6 +41,7 @@ func (s *Store) readCheckpoints(ctx context.Context) error {
 	apply := func(records []event.Record) error {
 		s.locks.apply(records)
 		s.requests.apply(records)
+		s.stalls.apply(records)
 		return s.Checkpoints.apply(records)
 	}
 	for wait := time.Duration(0); ; wait = checkpointsWait {

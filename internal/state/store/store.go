@@ -1,5 +1,5 @@
 // Package store is a process's one copy of the state topics: the table of subscriptions and statuses,
-// and the checkpoints, identity, locks and on-demand requests of the checkpoints topic.
+// and the checkpoints, identity, locks, on-demand requests and stalls of the checkpoints topic.
 //
 // Each topic has one reader, which starts when something first needs it. So a command reads only
 // the topics that it uses.
@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/stall"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
@@ -41,6 +42,7 @@ type Store struct {
 
 	locks    locks
 	requests requests
+	stalls   stalls
 	ends     ends
 
 	followTable, followCheckpoints sync.Once
@@ -60,6 +62,7 @@ func New(cfg Config) *Store {
 	s := &Store{Config: cfg, Table: table.New(cfg.Validator), Checkpoints: &Checkpoints{changed: make(chan struct{})}}
 	s.locks = locks{abandonedAfter: LongestHold + 5*time.Second, claims: make(map[string][]claim), changed: make(chan struct{})}
 	s.requests = requests{open: make(map[string]RequestUpdate), watchers: make(map[*requestWatcher]bool)}
+	s.stalls.reports = make(map[string]stall.Report)
 	s.reading, s.stopReading = context.WithCancelCause(context.Background())
 	return s
 }

@@ -2,9 +2,11 @@ package metrics
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/eep-stream/eep-stream/internal/state/stall"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -17,6 +19,7 @@ type Gauges struct {
 	BufferBytes, BufferLimit int64
 	RequestsOpen, Partitions int
 	KafkaUp                  bool
+	Stalls                   []stall.Stall
 }
 
 // Partition names a partition of an events topic.
@@ -37,13 +40,15 @@ var (
 	bufferLimit   = describe("buffer_limit_bytes", "The value of --max-buffer-bytes.")
 	requestsOpen  = describe("requests_open", "Requests open now.")
 	partitions    = describe("partitions_owned", "Events partitions assigned to this processor.")
+	stalls        = describe("stalls", "Lanes or partitions that have not moved for some seconds, by what they wait for.", "reason")
+	stallSeconds  = describe("stall_seconds", "How long the oldest of them has waited.", "reason")
 	kafkaUp       = describe("kafka_up", "1 while Kafka answers, else 0.")
 )
 
 type collector func() Gauges
 
 func (collector) Describe(descs chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{headLag, subscriptions, lanesBehind, bufferBytes, bufferLimit, requestsOpen, partitions, kafkaUp} {
+	for _, d := range []*prometheus.Desc{headLag, subscriptions, lanesBehind, bufferBytes, bufferLimit, requestsOpen, partitions, kafkaUp, stalls, stallSeconds} {
 		descs <- d
 	}
 }
@@ -64,6 +69,17 @@ func (read collector) Collect(metrics chan<- prometheus.Metric) {
 	gauge(bufferLimit, g.BufferLimit)
 	gauge(requestsOpen, int64(g.RequestsOpen))
 	gauge(partitions, int64(g.Partitions))
+	for _, reason := range stall.Reasons() {
+		var count int
+		var longest time.Duration
+		for _, s := range g.Stalls {
+			if s.Reason == reason {
+				count, longest = count+s.Count(), max(longest, time.Since(s.Since))
+			}
+		}
+		gauge(stalls, int64(count), string(reason))
+		gauge(stallSeconds, int64(longest.Seconds()), string(reason))
+	}
 	var up int64
 	if g.KafkaUp {
 		up = 1

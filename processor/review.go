@@ -1,0 +1,74 @@
+package processor
+
+import (
+	"sync"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/sender"
+	"github.com/eep-stream/eep-stream/internal/state/stall"
+	"github.com/eep-stream/eep-stream/processor/internal/partition"
+)
+
+const reviewEvery = 2 * time.Second
+
+// review is what a worker has found waiting in its machine, for findStalls.
+type review struct {
+	at time.Time
+
+	mu sync.Mutex
+	// headWait is why the machine has taken no record since headSince.
+	headWait  stall.Reason
+	headSince time.Time
+	head      int64
+	lanes     []stall.Stall
+}
+
+// reviewWaits returns when it must be called again, or the zero time.
+func (w *worker) reviewWaits(now time.Time) time.Time {
+	r, m := &w.review, w.machine
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.headWait == "" || r.head != m.Head() {
+		r.head, r.headSince = m.Head(), now
+	}
+	r.headWait = m.HeadWait()
+
+	if !m.HasLanes() {
+		r.lanes = nil
+		return time.Time{}
+	}
+	if now.Sub(r.at) >= reviewEvery {
+		var tally stall.Tally
+		m.Waits(now, stalledAfter, func(wait partition.Wait) {
+			w.explain(&wait)
+			tally.AddLane(wait.Reason, w.topic.Name, w.partition, wait.Subscription, wait.Since, wait.Detail)
+		})
+		r.at, r.lanes = now, tally.Stalls()
+	}
+	return r.at.Add(reviewEvery)
+}
+
+// explain adds what the machine cannot know.
+func (w *worker) explain(wait *partition.Wait) {
+	if r := w.requests[wait.Token]; r != nil {
+		switch unsent, waiting := w.p.sender.Load().Waiting(r); {
+		case !waiting:
+		case unsent.Reason == sender.Shortage:
+			wait.Reason, wait.Detail = stall.OutOfResources, unsent.Cause
+		case unsent.Reason == sender.HeldBack && wait.Reason == stall.EndpointFailing:
+		default:
+			wait.Reason, wait.Detail = stall.RequestSlots, unsent.Cause
+		}
+		return
+	}
+	switch wait.Reason {
+	case stall.StartLookup:
+		wait.Detail = w.lookupTrouble().detail()
+	case stall.DeadLetters:
+		wait.Detail = w.p.lettersTrouble().detail()
+	case stall.CatchUp, stall.BufferFull:
+		if reason, t := w.catchUpStall(); reason != "" {
+			wait.Reason, wait.Detail = reason, t.detail()
+		}
+	}
+}

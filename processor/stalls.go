@@ -1,0 +1,112 @@
+package processor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/state/stall"
+	"github.com/eep-stream/eep-stream/internal/state/table"
+)
+
+// With the time between two looks, this names a stall within 10 s.
+const stalledAfter = 4 * time.Second
+
+// findings collects the waits that have lasted long enough to be stalls.
+type findings struct {
+	now time.Time
+	stall.Tally
+}
+
+// note takes a wait of the partitions or, with no topic, of the whole processor.
+func (f *findings) note(reason stall.Reason, t trouble, topic string, partitions ...int32) {
+	if reason != "" && !t.since.IsZero() && f.now.Sub(t.since) >= stalledAfter {
+		f.Add(stall.Stall{Reason: reason, Topic: topic, Partitions: partitions, Since: t.since, Detail: t.detail()})
+	}
+}
+
+// findStalls is the one place that asks every part of the processor what it waits for. It goes by what
+// has not moved, so it also finds a wait that has produced no error.
+func (p *Processor) findStalls(now time.Time) []stall.Stall {
+	f := &findings{now: now}
+	if starting := p.starting.get(); !starting.since.IsZero() {
+		f.note(stall.Starting, starting, "")
+		return f.Stalls()
+	}
+	f.note(stall.NoGroup, p.group.joining.get(), "")
+	if t := p.registrarTrouble(); errors.Is(t.err, errNoCoordinator) {
+		f.note(stall.NoCoordinator, trouble{since: t.since}, "")
+	} else {
+		f.note(stall.Registrar, t, "")
+	}
+	f.note(stall.TableBehind, p.tableTrouble(), "")
+
+	owned := make(map[topicPartition]bool)
+	for _, w := range p.group.owned() {
+		owned[w.topicPartition()] = true
+		w.noteStalls(f)
+	}
+	for _, open := range p.samples.openTransactions() {
+		t := trouble{fmt.Errorf("it began at offset %d of topic %s, partition %d", open.Offset, open.Topic, open.Partition), open.since}
+		if owned[topicPartition{open.Topic, open.Partition}] {
+			f.note(stall.OpenTransaction, t, open.Topic, open.Partition)
+		} else if open.Topic == p.names.Subscriptions || open.Topic == p.names.Status {
+			f.note(stall.OpenTransaction, t, "")
+		}
+	}
+	return f.Stalls()
+}
+
+func (w *worker) noteStalls(f *findings) {
+	note := func(reason stall.Reason, t trouble) { f.note(reason, t, w.topic.Name, w.partition) }
+	note(stall.Restoring, w.restoringTrouble())
+	if !w.shown.loaded.Load() {
+		return
+	}
+	if w.letters.Pending() {
+		note(stall.DeadLetters, w.p.lettersTrouble())
+	} else {
+		note(stall.Saving, w.savingTrouble())
+	}
+
+	r := &w.review
+	r.mu.Lock()
+	headWait, headSince, lanes := r.headWait, r.headSince, r.lanes
+	r.mu.Unlock()
+	switch reason, t := w.headStall(); {
+	case reason != "":
+		note(reason, t)
+	case headWait == stall.DeadLetters:
+		note(headWait, trouble{w.p.lettersTrouble().err, headSince})
+	case headWait != stall.TableBehind:
+		note(headWait, trouble{since: headSince})
+	}
+	for _, s := range lanes {
+		f.Add(s)
+	}
+}
+
+func (p *Processor) lettersTrouble() trouble {
+	since, err := p.letters.Trouble()
+	return trouble{err, since}
+}
+
+// tableTrouble is that of the topic which has not been seen at its end for longer.
+func (p *Processor) tableTrouble() trouble {
+	var subscriptionsAt, statusesAt time.Time
+	p.store.Table.Read(func(v table.View) { subscriptionsAt, statusesAt = v.SeenAtEnd() })
+	tail, statuses := p.store.TableTails()
+	topic, seenAt := p.names.Subscriptions, subscriptionsAt
+	if statusesAt.Before(seenAt) {
+		tail, topic, seenAt = statuses, p.names.Status, statusesAt
+	}
+	return trouble{cmp.Or(tailError(tail), fmt.Errorf("topic %s has not been read to its end", topic)), seenAt}
+}
+
+func (t trouble) detail() string {
+	if t.err == nil {
+		return ""
+	}
+	return t.err.Error()
+}
