@@ -1,10 +1,15 @@
-# Prometheus alert rules. They assume one scrape job for each deployment of eep-stream.
+# Prometheus alert rules. They tell deployments apart by the labels job, namespace and app, of which one is enough.
 # Test a change with: promtool test rules deploy/alerts_test.yaml
 groups:
   - name: eep-stream
     rules:
       - alert: EepStreamNotRunning
-        expr: absent(eep_kafka_up) or sum by (job) (eep_partitions_owned) == 0
+        # The last part is for a deployment that has vanished while another is still scraped.
+        expr: >-
+          absent(eep_kafka_up) or sum by (job, namespace, app) (eep_partitions_owned) == 0
+          or (
+            max by (job, namespace, app) (max_over_time(eep_kafka_up[1d])) unless max by (job, namespace, app) (eep_kafka_up)
+          ) and on () count(eep_kafka_up)
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -19,26 +24,26 @@ groups:
 
       - alert: EepStreamEventsLost
         expr: >-
-          sum by (job) (increase(eep_gaps_total[15m])) > 0
-          or sum by (job) (increase(eep_truncations_total[15m])) > 0
+          sum by (job, namespace, app) (increase(eep_gaps_total[15m])) > 0
+          or sum by (job, namespace, app) (increase(eep_truncations_total[15m])) > 0
         labels: {severity: critical}
         annotations:
           summary: Kafka removed events before they were delivered. The log and each subscription's gaps say which.
 
       - alert: EepStreamStalled
-        expr: max by (job, instance, reason) (eep_stall_seconds{reason!~"batch_filling|challenge|endpoint_failing|endpoint_slow|handover"}) > 120
+        expr: max by (job, namespace, app, instance, reason) (eep_stall_seconds{reason!~"batch_filling|challenge|endpoint_failing|endpoint_slow|handover"}) > 120
         labels: {severity: critical}
         annotations:
           summary: "Events have waited for over two minutes in {{ $labels.instance }} ({{ $labels.reason }}). Its log gives the cause and the fix."
 
       - alert: EepStreamSubscribersWaiting
-        expr: max by (job, reason) (eep_stall_seconds{reason=~"batch_filling|challenge|endpoint_failing|endpoint_slow|handover"}) > 3600
+        expr: max by (job, namespace, app, reason) (eep_stall_seconds{reason=~"batch_filling|challenge|endpoint_failing|endpoint_slow|handover"}) > 3600
         labels: {severity: info}
         annotations:
           summary: "A subscriber's events have waited for over an hour ({{ $labels.reason }}). The log names the subscriptions."
 
       - alert: EepStreamHeadLagHigh
-        expr: sum by (job) (max by (job, topic, partition) (eep_head_lag_events)) > 100000
+        expr: sum by (job, namespace, app) (max by (job, namespace, app, topic, partition) (eep_head_lag_events)) > 100000
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -53,8 +58,8 @@ groups:
 
       - alert: EepStreamMostRequestsFailing
         expr: >-
-          sum by (job) (rate(eep_requests_total{outcome=~"failed|undeliverable"}[10m]))
-          / sum by (job) (rate(eep_requests_total[10m])) > 0.5
+          sum by (job, namespace, app) (rate(eep_requests_total{outcome=~"failed|undeliverable"}[10m]))
+          / sum by (job, namespace, app) (rate(eep_requests_total[10m])) > 0.5
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -63,8 +68,8 @@ groups:
       - alert: EepStreamSubscriptionsPaused
         # Every processor counts all subscriptions, hence max.
         expr: >-
-          max by (job) (eep_subscriptions{status="paused"})
-          > max by (job) (eep_subscriptions{status="paused"} offset 1h)
+          max by (job, namespace, app) (eep_subscriptions{status="paused"})
+          > max by (job, namespace, app) (eep_subscriptions{status="paused"} offset 1h)
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -73,8 +78,8 @@ groups:
       - alert: EepStreamDeadLetters
         # A code's series may first appear with its first dead letter, which increase() would miss.
         expr: >-
-          sum by (job, code) (increase(eep_events_dead_lettered_total[15m])) > 0
-          or sum by (job, code) (eep_events_dead_lettered_total unless eep_events_dead_lettered_total offset 15m) > 0
+          sum by (job, namespace, app, code) (increase(eep_events_dead_lettered_total[15m])) > 0
+          or sum by (job, namespace, app, code) (eep_events_dead_lettered_total unless eep_events_dead_lettered_total offset 15m) > 0
         labels: {severity: warning}
         annotations:
           summary: "Events became dead letters ({{ $labels.code }}). See eep-stream dead-letters list."

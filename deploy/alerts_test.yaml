@@ -32,6 +32,20 @@ tests:
             exp_annotations:
               summary: No processor is reading events. Check that one runs, and read its log.
 
+  - name: one of two deployments under the same job is gone
+    interval: 1m
+    input_series:
+      - {series: 'eep_kafka_up{job="pods", namespace="orders", instance="a"}', values: 1x10 stale}
+      - {series: 'eep_kafka_up{job="pods", namespace="billing", instance="b"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: EepStreamNotRunning, eval_time: 14m}
+      - alertname: EepStreamNotRunning
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: pods, namespace: orders}
+            exp_annotations:
+              summary: No processor is reading events. Check that one runs, and read its log.
+
   - name: Kafka stays away; a blip is fine
     interval: 1m
     input_series:

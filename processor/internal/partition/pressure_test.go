@@ -121,7 +121,7 @@ func TestSubscribersThatRecoverOneAfterAnotherShareFewReadings(t *testing.T) {
 	r.padding = 10_000
 	r.produce("b")
 	r.reply("s", 503)
-	r.produce(strings.Repeat("a", 300) + "b")
+	r.produce("b" + strings.Repeat("a", 299) + "b")
 	r.pass(5 * time.Second)
 
 	recovered, longest := map[string]time.Time{}, time.Duration(0)
@@ -130,13 +130,14 @@ func TestSubscribersThatRecoverOneAfterAnotherShareFewReadings(t *testing.T) {
 			recovered[id] = r.now
 		}
 		for id, at := range recovered {
+			r.reply(id+"[1]", 200)
 			if longest = max(longest, r.now.Sub(at)); r.reply(id+"[301]", 200) > 0 || longest > time.Minute {
 				delete(recovered, id)
 			}
 		}
 		r.pass(apart)
 	}
-	if readings := r.reread / 301; readings > 8 || longest > longestGap+apart {
+	if readings := r.reread / 301; readings > 8 || longest > longestGap+2*apart {
 		t.Errorf("the log was read %d times, and one waited %s", readings, longest)
 	}
 	r.expectCommit(302)

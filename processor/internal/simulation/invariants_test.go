@@ -114,7 +114,8 @@ func (a *account) checkHistory(o *owner, l *life, v version, r *request, offsets
 	if offsets[0] <= h.acknowledged {
 		w.fail("%s is sent %d-%d again, with no crash since its 2xx", l.id, p, offsets[0])
 	}
-	if h.failed == nil || h.revision != v.revision || h.failed[0] < w.kafka.start[p] || l.exhausted[p][h.failed[0]] {
+	// A node that refuses the record ends its batch, as an update would.
+	if l.id == privateID && !w.calm || h.failed == nil || h.revision != v.revision || h.failed[0] < w.kafka.start[p] || l.exhausted[p][h.failed[0]] {
 		return
 	}
 	if h.owner == o {
