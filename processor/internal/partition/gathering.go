@@ -10,7 +10,7 @@ const (
 	// A lane with less than this to read starts at once.
 	longReplayBytes = 2 << 20
 	// Lanes that come within this time of the first start with it.
-	leaveTogetherFor = 100 * time.Millisecond
+	leaveTogetherFor = 10 * time.Millisecond
 	firstGap         = time.Second
 	longestGap       = 4 * time.Second
 )

@@ -14,7 +14,8 @@ import (
 const (
 	reviewEvery = 200 * time.Millisecond
 	namedAfter  = 600 * time.Millisecond
-	stallAfter  = 1500 * time.Millisecond
+	// This allows for a table that lags by less than it takes to count as stale.
+	stallAfter = 2600 * time.Millisecond
 )
 
 // watch is what the subscribers of one owner can tell of their own progress.
