@@ -85,7 +85,7 @@ groups:
           summary: "Events became dead letters ({{ $labels.code }}). See eep-stream dead-letters list."
 
       - alert: EepStreamBufferFull
-        expr: eep_buffer_bytes / eep_buffer_limit_bytes > 0.9
+        expr: eep_buffer_bytes / eep_buffer_limit_bytes > 0.7
         for: 30m
         labels: {severity: info}
         annotations:

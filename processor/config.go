@@ -33,7 +33,7 @@ type Config struct {
 
 	Group       string
 	TopicPrefix string
-	// EventsTopic names a topic to read in place of TopicPrefix + "events".
+	// EventsTopic names a topic, or several with commas, to read in place of TopicPrefix + "events".
 	EventsTopic    string
 	CreateTopics   bool
 	SessionTimeout time.Duration
@@ -44,7 +44,7 @@ type Config struct {
 	// Gates may be nil: then there is no gate, and any tier is unknown.
 	Gates *filter.Gates
 
-	// MaxBufferBytes bounds the memory of all events that wait for a subscriber.
+	// MaxBufferBytes bounds the memory of all events that are fetched, or wait for a subscriber.
 	MaxBufferBytes int64
 	// MaxRequests bounds the requests open at once.
 	MaxRequests        int

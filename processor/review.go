@@ -19,8 +19,10 @@ type review struct {
 	// headWait is why the machine has taken no record since headSince.
 	headWait  stall.Reason
 	headSince time.Time
-	head      int64
-	lanes     []stall.Stall
+	// head has been where it is since movedAt.
+	head    int64
+	movedAt time.Time
+	lanes   []stall.Stall
 }
 
 // reviewWaits returns when it must be called again, or the zero time.
@@ -28,8 +30,10 @@ func (w *worker) reviewWaits(now time.Time) time.Time {
 	r, m := &w.review, w.machine
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.headWait == "" || r.head != m.Head() {
-		r.head, r.headSince = m.Head(), now
+	if r.movedAt.IsZero() || r.head != m.Head() {
+		r.head, r.movedAt, r.headSince = m.Head(), now, now
+	} else if r.headWait == "" {
+		r.headSince = now
 	}
 	r.headWait = m.HeadWait()
 
@@ -67,7 +71,9 @@ func (w *worker) explain(wait *partition.Wait) {
 	case stall.DeadLetters:
 		wait.Detail = w.p.lettersTrouble().detail()
 	case stall.CatchUp, stall.BufferFull:
-		if reason, t := w.catchUpStall(); reason != "" {
+		fetching := w.catchUpTrouble()
+		reason, t := readerStall(fetching, wait.Since)
+		if fetching.Err != nil || fetching.WaitingForMemory || w.catchUp.asked && time.Since(t.since) >= stalledAfter {
 			wait.Reason, wait.Detail = reason, t.detail()
 		}
 	}

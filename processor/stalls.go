@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/stall"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 )
@@ -61,7 +62,7 @@ func (p *Processor) findStalls(now time.Time) []stall.Stall {
 func (w *worker) noteStalls(f *findings) {
 	note := func(reason stall.Reason, t trouble) { f.note(reason, t, w.topic.Name, w.partition) }
 	note(stall.Restoring, w.restoringTrouble())
-	if !w.shown.loaded.Load() {
+	if !w.shown.loaded.Load() || w.serving.Err() != nil {
 		return
 	}
 	if w.letters.Pending() {
@@ -72,11 +73,11 @@ func (w *worker) noteStalls(f *findings) {
 
 	r := &w.review
 	r.mu.Lock()
-	headWait, headSince, lanes := r.headWait, r.headSince, r.lanes
+	headWait, headSince, movedAt, lanes := r.headWait, r.headSince, r.movedAt, r.lanes
 	r.mu.Unlock()
-	switch reason, t := w.headStall(); {
-	case reason != "":
-		note(reason, t)
+	switch fetching := w.headTrouble(); {
+	case fetching.Err != nil || headWait == "":
+		note(readerStall(fetching, movedAt))
 	case headWait == stall.DeadLetters:
 		note(headWait, trouble{w.p.lettersTrouble().err, headSince})
 	case headWait != stall.TableBehind:
@@ -85,6 +86,26 @@ func (w *worker) noteStalls(f *findings) {
 	for _, s := range lanes {
 		f.Add(s)
 	}
+}
+
+var (
+	errNoAnswer    = errors.New("the broker does not answer")
+	errFetchMemory = errors.New("other partitions hold the memory for fetching")
+)
+
+// readerStall is for a reader that last got anywhere at that time. A healthy one has several answers in that span.
+func readerStall(t logio.Trouble, movedAt time.Time) (stall.Reason, trouble) {
+	switch {
+	case logio.BadBatch(t.Err):
+		return stall.BadBatch, trouble{t.Err, t.Since}
+	case t.Err != nil:
+		return stall.Fetching, trouble{t.Err, t.Since}
+	case t.WaitingForMemory:
+		return stall.BufferFull, trouble{errFetchMemory, t.Since}
+	case t.Answered.After(movedAt):
+		movedAt = t.Answered
+	}
+	return stall.Fetching, trouble{errNoAnswer, movedAt}
 }
 
 func (p *Processor) lettersTrouble() trouble {
@@ -101,7 +122,7 @@ func (p *Processor) tableTrouble() trouble {
 	if statusesAt.Before(seenAt) {
 		tail, topic, seenAt = statuses, p.names.Status, statusesAt
 	}
-	return trouble{cmp.Or(tailError(tail), fmt.Errorf("topic %s has not been read to its end", topic)), seenAt}
+	return trouble{cmp.Or(tail.Trouble().Err, fmt.Errorf("topic %s has not been read to its end", topic)), seenAt}
 }
 
 func (t trouble) detail() string {

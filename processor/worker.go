@@ -117,6 +117,7 @@ func (w *worker) run() error {
 		w.leaving.waiting.Store(false)
 		<-w.serving.Done()
 	}
+	w.releaseReaders()
 	w.drain()
 	w.committer.finish()
 	return nil

@@ -36,7 +36,7 @@ var (
 	headLag       = describe("head_lag_events", "Committed records of an owned partition not yet read. Scale and alert on this.", "topic", "partition")
 	subscriptions = describe("subscriptions", "Subscriptions by status. Every processor reports all of them.", "status")
 	lanesBehind   = describe("lanes_behind", "Lanes of active subscriptions that are failing or catching up.")
-	bufferBytes   = describe("buffer_bytes", "Memory taken by events that wait for a subscriber.")
+	bufferBytes   = describe("buffer_bytes", "Memory taken by events that are fetched, or wait for a subscriber.")
 	bufferLimit   = describe("buffer_limit_bytes", "The value of --max-buffer-bytes.")
 	requestsOpen  = describe("requests_open", "Requests open now.")
 	partitions    = describe("partitions_owned", "Events partitions assigned to this processor.")
