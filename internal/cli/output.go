@@ -24,17 +24,25 @@ func addJSONFlag(cmd *cobra.Command, asJSON *bool) {
 
 // printJSON writes value as one line of JSON.
 func printJSON[T any](out io.Writer, value T) error {
-	var encoded strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return fmt.Errorf("encoding the result: %w", err)
+	line, err := jsonText(value)
+	if err != nil {
+		return err
 	}
-	line := escapeForTerminal(strings.TrimSuffix(encoded.String(), "\n"), func(r rune) string { return fmt.Sprintf(`\u%04x`, r) })
 	if _, err := fmt.Fprintln(out, line); err != nil {
 		return fmt.Errorf("writing the result: %w", err)
 	}
 	return nil
+}
+
+// jsonText encodes value so that it is safe on a terminal.
+func jsonText[T any](value T) (string, error) {
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return "", fmt.Errorf("encoding the result: %w", err)
+	}
+	return escapeForTerminal(strings.TrimSuffix(encoded.String(), "\n"), func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }), nil
 }
 
 // printable spells out the characters by which a user's text could break a line or command the terminal.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -84,39 +83,10 @@ func newSubscriptionsLogCommand() *cobra.Command {
 			return usageErrorf("--limit must be 1 or more")
 		}
 		return flags.withOperator(cmd, func(ctx context.Context, op operator) error {
-			searching := startProgress(cmd, "searching the delivery log", 0)
-			log, err := op.AllAttempts(ctx, args[0], manage.AttemptsQuery{Limit: *limit, SearchFor: op.wait})
-			searching.stop()
-			if err != nil {
-				return err
-			}
-			return op.printLog(log)
+			return op.printLog(ctx, args[0], manage.AttemptsQuery{Limit: *limit, SearchFor: op.wait})
 		})
 	}
 	return cmd
-}
-
-func (op operator) printLog(log manage.Log) error {
-	if !log.SearchedBackTo.IsZero() {
-		op.cmd.PrintErrf("searched back to %s: raise --wait to find older attempts\n", timeWords(log.SearchedBackTo))
-	}
-	if op.asJSON {
-		return printJSON(op.cmd.OutOrStdout(), log)
-	}
-	if len(log.Attempts) == 0 {
-		op.cmd.PrintErrln("no attempts are logged: nothing was sent, or the processors' --delivery-log leaves it out")
-		return nil
-	}
-	table := newTextTable(op.cmd.OutOrStdout(), "TIME", "OUTCOME", "ATTEMPT", "TOPIC", "PARTITION", "OFFSETS", "EVENTS", "TOOK", "RESULT")
-	for _, a := range log.Attempts {
-		var topic, partition, offsets string
-		if a.Partition >= 0 { // a test event has none of them
-			topic, partition, offsets = a.Topic, strconv.Itoa(int(a.Partition)), offsetRange(a.FirstOffset, a.LastOffset)
-		}
-		took := time.Duration(a.DurationMS) * time.Millisecond
-		table.row(timeWords(a.Timestamp), a.Outcome, strconv.Itoa(a.Attempt), topic, partition, offsets, firstAndCount(a.EventIDs), took.String(), a.Result())
-	}
-	return table.flush()
 }
 
 func offsetRange(first, last int64) string {

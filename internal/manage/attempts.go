@@ -17,16 +17,21 @@ import (
 const (
 	firstWindow   = 256
 	largestWindow = 64 << 10
+	// mostHeld is how many attempts EachAttempt keeps in memory. For more, it reads the log twice.
+	mostHeld = 100
 	// Attempts are stamped by processors and subscriptions by the broker, whose clocks may differ.
 	clockAllowance = 5 * time.Minute
 	// Processors gather attempts for a moment before they write them.
 	logDelay = 250 * time.Millisecond
 )
 
+// Attempt is one entry of the delivery log.
+type Attempt = deliverylog.Attempt
+
 // Log is the latest attempts of one subscription, oldest first.
 type Log struct {
-	SubscriptionID string                `json:"subscription_id"`
-	Attempts       []deliverylog.Attempt `json:"attempts"`
+	SubscriptionID string    `json:"subscription_id"`
+	Attempts       []Attempt `json:"attempts"`
 	// SearchedBackTo is set if time ran out: there may be more attempts before it.
 	SearchedBackTo time.Time `json:"searched_back_to,omitzero"`
 }
@@ -79,74 +84,150 @@ func (c Caller) AllAttempts(ctx context.Context, id string, q AttemptsQuery) (Lo
 	return log, err
 }
 
-// attemptsSince reads only the id's partition of the delivery log, backwards in growing windows,
-// and starts no further window after searchFor.
-func (c Caller) attemptsSince(ctx context.Context, id string, since time.Time, limit int, searchFor time.Duration) (Log, error) {
-	found, giveUpAt := Log{SubscriptionID: id, Attempts: []deliverylog.Attempt{}}, time.Now().Add(searchFor)
-	partition, start, end, err := c.locateAttempts(ctx, id)
-	if err != nil {
-		return Log{}, kafkaconn.Explain(err, "reading the delivery log")
+// EachAttempt visits what AllAttempts would return, and returns its SearchedBackTo. Its memory does not grow with the limit.
+func (c Caller) EachAttempt(ctx context.Context, id string, q AttemptsQuery, visit func(Attempt) error) (time.Time, error) {
+	if q.Limit <= mostHeld {
+		log, err := c.AllAttempts(ctx, id, q)
+		for i := 0; err == nil && i < len(log.Attempts); i++ {
+			err = visit(log.Attempts[i])
+		}
+		return log.SearchedBackTo, err
 	}
-	scanner := logio.NewScanner(c.store.Client(), c.names.Deliveries, partition, c.log)
-	for window := int64(firstWindow); end > start; window = min(4*window, largestWindow) {
-		from := max(start, end-window)
-		attempts, reached, err := scanAttempts(ctx, scanner, id, from, end, limit-len(found.Attempts))
-		if err != nil {
-			return Log{}, err
+	if err := c.requireAdmin(); err != nil {
+		return time.Time{}, err
+	}
+	awaitLog(ctx)
+	p, err := c.locateAttempts(ctx, id)
+	if err != nil {
+		return time.Time{}, err
+	}
+	first, searchedBackTo, err := p.firstOfLatest(ctx, q)
+	if err != nil {
+		return time.Time{}, err
+	}
+	if first == p.end {
+		_, err = c.find(ctx, id)
+		return searchedBackTo, err
+	}
+	_, err = p.scan(ctx, first, p.end, func(r *event.Record) error {
+		if a, valid := p.decode(r.Value); valid {
+			return visit(a)
 		}
+		return nil
+	})
+	return searchedBackTo, err
+}
+
+func (c Caller) attemptsSince(ctx context.Context, id string, since time.Time, limit int, searchFor time.Duration) (Log, error) {
+	p, err := c.locateAttempts(ctx, id)
+	if err != nil {
+		return Log{}, err
+	}
+	found := Log{SubscriptionID: id, Attempts: []Attempt{}}
+	found.SearchedBackTo, err = p.searchBack(searchFor, func(from, to int64) (time.Time, bool, error) {
+		attempts, reached, err := p.latest(ctx, from, to, limit-len(found.Attempts))
 		full := len(found.Attempts)+len(attempts) == limit
-		attempts = slices.DeleteFunc(attempts, func(a deliverylog.Attempt) bool { return a.Timestamp.Before(since) })
-		found.Attempts, end = slices.Insert(found.Attempts, 0, attempts...), from
-		if full || end == start {
-			break
-		}
-		if !reached.IsZero() && reached.Before(since.Add(-clockAllowance)) {
-			break
-		}
-		if !reached.IsZero() && time.Now().After(giveUpAt) {
-			found.SearchedBackTo = reached.UTC()
-			break
-		}
+		attempts = slices.DeleteFunc(attempts, func(a Attempt) bool { return a.Timestamp.Before(since) })
+		found.Attempts = slices.Insert(found.Attempts, 0, attempts...)
+		return reached, full || !reached.IsZero() && reached.Before(since.Add(-clockAllowance)), err
+	})
+	if err != nil {
+		return Log{}, err
 	}
 	return found, nil
 }
 
-func (c Caller) locateAttempts(ctx context.Context, id string) (partition int32, start, end int64, err error) {
-	topic := c.names.Deliveries
-	described, err := logio.Describe(ctx, c.store.Client(), logio.Topic{Name: topic})
-	if err != nil {
-		return 0, 0, 0, err
-	}
-	// This hashes a key as the writer's default partitioner does.
-	partition = int32(kgo.StickyKeyPartitioner(nil).ForTopic(topic).Partition(&kgo.Record{Key: []byte(id)}, len(described.Partitions)))
-	if start, err = logio.Offset(ctx, c.store.Client(), topic, partition, logio.LogStart); err == nil {
-		end, err = logio.Offset(ctx, c.store.Client(), topic, partition, logio.CommittedEnd)
-	}
-	return partition, start, end, err
+// attemptsPartition is the partition of the delivery log that has one id's attempts, among others'.
+type attemptsPartition struct {
+	id         string
+	scanner    *logio.Scanner
+	start, end int64
 }
 
-// scanAttempts returns the id's last attempts in the range, and the time of the range's first record.
-func scanAttempts(ctx context.Context, s *logio.Scanner, id string, from, to int64, limit int) ([]deliverylog.Attempt, time.Time, error) {
-	var (
-		values [][]byte
-		oldest time.Time
-	)
-	err := s.Scan(ctx, from, to, func(r *event.Record) error {
-		if oldest.IsZero() {
-			oldest = r.Time
+func (c Caller) locateAttempts(ctx context.Context, id string) (attemptsPartition, error) {
+	cl, topic := c.store.Client(), c.names.Deliveries
+	described, err := logio.Describe(ctx, cl, logio.Topic{Name: topic})
+	if err != nil {
+		return attemptsPartition{}, kafkaconn.Explain(err, "reading the delivery log")
+	}
+	// This hashes a key as the writer's default partitioner does.
+	partition := int32(kgo.StickyKeyPartitioner(nil).ForTopic(topic).Partition(&kgo.Record{Key: []byte(id)}, len(described.Partitions)))
+	p := attemptsPartition{id: id, scanner: logio.NewScanner(cl, topic, partition, c.log)}
+	if p.start, err = logio.Offset(ctx, cl, topic, partition, logio.LogStart); err == nil {
+		p.end, err = logio.Offset(ctx, cl, topic, partition, logio.CommittedEnd)
+	}
+	return p, kafkaconn.Explain(err, "reading the delivery log")
+}
+
+// searchBack has search read growing windows, from the end backwards, until it is done. It starts no further
+// window after searchFor, and then returns the time that was reached.
+func (p attemptsPartition) searchBack(
+	searchFor time.Duration, search func(from, to int64) (reached time.Time, done bool, err error),
+) (time.Time, error) {
+	giveUpAt := time.Now().Add(searchFor)
+	for window, to := int64(firstWindow), p.end; to > p.start; window = min(4*window, largestWindow) {
+		from := max(p.start, to-window)
+		reached, done, err := search(from, to)
+		if err != nil || done || from == p.start {
+			return time.Time{}, err
 		}
-		if string(r.Key) == id {
-			values = append(values, slices.Clone(r.Value))
-			values = values[max(0, len(values)-limit):]
+		if !reached.IsZero() && time.Now().After(giveUpAt) {
+			return reached.UTC(), nil
 		}
+		to = from
+	}
+	return time.Time{}, nil
+}
+
+// firstOfLatest returns the offset at which the latest attempts begin, which is p.end if there are none.
+func (p attemptsPartition) firstOfLatest(ctx context.Context, q AttemptsQuery) (first int64, searchedBackTo time.Time, err error) {
+	first, missing := p.end, q.Limit
+	searchedBackTo, err = p.searchBack(q.SearchFor, func(from, to int64) (time.Time, bool, error) {
+		var offsets []int64
+		reached, err := p.scan(ctx, from, to, func(r *event.Record) error {
+			offsets = append(offsets, r.Offset)
+			return nil
+		})
+		if taken := min(missing, len(offsets)); taken > 0 {
+			first, missing = offsets[len(offsets)-taken], missing-taken
+		}
+		return reached, missing == 0, err
+	})
+	return first, searchedBackTo, err
+}
+
+// latest returns the last attempts in the range, and the time of the range's first record.
+func (p attemptsPartition) latest(ctx context.Context, from, to int64, limit int) ([]Attempt, time.Time, error) {
+	var values [][]byte
+	reached, err := p.scan(ctx, from, to, func(r *event.Record) error {
+		values = append(values, slices.Clone(r.Value))
+		values = values[max(0, len(values)-limit):]
 		return nil
 	})
-	var attempts []deliverylog.Attempt
+	var attempts []Attempt
 	for _, value := range values {
-		var a deliverylog.Attempt
-		if json.Unmarshal(value, &a) == nil && a.SubscriptionID == id {
+		if a, valid := p.decode(value); valid {
 			attempts = append(attempts, a)
 		}
 	}
-	return attempts, oldest, err
+	return attempts, reached, err
+}
+
+// scan visits the id's records in the range, and returns the time of the range's first record.
+func (p attemptsPartition) scan(ctx context.Context, from, to int64, visit func(*event.Record) error) (oldest time.Time, err error) {
+	err = p.scanner.Scan(ctx, from, to, func(r *event.Record) error {
+		if oldest.IsZero() {
+			oldest = r.Time
+		}
+		if string(r.Key) != p.id {
+			return nil
+		}
+		return visit(r)
+	})
+	return oldest, err
+}
+
+func (p attemptsPartition) decode(value []byte) (a Attempt, valid bool) {
+	err := json.Unmarshal(value, &a)
+	return a, err == nil && a.SubscriptionID == p.id
 }

@@ -52,6 +52,7 @@ func TestNoOperationReachesAnotherOwnersSubscription(t *testing.T) {
 		"RunTest":         missing(c.RunTest(ctx, "theirs", time.Second)),
 		"Attempts":        missing(c.Attempts(ctx, "theirs", AttemptsQuery{Limit: 1})),
 		"AllAttempts":     refused(c.AllAttempts(ctx, "theirs", AttemptsQuery{Limit: 1})),
+		"EachAttempt":     refused(c.EachAttempt(ctx, "theirs", AttemptsQuery{Limit: mostHeld + 1}, nil)),
 		"Secret":          refused(c.Secret(ctx, "theirs")),
 		"PlanApply":       refused(c.PlanApply(ctx, nil)),
 		"PlanPause":       refused(c.PlanPause(ctx, ids)),

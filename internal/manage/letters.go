@@ -2,6 +2,8 @@ package manage
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,6 +19,16 @@ type Letter struct {
 	Partition int32
 	Offset    int64
 	Time      time.Time
+}
+
+// deliveryDigest stands for one event and one subscription, in little memory: a redrive keeps one for each letter.
+type deliveryDigest [16]byte
+
+func (l Letter) delivery() deliveryDigest {
+	// The time tells a recreated topic's offsets from the old one's.
+	r := l.Record
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d %d", l.Subscription, r.Topic, r.Partition, r.Offset, r.Time.UnixMilli()))
+	return deliveryDigest(sum[:len(deliveryDigest{})])
 }
 
 // LetterFilter selects dead letters. A zero field selects all.

@@ -56,16 +56,12 @@ func (c Caller) PlanRedrive(ctx context.Context, filter LetterFilter, read Progr
 			return RedrivePlan{}, err
 		}
 	}
-	type delivery struct {
-		subscription, topic string
-		partition           int32
-		offset, unixMilli   int64 // the time tells a recreated topic's offsets from the old one's
-	}
 	plan := RedrivePlan{places: make(map[string][]request.Place)}
-	seen, created := make(map[delivery]bool), make(creationTimes)
+	seen, created := make(map[deliveryDigest]struct{}), make(creationTimes)
 	err := c.EachLetter(ctx, filter, func(l Letter) error {
 		read(1)
-		d := delivery{l.Subscription, l.Record.Topic, l.Record.Partition, l.Record.Offset, l.Record.Time.UnixMilli()}
+		d := l.delivery()
+		_, repeated := seen[d]
 		since, err := created.of(ctx, c, l.Subscription)
 		switch {
 		case err != nil:
@@ -74,8 +70,8 @@ func (c Caller) PlanRedrive(ctx context.Context, filter LetterFilter, read Progr
 			plan.BadRecords++
 		case l.Time.Before(since) && len(filter.Offsets) == 0:
 			plan.Earlier++
-		case !seen[d]:
-			seen[d] = true
+		case !repeated:
+			seen[d] = struct{}{}
 			plan.places[l.Subscription] = append(plan.places[l.Subscription], request.Place{Partition: l.Partition, Offset: l.Offset})
 		}
 		return nil
