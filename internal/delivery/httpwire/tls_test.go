@@ -90,6 +90,9 @@ type openSSL struct {
 
 func startOpenSSL(t *testing.T) *openSSL {
 	if _, err := exec.LookPath("openssl"); err != nil {
+		if os.Getenv("CI") != "" {
+			t.Fatal("openssl is not installed")
+		}
 		t.Skip("only openssl can play a server that renegotiates, and it is not installed")
 	}
 	config, _ := certificates()
