@@ -14,10 +14,12 @@ import (
 const (
 	// A record weighs its bytes and this much more.
 	recordWeight = 256
-	// Records of this weight take some tens of milliseconds to parse.
-	parcelWeight = 1 << 20
+	// The reader itself parses records up to this weight, which takes some tens of milliseconds.
+	lightWeight = 1 << 20
+	// Parcels are large because each takes the table's lock, for which a busy processor makes it wait.
+	parcelWeight = 4 << 20
 	// With this many waiting, the reader waits too.
-	mostParcels = 256
+	mostParcels = 64
 )
 
 // backlog keeps the table fresh through a flood of subscription records, which can be read far faster than parsed.
@@ -75,12 +77,11 @@ func (b *backlog) awaitReader() {
 // take takes the next records, and keeps none of their bytes. A few are applied at once, which spares their subscriptions
 // a stop. So is everything while the table is being loaded, as nothing is delivered before that anyway.
 func (b *backlog) take(ctx context.Context, records []event.Record) error {
-	if b.parsed += weigh(records...); !b.loaded || b.parsed <= parcelWeight && b.empty() {
+	if b.parsed += weigh(records...); !b.loaded || b.parsed <= lightWeight && b.empty() {
 		b.table.ApplyRecords(records, time.Now())
 		return nil
 	}
 	b.setBehind(true)
-	b.table.NoteRecords(records)
 	for _, r := range records {
 		p := &b.filling
 		p.records = append(p.records, event.Record{Offset: r.Offset, Time: r.Time, Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)})
@@ -95,21 +96,25 @@ func (b *backlog) take(ctx context.Context, records []event.Record) error {
 
 // reached says that every record below end has been taken, and that this was the topic's end at seenAtEnd, unless that is zero.
 func (b *backlog) reached(ctx context.Context, end int64, seenAtEnd time.Time) error {
+	var err error
+	if b.empty() {
+		b.table.SubscriptionsApplied(end, seenAtEnd)
+	} else if err = b.send(ctx, end); err == nil && !seenAtEnd.IsZero() {
+		b.table.SubscriptionsNoted(seenAtEnd)
+	}
 	if !seenAtEnd.IsZero() {
 		b.loaded, b.parsed = true, 0
 		b.setBehind(false)
 	}
-	if b.empty() {
-		b.table.SubscriptionsApplied(end, seenAtEnd)
-		return nil
-	}
-	b.table.SubscriptionsNoted(seenAtEnd)
-	return b.send(ctx, end)
+	return err
 }
 
 func (b *backlog) send(ctx context.Context, end int64) error {
 	p := b.filling
 	p.end, b.filling = end, parcel{}
+	if len(p.records) > 0 {
+		b.table.NoteRecords(p.records)
+	}
 	if b.unapplied.Add(1) > mostParcels {
 		b.setBehind(false)
 	}

@@ -19,7 +19,7 @@ func TestTheTableIsFreshBeforeAFloodIsParsed(t *testing.T) {
 		read := func(ids ...string) {
 			for _, id := range ids {
 				value := []byte(`{"event_types":["a"],"delivery_url":"https://example.com/","delivery_secret":"sixteen-letters-or-more"}` +
-					strings.Repeat(" ", parcelWeight/8))
+					strings.Repeat(" ", lightWeight/6))
 				must(t, b.take(t.Context(), []event.Record{{Offset: end, Key: []byte(id), Value: value}}))
 				clear(value)
 				end++

@@ -17,9 +17,10 @@ const rememberDeletionsFor = time.Hour
 const mostProvisional = 1024
 
 const (
-	// The lock is released after this much work, which takes a millisecond or two. One key is one unit, and
-	// indexing its filter one more for each bytesPerWork of its record.
-	stepWork, bytesPerWork = 256, 512
+	// The lock is released after this much work, which takes some tens of milliseconds. One key is one unit, and
+	// indexing its filter one more for each bytesPerWork of its record. Shorter steps make a busy processor's table
+	// stale: to get the lock back, the writer waits until every partition has had a turn on a CPU.
+	stepWork, bytesPerWork = 8192, 512
 	// A feed that sleeps keeps the changes after it in memory, so it is woken after this many of any kind.
 	mostQuietChanges = 1024
 )
@@ -37,6 +38,9 @@ type Answer struct {
 
 // ApplyRecords applies the next records of the subscriptions topic, and keeps none of their bytes.
 func (t *Table) ApplyRecords(records []event.Record, now time.Time) {
+	if len(records) == 0 {
+		return
+	}
 	ids, parsed := make([]string, len(records)), make([]*Record, len(records))
 	t.mu.RLock()
 	superseded := make([]bool, len(records))
@@ -110,7 +114,7 @@ func (t *Table) stop(r *row, offset int64) {
 
 // endStep counts one item of work, and lets the readers of events in when there has been enough.
 func (t *Table) endStep() {
-	if t.work++; t.work >= stepWork {
+	if t.work++; t.work >= t.stepWork {
 		t.work = 0
 		t.mu.Unlock()
 		t.mu.Lock()

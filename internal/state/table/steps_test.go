@@ -82,7 +82,7 @@ func readWhile(t *Table, read func(View), write func()) {
 
 // Compaction can leave the statuses in any order of their epochs.
 func TestBetweenStepsStatusEndDividesTheKnownEpochsFromTheRest(t *testing.T) {
-	const n = 20 * stepWork
+	const n = 5000
 	b := newBacklog(n, tenantRecord)
 	for between, tries := 0, 0; between == 0 && !t.Failed(); tries++ {
 		if tries == mostTries {

@@ -62,8 +62,8 @@ type Table struct {
 	unparsed    map[string]int64
 	deleted     []deletion
 	provisional int
-	// work is what has been done since the lock was last released.
-	work int
+	// work is what has been done since a step last ended, which it does at stepWork.
+	work, stepWork int
 	// quietChanges counts the changes since routesChanged was raised, and routeMoved says that one was to a route.
 	quietChanges int
 	routeMoved   bool
@@ -90,6 +90,7 @@ func New(validator *Validator) *Table {
 		index:      filter.NewIndex(),
 		phases:     make(map[state.Phase]int),
 		last:       new(Change),
+		stepWork:   stepWork,
 	}
 }
 

@@ -25,6 +25,7 @@ type rig struct {
 
 func newRig(t *testing.T, validator *Validator) *rig {
 	r := &rig{Table: New(validator), t: t, now: time.Unix(1_900_000_000, 0)}
+	r.stepWork = 256
 	r.pass(0)
 	return r
 }
