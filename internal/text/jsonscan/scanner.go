@@ -3,10 +3,7 @@
 // Strictly means RFC 8259, in valid UTF-8, nested at most [MaxDepth] deep.
 package jsonscan
 
-import (
-	"strconv"
-	"sync"
-)
+import "strconv"
 
 // MaxDepth is how many objects and arrays may be open at once.
 const MaxDepth = 256
@@ -98,15 +95,11 @@ func Valid(doc []byte) bool {
 	return end >= 0 && skipSpace(doc, end) == len(doc)
 }
 
-// validators keeps the buffers of scanners that look for no path.
-var validators = sync.Pool{New: func() any { return new(Scanner) }}
-
 func validate(doc []byte) int {
-	s := validators.Get().(*Scanner)
-	defer validators.Put(s)
-	if len(s.vectorSpots(doc, nil)) > 0 {
+	if vectorValid(doc) {
 		return len(doc)
 	}
+	var s Scanner
 	return s.value(doc, skipSpace(doc, 0), 0, unnamed)
 }
 

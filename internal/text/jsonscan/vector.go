@@ -3,6 +3,7 @@ package jsonscan
 import (
 	"bytes"
 	"math"
+	"sync"
 	"unicode/utf8"
 )
 
@@ -49,28 +50,61 @@ const (
 	documentSpot = 1
 )
 
-// roomForEnds allows for the few that findEnds writes past the last.
-func roomForEnds(docBytes int) int { return docBytes/2 + 4 }
+// findEnds writes up to this many past the last end.
+const spareEnds = 4
 
-// vectorSpots returns the spots of a valid document, or none if it cannot vouch for it.
-func (s *Scanner) vectorSpots(doc []byte, sieve *sieve) []spot {
+func roomForEnds(docBytes int) int { return docBytes/2 + spareEnds }
+
+// forVectors returns doc without the white space at its end, or nil if the assembly cannot take it.
+func forVectors(doc []byte) []byte {
 	for len(doc) > 0 && skipSpace(doc, len(doc)-1) == len(doc) {
 		doc = doc[:len(doc)-1]
 	}
 	if !hasVectors || len(doc) < shortestVector || len(doc) > longestVector || doc[len(doc)-1] != '}' && doc[len(doc)-1] != ']' {
 		return nil
 	}
+	return doc
+}
+
+// vectorSpots returns the spots of a valid document, or none if it cannot vouch for it.
+func (s *Scanner) vectorSpots(doc []byte, sieve *sieve) []spot {
+	if doc = forVectors(doc); doc == nil {
+		return nil
+	}
 	if len(s.ends) < roomForEnds(len(doc)) {
 		room := min(2*len(doc), longestVector)
 		s.ends, s.spots = make([]uint16, roomForEnds(room)), make([]spot, min(room/2, mostSpots))
 	}
-	s.spots[documentSpot] = spot{path: documentPath}
 	met := findEnds(doc, s.ends)
-	if met != 0 && (met&brokenString != 0 || met&beyondASCII != 0 && !utf8.Valid(doc) || met&escapes != 0 && !validEscapes(doc)) {
+	if met != 0 && !met.harmlessIn(doc) {
 		return nil
 	}
-	s.escapes = met&escapes != 0
+	s.escapes, s.spots[documentSpot] = met&escapes != 0, spot{path: documentPath}
 	return s.spots[:outline(doc, s.ends, s.spots, sieve, met)]
+}
+
+// endBuffers serves the long documents that are validated without a scanner.
+var endBuffers = sync.Pool{New: func() any { return new([longestVector/2 + spareEnds]uint16) }}
+
+// vectorValid is true only of a valid document.
+func vectorValid(doc []byte) bool {
+	if doc = forVectors(doc); doc == nil {
+		return false
+	}
+	var few [1024]uint16
+	ends := few[:]
+	if len(ends) < roomForEnds(len(doc)) {
+		many := endBuffers.Get().(*[longestVector/2 + spareEnds]uint16)
+		defer endBuffers.Put(many)
+		ends = many[:]
+	}
+	var spots [documentSpot + 1]spot
+	met := findEnds(doc, ends)
+	return met.harmlessIn(doc) && outline(doc, ends, spots[:], nil, met) > 0
+}
+
+func (met oddities) harmlessIn(doc []byte) bool {
+	return met&brokenString == 0 && (met&beyondASCII == 0 || utf8.Valid(doc)) && (met&escapes == 0 || validEscapes(doc))
 }
 
 func validEscapes(text []byte) bool {

@@ -22,8 +22,11 @@ func checkScansAgree(t *testing.T, s *Scanner, doc []byte, paths *Paths) (valid 
 	}
 	text := bytes.TrimRight(doc, " \t\r\n")
 	takes := hasVectors && want == nil && len(text) >= shortestVector && len(text) <= longestVector && strings.Contains("]}", string(text[len(text)-1:]))
-	if took := len(s.vectorSpots(doc, nil)) > 0; took != takes {
+	if took := vectorValid(doc); took != takes {
 		t.Fatalf("%q: the assembly took it: %t", doc, took)
+	}
+	if takes && len(s.spots) > len(doc)/2+documentSpot && len(s.vectorSpots(doc, &paths.sieve)) == 0 {
+		t.Fatalf("%q: the assembly gave up on its paths", doc)
 	}
 	return want == nil
 }
