@@ -40,8 +40,8 @@ type Reply struct {
 
 // Client is safe for concurrent use. Its fields must not change after its first request.
 type Client struct {
-	// Dial connects to a server or to the proxy; plain says that the request's URL is http://.
-	Dial func(ctx context.Context, address string, plain bool) (net.Conn, error)
+	// Dial connects to a server or to the proxy.
+	Dial func(ctx context.Context, address string, mode DialMode) (net.Conn, error)
 	// Proxy, if set, carries every request. Its scheme is http, https or socks5.
 	Proxy *url.URL
 	// TLS may be nil. Its ServerName, Renegotiation and ClientSessionCache are replaced.
@@ -51,9 +51,10 @@ type Client struct {
 	// MaxFiles, unless 0, bounds the files of all connections: idle, in use and being made.
 	MaxFiles int
 
-	idle     pool
-	files    atomic.Int64
-	sessions sessionCache
+	idle pool
+	// secondFiles counts those of the files that connections being made hold beyond their first.
+	files, secondFiles atomic.Int64
+	sessions           sessionCache
 }
 
 // Do sends r and reads the reply, giving up at deadline or as soon as ctx ends.

@@ -142,7 +142,7 @@ func TestCutInterruptsEveryStep(t *testing.T) {
 		})
 		switch step {
 		case "dial":
-			s.Dial = func(ctx context.Context, _ string, _ bool) (net.Conn, error) {
+			s.Dial = func(ctx context.Context, _ string, _ DialMode) (net.Conn, error) {
 				cut()
 				<-ctx.Done()
 				return nil, ctx.Err()
@@ -161,7 +161,7 @@ func TestCutInterruptsEveryStep(t *testing.T) {
 func TestCertificateMustBeForTheHost(t *testing.T) {
 	s := startSite(t, "https", func(p peer) { p.answer(noContent) })
 	dial, address := s.Dial, s.url.Host
-	s.Dial = func(ctx context.Context, _ string, plain bool) (net.Conn, error) { return dial(ctx, address, plain) }
+	s.Dial = func(ctx context.Context, _ string, mode DialMode) (net.Conn, error) { return dial(ctx, address, mode) }
 	s.url.Host = "subscriber.invalid"
 	if _, err := s.post(t.Context(), 0); err == nil || !strings.Contains(err.Error(), "not subscriber.invalid") {
 		t.Errorf("got %v", err)

@@ -62,8 +62,8 @@ var certificates = sync.OnceValues(func() (server, client *tls.Config) {
 	return s.TLS, s.Client().Transport.(*http.Transport).TLSClientConfig
 })
 
-func dialOnly(server string) func(context.Context, string, bool) (net.Conn, error) {
-	return func(ctx context.Context, address string, _ bool) (net.Conn, error) {
+func dialOnly(server string) func(context.Context, string, DialMode) (net.Conn, error) {
+	return func(ctx context.Context, address string, _ DialMode) (net.Conn, error) {
 		if address != server {
 			return nil, fmt.Errorf("%s is not the test's server", address)
 		}

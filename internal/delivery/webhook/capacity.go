@@ -24,7 +24,7 @@ type Capacity struct {
 
 func capacityFor(fileLimit int) Capacity {
 	files := max(fileLimit-min(max(fileLimit/4, minReservedFiles), maxReservedFiles), 4)
-	// The twelfth that remains is for connections being made, which can take two files.
+	// The twelfth that remains is for the second files of connections being made.
 	return Capacity{FileLimit: fileLimit, Requests: files * 2 / 3, challenges: files / 4, files: files}
 }
 

@@ -41,8 +41,8 @@ func newClient(policy guard.Policy, timeout time.Duration, maxRequests int, capa
 	challenges := min(maxRequests, capacity.challenges)
 	return &Client{
 		wire: httpwire.Client{
-			Dial: func(ctx context.Context, address string, plain bool) (net.Conn, error) {
-				return dial(ctx, policy, address, plain, max(timeout, challengeTimeout))
+			Dial: func(ctx context.Context, address string, mode httpwire.DialMode) (net.Conn, error) {
+				return dial(ctx, policy, address, mode, max(timeout, challengeTimeout))
 			},
 			Proxy:    policy.Proxy,
 			MaxIdle:  maxRequests,

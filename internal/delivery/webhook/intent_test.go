@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/delivery/httpwire"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
@@ -40,11 +41,11 @@ func TestShortageIsNoFailureOfADeliveryOrAChallenge(t *testing.T) {
 		client, _ := scriptedClient(t, theChallenge, 503, 200)
 		const lasts = 2 * intentTimeout
 		start, dial, tries := time.Now(), client.wire.Dial, 0
-		client.wire.Dial = func(ctx context.Context, address string, plain bool) (net.Conn, error) {
+		client.wire.Dial = func(ctx context.Context, address string, mode httpwire.DialMode) (net.Conn, error) {
 			if tries++; time.Since(start) < lasts {
 				return nil, &net.OpError{Op: "dial", Err: syscall.EMFILE}
 			}
-			return dial(ctx, address, plain)
+			return dial(ctx, address, mode)
 		}
 		if result := sendTo(t, client, "http://subscriber.invalid"); !result.Shortage || !strings.Contains(result.Err, "ulimit -n") {
 			t.Errorf("got %+v", result)
@@ -62,11 +63,11 @@ func TestChallengesThatHangLeaveRoomForNewOnes(t *testing.T) {
 		client, _ := scriptedClient(t, theChallenge, 200)
 		hanging, _ := scriptedClient(t, theChallenge, silent)
 		dial := client.wire.Dial
-		client.wire.Dial = func(ctx context.Context, address string, plain bool) (net.Conn, error) {
+		client.wire.Dial = func(ctx context.Context, address string, mode httpwire.DialMode) (net.Conn, error) {
 			if strings.HasPrefix(address, "down") {
-				return hanging.wire.Dial(ctx, address, plain)
+				return hanging.wire.Dial(ctx, address, mode)
 			}
-			return dial(ctx, address, plain)
+			return dial(ctx, address, mode)
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		var verifying sync.WaitGroup

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
+	"github.com/eep-stream/eep-stream/internal/delivery/httpwire"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
@@ -33,7 +34,7 @@ type scripted struct {
 // scriptedClient answers the nth request with the nth status, and any further ones with the last.
 func scriptedClient(t *testing.T, answer func(*http.Request) string, statuses ...int) (*Client, *scripted) {
 	client, s := testClient(t), &scripted{}
-	client.wire.Dial = func(context.Context, string, bool) (net.Conn, error) {
+	client.wire.Dial = func(context.Context, string, httpwire.DialMode) (net.Conn, error) {
 		near, far := net.Pipe()
 		go s.serve(far, answer, statuses)
 		return near, nil

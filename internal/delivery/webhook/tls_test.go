@@ -12,6 +12,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/httpwire"
 )
 
 func TestEveryTLSFailureNamesTLS(t *testing.T) {
@@ -40,7 +42,7 @@ func TestEveryTLSFailureNamesTLS(t *testing.T) {
 func TestHandshakeThatHangsNamesTLS(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := NewClient(loopback, time.Second, 1)
-		client.wire.Dial = func(context.Context, string, bool) (net.Conn, error) {
+		client.wire.Dial = func(context.Context, string, httpwire.DialMode) (net.Conn, error) {
 			near, _ := net.Pipe()
 			return near, nil
 		}
