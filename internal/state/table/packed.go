@@ -30,11 +30,11 @@ type packedRecord struct {
 	size int32
 }
 
-const ownTextCount = 5
+const ownerText, ownTextCount = 0, 5
 
 // ownTexts lists the fields that tend to differ from one subscription to the next.
 func ownTexts(s *state.Subscription) [ownTextCount]*string {
-	return [...]*string{&s.DeliveryURL, &s.DeliverySecret, &s.PreviousDeliverySecret, &s.Owner, &s.SourceDID}
+	return [...]*string{ownerText: &s.Owner, &s.DeliveryURL, &s.DeliverySecret, &s.PreviousDeliverySecret, &s.SourceDID}
 }
 
 type settingsKind struct {
@@ -68,14 +68,24 @@ func (t *Table) pack(r *Record, selector *filter.Selector, size int) *packedReco
 func (p *packedRecord) unpack(id string, s *state.Subscription) {
 	*s = *p.settings
 	s.ID, s.Headers = id, p.headers
-	start := 0
 	for i, field := range ownTexts(s) {
-		end := len(p.texts)
-		if i < len(p.ends) {
-			end = int(p.ends[i])
-		}
-		*field, start = p.texts[start:end], end
+		*field = p.text(i)
 	}
+}
+
+// text returns one of the ownTexts.
+func (p *packedRecord) text(i int) string {
+	start, end := 0, len(p.texts)
+	if i > 0 {
+		start = int(p.ends[i-1])
+	}
+	if i < len(p.ends) {
+		end = int(p.ends[i])
+	}
+	if start == end {
+		return "" // an empty part would still be a pointer for the collector to follow
+	}
+	return p.texts[start:end]
 }
 
 // sharer lets equal values share one copy. It remembers the last value of each kind, and compares whole

@@ -110,9 +110,18 @@ func (t *Table) Get(id string) (Entry, bool) {
 
 // Each visits, in no order, every key that has a record or a status. A key that is written meanwhile
 // may be visited before or after the change, or, if it is new, not at all.
-func (t *Table) Each(visit func(Entry)) {
+func (t *Table) Each(visit func(Entry)) { t.each((*row).exists, visit) }
+
+// EachOwnedBy is Each without the keys that are known to be another owner's, which spares unpacking them.
+// It may visit others too, so the caller must still check the owner.
+func (t *Table) EachOwnedBy(owner string, visit func(Entry)) {
+	t.each(func(r *row) bool { return r.exists() && (r.open != nil || r.record.text(ownerText) == owner) }, visit)
+}
+
+func (t *Table) each(wanted func(*row) bool, visit func(Entry)) {
 	// The lock is released between steps, as a writer that waits for it keeps the readers of events waiting too.
-	step := make([]Entry, 0, 256)
+	const stepRows = 256
+	var step []Entry
 	visitStep := func() {
 		t.mu.RUnlock()
 		for _, e := range step {
@@ -121,11 +130,12 @@ func (t *Table) Each(visit func(Entry)) {
 		step = step[:0]
 	}
 	t.mu.RLock()
+	passed := 0
 	for _, r := range t.rows {
-		if r.exists() {
+		if wanted(r) {
 			step = append(step, *r.entry())
 		}
-		if len(step) == cap(step) {
+		if passed++; passed%stepRows == 0 {
 			visitStep()
 			t.mu.RLock()
 		}
