@@ -30,7 +30,7 @@ func (w *worker) reviewWaits(now time.Time) time.Time {
 	r, m := &w.review, w.machine
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.movedAt.IsZero() || r.head != m.Head() {
+	if r.movedAt.IsZero() || r.head != m.Head() || m.WorksOffBacklog() {
 		r.head, r.movedAt, r.headSince = m.Head(), now, now
 	} else if r.headWait == "" {
 		r.headSince = now
@@ -44,7 +44,7 @@ func (w *worker) reviewWaits(now time.Time) time.Time {
 	if now.Sub(r.at) >= reviewEvery {
 		var tally stall.Tally
 		m.Waits(now, stalledAfter, func(wait partition.Wait) {
-			w.explain(&wait)
+			w.explain(&wait, now)
 			tally.AddLane(wait.Reason, w.topic.Name, w.partition, wait.Subscription, wait.Since, wait.Detail)
 		})
 		r.at, r.lanes = now, tally.Stalls()
@@ -53,15 +53,15 @@ func (w *worker) reviewWaits(now time.Time) time.Time {
 }
 
 // explain adds what the machine cannot know.
-func (w *worker) explain(wait *partition.Wait) {
+func (w *worker) explain(wait *partition.Wait, now time.Time) {
 	if r := w.requests[wait.Token]; r != nil {
 		switch unsent, waiting := w.p.sender.Load().Waiting(r); {
-		case !waiting:
+		case !waiting || now.Sub(unsent.Since) < stalledAfter:
 		case unsent.Reason == sender.Shortage:
-			wait.Reason, wait.Detail = stall.OutOfResources, unsent.Cause
+			wait.Reason, wait.Detail, wait.Since = stall.OutOfResources, unsent.Cause, unsent.Since
 		case unsent.Reason == sender.HeldBack && wait.Reason == stall.EndpointFailing:
 		default:
-			wait.Reason, wait.Detail = stall.RequestSlots, unsent.Cause
+			wait.Reason, wait.Detail, wait.Since = stall.RequestSlots, unsent.Cause, unsent.Since
 		}
 		return
 	}
@@ -73,7 +73,7 @@ func (w *worker) explain(wait *partition.Wait) {
 	case stall.CatchUp, stall.BufferFull:
 		fetching := w.catchUpTrouble()
 		reason, t := readerStall(fetching, wait.Since)
-		if fetching.Err != nil || fetching.WaitingForMemory || w.catchUp.asked && time.Since(t.since) >= stalledAfter {
+		if fetching.Err != nil || fetching.WaitingForMemory || w.catchUp.asked && now.Sub(t.since) >= stalledAfter {
 			wait.Reason, wait.Detail = reason, t.detail()
 		}
 	}

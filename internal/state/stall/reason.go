@@ -127,8 +127,8 @@ var meanings = map[Reason]meaning{
 		fix:   "raise --max-requests and the limit on open files, or pause the subscriptions that hang",
 	},
 	OutOfResources: {
-		cause: "the processor has run out of files, ports or memory for connections",
-		fix:   "raise the limit on open files, or lower --max-requests",
+		cause: "the processor is short of files, ports, memory or CPU for its requests",
+		fix:   "give it more of what it lacks, or lower --max-requests",
 	},
 	Handover: {
 		cause: "the partition is being handed to another processor", subscribers: true,

@@ -29,6 +29,8 @@ type readerPool struct {
 	fullAt lane.Time
 	// waited is how long the reader has lately been kept waiting by subscribers.
 	waited time.Duration
+	// workingOff means that it is full only of backlogs which are being delivered, and keep no other lane waiting.
+	workingOff bool
 	// refused is why the reader's last records were not taken.
 	refused stall.Reason
 	// large is the last selected event that had to wait for a loan. It is not matched again meanwhile.

@@ -12,8 +12,27 @@ import (
 // They and the failing ones start no more, and the others are served meanwhile.
 type windDown struct {
 	since lane.Time
-	// slow holds epochs.
+	// slow holds the epochs whose last request was overdue. It is kept all along, as an idle subscription has no lane.
 	slow map[int64]bool
+}
+
+// With more slow subscriptions than this, the rest are found only when a request is overdue during the handover.
+const mostKnownSlow = 4096
+
+func (w *windDown) noteReply(epoch int64, took time.Duration) {
+	switch {
+	case took > overdueAfter && len(w.slow) < mostKnownSlow:
+		w.markSlow(epoch)
+	case took <= overdueAfter && w.since == 0 && len(w.slow) > 0:
+		delete(w.slow, epoch)
+	}
+}
+
+func (w *windDown) markSlow(epoch int64) {
+	if w.slow == nil {
+		w.slow = make(map[int64]bool)
+	}
+	w.slow[epoch] = true
 }
 
 func (w *windDown) withholds(l *trackedLane) bool {
@@ -26,10 +45,10 @@ func (w *windDown) withholds(l *trackedLane) bool {
 func (m *Machine) WindDown(slowElsewhere []int64, now time.Time) (slow []int64, quiet bool) {
 	w, at := &m.windDown, lane.At(now)
 	if w.since == 0 {
-		w.since, w.slow = at, make(map[int64]bool)
+		w.since, slow = at, slices.Sorted(maps.Keys(w.slow))
 	}
 	for _, epoch := range slowElsewhere {
-		w.slow[epoch] = true
+		w.markSlow(epoch)
 	}
 	quiet = true
 	for _, token := range slices.Sorted(maps.Keys(m.requests)) {
@@ -39,7 +58,8 @@ func (m *Machine) WindDown(slowElsewhere []int64, now time.Time) (slow []int64, 
 		}
 		epoch, opened := r.lane.Route().Epoch, r.batch.Opened()
 		if !w.slow[epoch] && at > opened.Add(overdueAfter) {
-			w.slow[epoch], slow = true, append(slow, epoch)
+			w.markSlow(epoch)
+			slow = append(slow, epoch)
 		}
 		if w.withholds(r.lane) {
 			m.effects.Withdraw(token)

@@ -3,6 +3,8 @@ package partition
 import (
 	"testing"
 	"time"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
 
 func TestPromptSubscribersAreServedWhileAHandoverWaitsForASlowOne(t *testing.T) {
@@ -32,4 +34,16 @@ func TestPromptSubscribersAreServedWhileAHandoverWaitsForASlowOne(t *testing.T) 
 		t.Error("the handover still waits, with only a prompt request open")
 	}
 	r.expectCommit(1)
+}
+
+func TestASubscriberThatWasSlowGetsNoNewRequestDuringAHandover(t *testing.T) {
+	r := newRig(t, roomy)
+	r.subscribe("s", "a", "")
+	r.produce("a")
+	r.end(func(*outbound.Request) bool { return true }, outbound.Outcome{Result: outbound.Result{StatusCode: 200, Duration: 3 * time.Second}})
+	if slow, _ := r.m.WindDown(nil, r.now); len(slow) != 1 {
+		t.Errorf("the other partitions learn of %v", slow)
+	}
+	r.produce("a")
+	r.expect("s[0]#1")
 }

@@ -25,6 +25,7 @@ func (m *Machine) HeadRemoved(start int64, now time.Time) {
 			}
 		}
 	})
+	m.buffer.head.refused = ""
 	m.head.Next, m.base.LeaderEpoch, m.changed = start, fetched.NoLeaderEpoch, true
 	m.BehindRemoved(start, now)
 }
@@ -81,7 +82,7 @@ func (m *Machine) Truncated(cut int64, now time.Time) {
 		m.touch(l)
 	}
 	m.head.Next, m.base.LeaderEpoch, m.base.Seen = cut, fetched.NoLeaderEpoch, m.base.Seen.Below(cut)
-	m.changed, m.urgent = true, true
+	m.changed, m.urgent, m.buffer.head.refused = true, true, ""
 	for n := len(m.catchUp.cursors); n > 0 && m.catchUp.cursors[n-1].Next >= cut; n-- {
 		m.advance(n-1, m.catchUp.cursors[n-1].Next)
 	}

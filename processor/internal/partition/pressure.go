@@ -16,7 +16,8 @@ const (
 
 func (m *Machine) underPressure() bool {
 	b := &m.buffer
-	return !m.draining && (b.head.full || b.catchUp.full || len(m.reloads) > 0 || m.overfull())
+	// A retry beyond the reserve is on loan, and other partitions may wait for that.
+	return !m.draining && (b.head.full || b.catchUp.full || len(m.reloads) > 0 || m.overfull() || b.reloads.Used > b.limit/2)
 }
 
 // overfull notices that the partition's share has shrunk below what it holds, even while no reader runs.
@@ -41,6 +42,7 @@ func (m *Machine) relieve(now lane.Time, busy bool) {
 	held := m.shedUnwanted(now)
 	if !b.head.hasRoom(b.headRoom()) {
 		nobodyWaits := held.atHead+m.behind >= m.indexed && !held.slow
+		b.head.workingOff = nobodyWaits && held.moving
 		m.makeRoom(&b.head, b.headRoom(), held, b.head.cpuBound(busy, now) || nobodyWaits, elapsed, now)
 	}
 	if !b.catchUp.hasRoom(b.catchUpRoom()) {

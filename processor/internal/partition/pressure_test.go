@@ -142,3 +142,18 @@ func TestSubscribersThatRecoverOneAfterAnotherShareFewReadings(t *testing.T) {
 	}
 	r.expectCommit(302)
 }
+
+func TestARetryThatIsLargerThanItsShareGivesItsLoanBackWhenItFails(t *testing.T) {
+	r := newRig(t, tight)
+	r.padding = tight * 3 / 4
+	r.subscribe("s", "a", "")
+	r.produce("a")
+	r.reply("s", 500)
+	r.restartFrom(r.m.Snapshot().Checkpoint)
+	r.pass(5 * time.Second)
+	r.expect("s[0]#1", "s[0]#2")
+	r.reply("s", 500)
+	if r.pass(time.Second); r.m.Demand().Retries != 0 {
+		t.Errorf("it holds %d bytes until its next attempt", r.m.Demand().Retries)
+	}
+}

@@ -52,6 +52,7 @@ func (m *Machine) Finish(outcomes []outbound.Outcome, now time.Time) {
 		} else {
 			f.lane.Answered(f.batch, o.Result, at)
 			f.lane.slow = o.Result.Duration > maxReaderWait
+			m.windDown.noteReply(f.lane.Route().Epoch, o.Result.Duration)
 			m.urgent = m.urgent || f.lane.NeedsPause()
 		}
 		m.touch(f.lane)

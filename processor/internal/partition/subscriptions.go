@@ -21,6 +21,7 @@ func (m *Machine) follow(v table.View) {
 			continue
 		}
 		if before != nil {
+			delete(m.windDown.slow, before.Epoch)
 			l := m.lanes[before.Epoch]
 			if l != nil && m.confirms(before, after) {
 				delete(m.lanes, before.Epoch)

@@ -17,6 +17,8 @@ type trackedLane struct {
 	// standsAt is where Waits last found the lane, and standsSince when it first found it there.
 	standsAt    int64
 	standsSince lane.Time
+	// oursSince is when Waits first found it waiting for something that is not the subscriber's doing, or zero.
+	oursSince lane.Time
 
 	cursorAt, timerAt, holdingAt, loadingAt int32
 

@@ -24,6 +24,13 @@ type Wait struct {
 // HeadWait says why the last ReadHead left records, or is empty.
 func (m *Machine) HeadWait() stall.Reason { return m.buffer.head.refused }
 
+// WorksOffBacklog reports whether the head waits only because every subscription has events in the buffer
+// and they are being delivered. That is no stall, however long it lasts.
+func (m *Machine) WorksOffBacklog() bool {
+	head := &m.buffer.head
+	return head.refused == stall.BufferFull && head.full && head.workingOff
+}
+
 // HasLanes reports whether Waits has anything to look at.
 func (m *Machine) HasLanes() bool { return len(m.lanes) > 0 }
 
@@ -32,23 +39,27 @@ func (m *Machine) HasLanes() bool { return len(m.lanes) > 0 }
 func (m *Machine) Waits(now time.Time, atLeast time.Duration, visit func(Wait)) {
 	at := lane.At(now)
 	for _, l := range m.lanes {
-		if position := l.Position(); l.standsSince == 0 || position != l.standsAt {
-			l.standsAt, l.standsSince = position, at
+		w := m.waitOf(l, at)
+		if position := l.Position(); l.standsSince == 0 || position != l.standsAt || w.Reason == "" {
+			l.standsAt, l.standsSince, l.oursSince = position, at, 0
 		}
-		if at < l.standsSince.Add(atLeast) {
-			continue
-		}
-		if w := m.waitOf(l, at); w.Reason != "" {
-			visit(w)
+		// A moment's wait of ours must not take on the age of the subscriber's long failure.
+		since := l.standsSince
+		if w.Reason.Operators() {
+			l.oursSince = l.oursSince.Sooner(at)
+			since = l.oursSince
 		} else {
-			l.standsSince = 0
+			l.oursSince = 0
+		}
+		if w.Since = since.Time(); w.Reason != "" && at >= since.Add(atLeast) {
+			visit(w)
 		}
 	}
 }
 
 func (m *Machine) waitOf(l *trackedLane, now lane.Time) Wait {
 	reason, b := l.Wait(now)
-	w := Wait{Subscription: l.Route().ID, Reason: reason, Since: l.standsSince.Time()}
+	w := Wait{Subscription: l.Route().ID, Reason: reason}
 	if b != nil && b.Opened() != 0 {
 		w.Token = b.Token
 	}

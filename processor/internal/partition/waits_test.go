@@ -3,6 +3,7 @@ package partition
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,4 +99,31 @@ func TestEventsThatArrivedWhileTheTableWasFreshAreRoutedLater(t *testing.T) {
 	chunk.Arrived = r.now
 	r.m.ReadHead(&chunk, later)
 	r.expect("s[0]#1")
+}
+
+func TestAMomentsWaitOfOursIsNotAsOldAsTheSubscribersFailure(t *testing.T) {
+	r := newRig(t, roomy)
+	r.subscribe("s", "a", "")
+	r.produce("a")
+	r.reply("s", 500)
+	r.waits()
+	r.pass(3 * time.Second)
+	r.write("s", "a", "")
+	r.m.Waits(r.now, time.Second, func(w Wait) { t.Errorf("at once it has waited for %+v", w) })
+	if got := r.waits()["s"]; got != stall.Unanswered {
+		t.Errorf("a second later it waits for %q", got)
+	}
+}
+
+func TestABacklogThatIsBeingWorkedOffIsNoStall(t *testing.T) {
+	r := newRig(t, tight)
+	r.padding = 1000
+	r.subscribe("s", "a", "")
+	r.produce(strings.Repeat("a", 1000))
+	for range 5 {
+		r.reply("s", 200)
+		if r.pass(20 * time.Millisecond); r.m.HeadWait() != stall.BufferFull || !r.m.WorksOffBacklog() {
+			t.Fatalf("the head waits for %q; working off: %t", r.m.HeadWait(), r.m.WorksOffBacklog())
+		}
+	}
 }
