@@ -43,7 +43,7 @@ func (f *fetching) held() int64 {
 }
 
 // trimRecent makes the recent fetches give way to those that are in use.
-func (f *fetching) trimRecent() { f.recent.trim(min(f.fetcher.Load().Spare(), f.budget/2)) }
+func (f *fetching) trimRecent() { f.recent.trim(min(f.fetcher.Load().Spare(), f.budget/4)) }
 
 // readers is a worker's two readers.
 type readers struct {

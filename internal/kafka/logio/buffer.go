@@ -37,11 +37,17 @@ func bufferSize(n int) int {
 }
 
 // newBuffer returns n bytes of any content, with one user.
-func newBuffer(n int) *buffer {
+func newBuffer(n int) *buffer { return pooledBuffer(n, 0) }
+
+// looseBuffer is newBuffer for sizes that vary widely. It takes a somewhat larger buffer rather
+// than make one, or every size would come to have its own stock.
+func looseBuffer(n int) *buffer { return pooledBuffer(n, 3) }
+
+func pooledBuffer(n, largerClasses int) *buffer {
 	class, size := sizeClass(n)
 	var b *buffer
-	if size <= largestPooled {
-		b, _ = pools[class].Get().(*buffer)
+	for i := class; b == nil && i <= class+largerClasses && i < len(pools); i++ {
+		b, _ = pools[i].Get().(*buffer)
 	}
 	if b == nil {
 		b = &buffer{bytes: make([]byte, size)}

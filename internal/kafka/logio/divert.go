@@ -214,7 +214,7 @@ func (r *answerReader) partition() {
 	r.copyFrom(11, 4) // preferred replica
 	lengthAt := len(r.out)
 	if n := r.length(4); n > 0 && r.spend(n) {
-		b := newBuffer(n)
+		b := looseBuffer(n)
 		_, r.err = io.ReadFull(r.in, b.bytes)
 		r.tickets = append(r.tickets, r.shelf.put(b))
 		if r.flexible() {
