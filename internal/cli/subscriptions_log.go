@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -28,25 +29,42 @@ func (op operator) printLog(ctx context.Context, id string, q manage.AttemptsQue
 	if op.asJSON {
 		return printAttemptsJSON(op.cmd.OutOrStdout(), id, each)
 	}
-	table := newTextTable(op.cmd.OutOrStdout(), "TIME", "OUTCOME", "ATTEMPT", "TOPIC", "PARTITION", "OFFSETS", "EVENTS", "TOOK", "RESULT")
-	found := false
-	_, err := each(func(a manage.Attempt) error {
+	several, err := op.SeveralTopics(ctx)
+	if err != nil {
+		return err
+	}
+	found, err := printAttemptsTable(op.cmd.OutOrStdout(), several, each)
+	if !found && err == nil {
+		op.cmd.PrintErrln("no attempts are logged: nothing was sent, or the processors' --delivery-log leaves it out")
+	}
+	return err
+}
+
+// printAttemptsTable has a column for the topic only if asked, since scripts count the columns.
+func printAttemptsTable(out io.Writer, withTopic bool, each eachAttempt) (found bool, err error) {
+	shown := func(cells ...string) []string {
+		const topicColumn = 3
+		if withTopic {
+			return cells
+		}
+		return slices.Delete(cells, topicColumn, topicColumn+1)
+	}
+	table := newTextTable(out, shown("TIME", "OUTCOME", "ATTEMPT", "TOPIC", "PARTITION", "OFFSETS", "EVENTS", "TOOK", "RESULT")...)
+	_, err = each(func(a manage.Attempt) error {
 		found = true
 		var topic, partition, offsets string
 		if a.Partition >= 0 { // a test event has none of them
 			topic, partition, offsets = a.Topic, strconv.Itoa(int(a.Partition)), offsetRange(a.FirstOffset, a.LastOffset)
 		}
 		took := time.Duration(a.DurationMS) * time.Millisecond
-		table.row(timeWords(a.Timestamp), a.Outcome, strconv.Itoa(a.Attempt), topic, partition, offsets, firstAndCount(a.EventIDs), took.String(), a.Result())
+		table.row(shown(timeWords(a.Timestamp), a.Outcome, strconv.Itoa(a.Attempt), topic, partition, offsets,
+			firstAndCount(a.EventIDs), took.String(), a.Result())...)
 		return nil
 	})
 	if found {
-		return cmp.Or(err, table.flush())
+		err = cmp.Or(err, table.flush())
 	}
-	if err == nil {
-		op.cmd.PrintErrln("no attempts are logged: nothing was sent, or the processors' --delivery-log leaves it out")
-	}
-	return err
+	return found, err
 }
 
 // printAttemptsJSON writes what printJSON would of a manage.Log, one attempt at a time.

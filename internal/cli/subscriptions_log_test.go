@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -23,6 +24,20 @@ func TestStreamedAttemptsAreTheJSONOfTheWholeLog(t *testing.T) {
 		})
 		if err := errors.Join(err, printJSON(&want, log)); err != nil || got.String() != want.String() {
 			t.Errorf("got %s, %v; want %s", &got, err, &want)
+		}
+	}
+}
+
+func TestAttemptsHaveATopicColumnOnlyWithSeveralTopics(t *testing.T) {
+	for several, want := range map[bool]string{false: "PARTITION 7", true: "TOPIC orders"} {
+		var out strings.Builder
+		_, err := printAttemptsTable(&out, several, func(visit func(manage.Attempt) error) (time.Time, error) {
+			return time.Time{}, visit(manage.Attempt{Timestamp: time.UnixMilli(1500), Outcome: "delivered", Topic: "orders", Partition: 7})
+		})
+		headings, row, _ := strings.Cut(out.String(), "\n")
+		columns := regexp.MustCompile("  +")
+		if got := columns.Split(headings, -1)[3] + " " + columns.Split(row, -1)[3]; err != nil || got != want {
+			t.Errorf("the fourth column is %q, not %q: %v", got, want, err)
 		}
 	}
 }

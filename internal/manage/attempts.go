@@ -118,6 +118,17 @@ func (c Caller) EachAttempt(ctx context.Context, id string, q AttemptsQuery, vis
 	return searchedBackTo, err
 }
 
+// SeveralTopics reports whether a partition's number alone does not say where an attempt's events came from.
+func (c Caller) SeveralTopics(ctx context.Context) (bool, error) {
+	if err := c.requireAdmin(); err != nil {
+		return false, err
+	}
+	if err := c.loadCheckpoints(ctx, "reading which topics are served"); err != nil {
+		return false, err
+	}
+	return len(c.store.Checkpoints.Served()) > 1, nil
+}
+
 func (c Caller) attemptsSince(ctx context.Context, id string, since time.Time, limit int, searchFor time.Duration) (Log, error) {
 	p, err := c.locateAttempts(ctx, id)
 	if err != nil {

@@ -53,6 +53,7 @@ func TestNoOperationReachesAnotherOwnersSubscription(t *testing.T) {
 		"Attempts":        missing(c.Attempts(ctx, "theirs", AttemptsQuery{Limit: 1})),
 		"AllAttempts":     refused(c.AllAttempts(ctx, "theirs", AttemptsQuery{Limit: 1})),
 		"EachAttempt":     refused(c.EachAttempt(ctx, "theirs", AttemptsQuery{Limit: mostHeld + 1}, nil)),
+		"SeveralTopics":   refused(c.SeveralTopics(ctx)),
 		"Secret":          refused(c.Secret(ctx, "theirs")),
 		"PlanApply":       refused(c.PlanApply(ctx, nil)),
 		"PlanPause":       refused(c.PlanPause(ctx, ids)),
