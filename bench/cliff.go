@@ -170,12 +170,15 @@ func (s *stage) begin(ctx context.Context) error {
 
 // noteWait keeps light traffic going while action runs, and measures the longest wait of an event in seconds.
 func (s *stage) noteWait(ctx context.Context, figure string, action func() error) error {
+	profile, err := s.startProfile(ctx, s.label+" "+figure)
+	if err != nil {
+		return err
+	}
 	l := s.plan(lightRate*int(s.deadline.Seconds()+1), s.partitions, s.tenants)
 	enough, produced := make(chan struct{}), make(chan error)
 	go func() { produced <- s.producer.produceUntil(ctx, l, lightRate, enough) }()
 	// A second on either side catches what begins before the action's first sign, and what ends after its last.
-	err := sleep(ctx, time.Second)
-	if err == nil {
+	if err = sleep(ctx, time.Second); err == nil {
 		err = cmp.Or(action(), sleep(ctx, time.Second))
 	}
 	close(enough)
@@ -187,7 +190,7 @@ func (s *stage) noteWait(ctx context.Context, figure string, action func() error
 		return err
 	}
 	s.figures[figure] = l.delay(100).Seconds()
-	return nil
+	return profile.save()
 }
 
 // spend delivers the traffic, and returns the CPU time that the processor used meanwhile and the time that passed.

@@ -82,11 +82,16 @@ func (s *stage) noteCPU(ctx context.Context, figure string) error {
 	if err := s.deliver(ctx, s.plan(2*lightRate, s.partitions, s.tenants), lightRate); err != nil {
 		return err
 	}
-	cpu, wall, err := s.spend(ctx, s.plan(5*lightRate, s.partitions, s.tenants), lightRate)
-	if err == nil {
-		s.figures[figure] = 100 * cpu.Seconds() / wall.Seconds()
+	profile, err := s.startProfile(ctx, s.label+" "+figure)
+	if err != nil {
+		return err
 	}
-	return err
+	cpu, wall, err := s.spend(ctx, s.plan(5*lightRate, s.partitions, s.tenants), lightRate)
+	if err != nil {
+		return err
+	}
+	s.figures[figure] = 100 * cpu.Seconds() / wall.Seconds()
+	return profile.save()
 }
 
 func (r *round) bulkChanges() []row {
