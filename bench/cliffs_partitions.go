@@ -51,7 +51,7 @@ func (r *round) idlePartitions() []row {
 		if err := s.awaitCommit(ctx); err != nil {
 			return err
 		}
-		s.trial.idle = 5 * time.Second
+		s.idle = 5 * time.Second
 		_, before := s.proxy.counts()
 		started := time.Now()
 		cores, err := s.watchIdle(ctx)
