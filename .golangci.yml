@@ -33,6 +33,7 @@ linters:
           allow:
             - $gostd
             - golang.org/x/net/idna
+            - golang.org/x/sys/cpu
             - github.com/eep-stream/eep-stream/filter$
             - github.com/eep-stream/eep-stream/event$
             - github.com/eep-stream/eep-stream/state$

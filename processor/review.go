@@ -37,7 +37,7 @@ func (w *worker) reviewWaits(now time.Time) time.Time {
 	}
 	r.headWait = m.HeadWait()
 
-	if !m.HasLanes() {
+	if !m.MayWait() {
 		r.lanes = nil
 		return time.Time{}
 	}

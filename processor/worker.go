@@ -128,7 +128,7 @@ func (w *worker) serve() error {
 	defer timer.Stop()
 	for w.serving.Err() == nil {
 		// Taken first, so that a change during this turn is not missed.
-		tableChanged := w.p.store.Table.Changed()
+		tableChanged := w.p.store.Table.RoutesChanged()
 		now := time.Now()
 		leaving := w.windDown(now)
 		w.takeInbox(now)

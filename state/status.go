@@ -37,7 +37,7 @@ type Status struct {
 	Error     *Problem  `json:"error,omitempty"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 
-	// These three are set from the first failed attempt until a 2xx.
+	// These three are set from the first failed attempt until a 2xx. LastError is also set while a challenge fails.
 	FailingSince  time.Time `json:"failing_since,omitzero"`
 	LastError     string    `json:"last_error,omitempty"`
 	NextAttemptAt time.Time `json:"next_attempt_at,omitzero"`

@@ -40,17 +40,19 @@ type Checkpoint struct {
 	Parked []Parked
 }
 
-// Parked is the entry of a dormant subscription that has no batch and no gaps.
+// Parked is the entry of a subscription that is not served for now, and has no batch and no gaps.
 type Parked struct {
 	Epoch, Offset int64
 	// Revision is the record that Trouble belongs to.
 	Revision int64
 	Trouble  *Trouble
+	// Stopped means that it is not dormant yet.
+	Stopped bool
 }
 
 // Entry returns the full form.
 func (p *Parked) Entry() Entry {
-	return Entry{Epoch: p.Epoch, Offset: p.Offset, Dormant: true, Revision: p.Revision, Trouble: p.Trouble}
+	return Entry{Epoch: p.Epoch, Offset: p.Offset, Dormant: !p.Stopped, Revision: p.Revision, Trouble: p.Trouble}
 }
 
 // FindParked searches a list that is in order.

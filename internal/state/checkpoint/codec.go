@@ -54,7 +54,7 @@ func (w *writer) parked(list []Parked) {
 	const justDormant = isDormant << 1 // as a signed varint
 	for i := range list {
 		p := &list[i]
-		if p.Trouble != nil {
+		if p.Trouble != nil || p.Stopped {
 			e := p.Entry()
 			w.entry(&e)
 			continue

@@ -22,8 +22,8 @@ func TestParkedEntriesAreStoredLikeAnyOther(t *testing.T) {
 			if random.IntN(4) == 0 {
 				e.Revision, e.Trouble = 7, &Trouble{Since: time.UnixMilli(5).UTC(), Error: "HTTP 410", Gone: true}
 			}
-			if whole.Entries = append(whole.Entries, e); e.Dormant {
-				split.Parked = append(split.Parked, Parked{Epoch: e.Epoch, Offset: e.Offset, Revision: e.Revision, Trouble: e.Trouble})
+			if whole.Entries = append(whole.Entries, e); random.IntN(3) > 0 {
+				split.Parked = append(split.Parked, Parked{Epoch: e.Epoch, Offset: e.Offset, Revision: e.Revision, Trouble: e.Trouble, Stopped: !e.Dormant})
 			} else {
 				split.Entries = append(split.Entries, e)
 			}

@@ -2,7 +2,7 @@
 
 package jsonscan
 
-import "golang.org/x/sys/cpu" //nolint:depguard // it only asks the CPU what it has
+import "golang.org/x/sys/cpu"
 
 var hasVectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPCLMULQDQ && cpu.X86.HasPOPCNT
 

@@ -64,7 +64,7 @@ func New(route *table.Route, policy *Policy, e checkpoint.Entry) Lane {
 		}
 	}
 	switch {
-	case e.Batch == nil && (e.Trouble == nil || !e.Dormant):
+	case e.Batch == nil && (e.Trouble == nil || route.Mode.Indexed() && !e.Dormant):
 	case e.Batch == nil:
 		// It had a batch when it was paused.
 		l.waitedSince = longAgo
@@ -141,9 +141,9 @@ func (l *Lane) Discardable(head *Cursor) bool {
 		(l.trouble == nil || (l.trouble.Failures == 0 && !l.trouble.Gone))
 }
 
-// Parkable reports whether the lane's Entry says all there is to it until the subscription wakes.
+// Parkable reports whether the lane's Entry says all there is to it until the subscription is served again.
 func (l *Lane) Parkable() bool {
-	return l.route.Mode == table.Dormant && l.from != checkpoint.Unstarted && len(l.batches) == 0 && l.waiting.empty() && len(l.gaps) == 0
+	return !l.route.Mode.Indexed() && l.from != checkpoint.Unstarted && len(l.batches) == 0 && l.waiting.empty() && len(l.gaps) == 0
 }
 
 // Withhold keeps the lane from starting any more requests.

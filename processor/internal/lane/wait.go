@@ -9,15 +9,14 @@ import (
 )
 
 // Wait says what the lane's oldest pending event waits for, and gives the batch that it is in, if any.
-// The reason is empty for a dormant lane, and stall.CatchUp for any that needs only to be read for.
+// The reason is empty for a dormant lane, stall.Unanswered for any that waits for a status, and
+// stall.CatchUp for any that needs only to be read for.
 func (l *Lane) Wait(now Time) (stall.Reason, *Batch) {
 	switch {
 	case l.route.Mode == table.Dormant:
 		return "", nil
 	case l.withheld:
 		return stall.Handover, nil
-	case l.route.Refusal() != nil:
-		return stall.SettingsDiffer, nil
 	case l.route.Mode != table.Sending || l.NeedsPause():
 		return stall.Unanswered, nil
 	case l.from == checkpoint.Unstarted:

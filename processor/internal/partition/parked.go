@@ -5,30 +5,35 @@ import (
 	"slices"
 
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/table"
+	"github.com/eep-stream/eep-stream/processor/internal/lane"
 )
 
-// parked holds the positions of the dormant subscriptions, which have no lane. Its list never changes
-// once it is made, so a snapshot can share it, and costs nothing for a subscription that stays dormant.
+// parked holds the positions of the dormant and stopped subscriptions that have no lane. Its list never changes
+// once it is made, so a snapshot can share it, and costs nothing for a subscription that stays parked.
 type parked struct {
 	list []checkpoint.Parked
 	// changes is what the next list will differ by. An offset of checkpoint.Unstarted stands for a removal.
 	changes map[int64]checkpoint.Parked
+	// stopped counts by offset those that still hold back the commit.
+	stopped map[int64]stoppedAt
 }
 
-func (m *Machine) park(epoch int64, e checkpoint.Entry) {
-	p := checkpoint.Parked{Epoch: epoch, Offset: e.Offset}
+type stoppedAt struct {
+	count int
+	// since is when Waits first found any there.
+	since lane.Time
+}
+
+// park takes the entry of a subscription that is in that mode.
+func (m *Machine) park(epoch int64, mode table.Mode, e checkpoint.Entry) {
+	p := checkpoint.Parked{Epoch: epoch, Offset: e.Offset, Stopped: mode == table.Stopped}
 	if e.Trouble != nil {
 		p.Revision, p.Trouble = e.Revision, e.Trouble
 	}
 	m.parked.change(p)
+	m.parked.countStopped(p, 1)
 	m.changed = true
-}
-
-func (ps *parked) change(p checkpoint.Parked) {
-	if ps.changes == nil {
-		ps.changes = make(map[int64]checkpoint.Parked)
-	}
-	ps.changes[p.Epoch] = p
 }
 
 // take removes a subscription that is parked, and returns its entry.
@@ -39,7 +44,30 @@ func (ps *parked) take(epoch int64) checkpoint.Entry {
 		p = ps.list[at]
 	}
 	ps.change(checkpoint.Parked{Epoch: epoch, Offset: checkpoint.Unstarted})
+	ps.countStopped(p, -1)
 	return p.Entry()
+}
+
+func (ps *parked) countStopped(p checkpoint.Parked, more int) {
+	if !p.Stopped {
+		return
+	}
+	if ps.stopped == nil {
+		ps.stopped = make(map[int64]stoppedAt)
+	}
+	at := ps.stopped[p.Offset]
+	if at.count += more; at.count == 0 {
+		delete(ps.stopped, p.Offset)
+	} else {
+		ps.stopped[p.Offset] = at
+	}
+}
+
+func (ps *parked) change(p checkpoint.Parked) {
+	if ps.changes == nil {
+		ps.changes = make(map[int64]checkpoint.Parked)
+	}
+	ps.changes[p.Epoch] = p
 }
 
 // sorted returns the list, which must not be changed.
@@ -61,6 +89,6 @@ func (ps *parked) sorted() []checkpoint.Parked {
 	if merged = append(merged, old...); len(merged) < cap(merged)/2 {
 		merged = append([]checkpoint.Parked(nil), merged...)
 	}
-	*ps = parked{list: merged}
+	ps.list, ps.changes = merged, nil
 	return merged
 }

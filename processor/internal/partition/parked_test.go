@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/eep-stream/eep-stream/internal/state/stall"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -19,7 +20,7 @@ func TestDormantSubscriptionsHaveNoLaneAndCostASnapshotNothing(t *testing.T) {
 	}
 	first := r.m.Snapshot().Checkpoint
 	r.produce("a")
-	if second := r.m.Snapshot().Checkpoint; r.m.HasLanes() || len(second.Parked) != 50 || &first.Parked[0] != &second.Parked[0] {
+	if second := r.m.Snapshot().Checkpoint; r.m.MayWait() || len(second.Parked) != 50 || &first.Parked[0] != &second.Parked[0] {
 		t.Fatalf("there are %d lanes and %d parked, or the list was copied", len(r.m.lanes), len(second.Parked))
 	}
 
@@ -30,5 +31,20 @@ func TestDormantSubscriptionsHaveNoLaneAndCostASnapshotNothing(t *testing.T) {
 	}
 	if now := r.m.Snapshot().Checkpoint.Parked; len(now) != 49 || !slices.Equal(first.Parked, kept) {
 		t.Errorf("%d are parked, or an earlier snapshot has changed", len(now))
+	}
+}
+
+func TestAStoppedSubscriptionHasNoLaneButHoldsTheCommit(t *testing.T) {
+	r := newRig(t, roomy)
+	r.subscribe("s", "a", "")
+	r.produce("b")
+	r.write("s", "a", `,"paused":true`)
+	r.produce("aa")
+	if r.expectCommit(1); len(r.m.lanes) > 0 || r.entry("s").Dormant || r.waits()["s"] != stall.Unanswered {
+		t.Fatalf("there are %d lanes, and the entry is %+v", len(r.m.lanes), r.entry("s"))
+	}
+	r.answer("s", state.Paused)
+	if r.expectCommit(3); r.entry("s").Offset != 1 || r.m.MayWait() {
+		t.Errorf("once it is paused, the entry is %+v", r.entry("s"))
 	}
 }

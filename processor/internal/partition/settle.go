@@ -50,7 +50,7 @@ func (m *Machine) settleLane(l *trackedLane, now lane.Time) {
 	}
 	switch {
 	case l.Parkable():
-		m.park(l.Route().Epoch, l.Entry())
+		m.park(l.Route().Epoch, l.Route().Mode, l.Entry())
 		fallthrough
 	case l.Discardable(&m.head.Cursor):
 		m.discard(l)

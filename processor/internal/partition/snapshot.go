@@ -29,6 +29,9 @@ func (m *Machine) Snapshot() Snapshot {
 	c.Parked = m.parked.sorted()
 	c.Entries = make([]checkpoint.Entry, 0, len(m.lanes))
 	commit := m.head.Next
+	for offset := range m.parked.stopped {
+		commit = min(commit, offset)
+	}
 	for _, l := range m.lanes {
 		// Nothing else would discard a lane that started ahead of the head.
 		if l.Discardable(&m.head.Cursor) {

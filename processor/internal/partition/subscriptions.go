@@ -31,7 +31,7 @@ func (m *Machine) follow(v table.View) {
 			}
 			if l != nil {
 				m.discard(l)
-			} else if before.Mode == table.Dormant {
+			} else if !before.Mode.Indexed() {
 				m.parked.take(before.Epoch)
 			}
 		}
@@ -51,14 +51,19 @@ func (m *Machine) confirms(before, after *table.Route) bool {
 
 func (m *Machine) update(before, after *table.Route) {
 	l := m.lanes[after.Epoch]
-	switch {
-	case l != nil:
-	case before.Mode == after.Mode && (after.Mode == table.Dormant || after.Mode == table.Sending):
-		return
-	case before.Mode == table.Dormant:
-		l = m.newLane(before, m.parked.take(after.Epoch))
-	default:
-		l = m.newLane(before, checkpoint.Entry{Offset: m.head.Next})
+	if l == nil {
+		if before.Mode == after.Mode {
+			return
+		}
+		e := checkpoint.Entry{Offset: m.head.Next}
+		if !before.Mode.Indexed() {
+			e = m.parked.take(after.Epoch)
+		}
+		if !after.Mode.Indexed() {
+			m.park(after.Epoch, after.Mode, e)
+			return
+		}
+		l = m.newLane(before, e)
 	}
 	l.Update(after)
 	l.ForgetShownGaps(m.cfg.Topic, m.base.Partition)
@@ -85,8 +90,8 @@ func (m *Machine) admit(route *table.Route, e checkpoint.Entry) {
 	if route.Mode == table.Sending && m.implied(e) {
 		return
 	}
-	if route.Mode == table.Dormant && e.Offset != checkpoint.Unstarted && len(e.Gaps) == 0 {
-		m.park(route.Epoch, e)
+	if !route.Mode.Indexed() && e.Offset != checkpoint.Unstarted && len(e.Gaps) == 0 {
+		m.park(route.Epoch, route.Mode, e)
 		return
 	}
 	l := m.newLane(route, e)

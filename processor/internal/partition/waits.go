@@ -31,13 +31,14 @@ func (m *Machine) WorksOffBacklog() bool {
 	return head.refused == stall.BufferFull && head.full && head.workingOff
 }
 
-// HasLanes reports whether Waits has anything to look at.
-func (m *Machine) HasLanes() bool { return len(m.lanes) > 0 }
+// MayWait reports whether Waits has anything to look at.
+func (m *Machine) MayWait() bool { return len(m.lanes)+len(m.parked.stopped) > 0 }
 
 // Waits visits, in no order, the lanes that have been found at one position for at least that long.
 // It must be called regularly. A lane that waits only for the head reader is left out.
 func (m *Machine) Waits(now time.Time, atLeast time.Duration, visit func(Wait)) {
 	at := lane.At(now)
+	m.parkedWaits(at, atLeast, visit)
 	for _, l := range m.lanes {
 		w := m.waitOf(l, at)
 		if position := l.Position(); l.standsSince == 0 || position != l.standsAt || w.Reason == "" {
@@ -57,37 +58,71 @@ func (m *Machine) Waits(now time.Time, atLeast time.Duration, visit func(Wait)) 
 	}
 }
 
+func (m *Machine) parkedWaits(now lane.Time, atLeast time.Duration, visit func(Wait)) {
+	anyLong := false
+	for offset, at := range m.parked.stopped {
+		at.since = at.since.Sooner(now)
+		m.parked.stopped[offset], anyLong = at, anyLong || now >= at.since.Add(atLeast)
+	}
+	if !anyLong {
+		return
+	}
+	for _, p := range m.parked.sorted() {
+		if !p.Stopped {
+			continue
+		}
+		since := m.parked.stopped[p.Offset].since
+		if now < since.Add(atLeast) {
+			continue
+		}
+		var w Wait
+		m.table.Read(func(v table.View) {
+			// The table may be ahead of the machine.
+			if route := v.Route(p.Epoch); route != nil && route.Mode == table.Stopped {
+				w = m.waitForStatus(v, route)
+			}
+		})
+		if w.Since = since.Time(); w.Reason != "" {
+			visit(w)
+		}
+	}
+}
+
 func (m *Machine) waitOf(l *trackedLane, now lane.Time) Wait {
 	reason, b := l.Wait(now)
 	w := Wait{Subscription: l.Route().ID, Reason: reason}
 	if b != nil && b.Opened() != 0 {
 		w.Token = b.Token
 	}
-	switch reason {
-	case stall.SettingsDiffer:
-		w.Detail = l.Route().Refusal().Error()
-	case stall.EndpointFailing:
+	switch {
+	case reason == stall.EndpointFailing:
 		w.Detail = l.LastError()
-	case stall.Unanswered:
-		m.table.Read(func(v table.View) {
-			switch e := v.Entry(w.Subscription); {
-			case e == nil || !e.Answered():
-			case e.Record.Offset < e.Status.Revision:
-				w.Reason = stall.TableBehind
-			case e.Status.Status.Status == state.PendingVerification:
-				w.Reason, w.Detail = stall.Challenge, e.Status.LastError
-			case e.Status.Status.Status == state.Active && e.Status.FailureCount >= m.cfg.Policy.PauseAfter:
-				w.Reason, w.Detail = stall.SettingsDiffer, "it has failed often enough for this processor's --pause-after-failures, but not for the registrar's"
-			}
-		})
-	case stall.CatchUp:
-		switch l.listed {
-		case &m.head:
-			w.Reason = ""
-		case nil:
-		default:
-			w.Reason = cmp.Or(m.buffer.catchUp.refused, stall.CatchUp)
-		}
+	case reason == stall.Unanswered:
+		m.table.Read(func(v table.View) { w = m.waitForStatus(v, l.Route()) })
+	case reason != stall.CatchUp || l.listed == nil:
+	case l.listed == &m.head:
+		w.Reason = ""
+	default:
+		w.Reason = cmp.Or(m.buffer.catchUp.refused, stall.CatchUp)
+	}
+	return w
+}
+
+// waitForStatus says why no status lets the subscription go on.
+func (m *Machine) waitForStatus(v table.View, route *table.Route) Wait {
+	w := Wait{Subscription: route.ID, Reason: stall.Unanswered}
+	if refusal := route.Refusal(); refusal != nil {
+		w.Reason, w.Detail = stall.SettingsDiffer, refusal.Error()
+		return w
+	}
+	switch e := v.Entry(route.ID); {
+	case e == nil || !e.Answered():
+	case e.Record.Offset < e.Status.Revision:
+		w.Reason = stall.TableBehind
+	case e.Status.Status.Status == state.PendingVerification:
+		w.Reason, w.Detail = stall.Challenge, e.Status.LastError
+	case e.Status.Status.Status == state.Active && e.Status.FailureCount >= m.cfg.Policy.PauseAfter:
+		w.Reason, w.Detail = stall.SettingsDiffer, "it has failed often enough for this processor's --pause-after-failures, but not for the registrar's"
 	}
 	return w
 }
