@@ -130,12 +130,13 @@ func (s *Service) writeWaiting(ctx context.Context, wait time.Duration, drafts [
 	if len(drafts) == 0 {
 		return nil
 	}
-	records := make([]*kgo.Record, len(drafts))
+	records := make([]kgo.Record, len(drafts))
 	for i, d := range drafts {
-		records[i] = &kgo.Record{Topic: s.names.Subscriptions, Key: []byte(d.id), Value: d.value}
+		records[i] = kgo.Record{Topic: s.names.Subscriptions, Key: []byte(d.id), Value: d.value}
 	}
-	if err := logio.Produce(ctx, s.store.Client(), records...); err != nil {
+	last, err := s.store.Write(ctx, records...)
+	if err != nil {
 		return kafkaconn.Explain(err, "writing to topic "+s.names.Subscriptions)
 	}
-	return s.awaitRecords(ctx, records[len(records)-1].Offset+1, wait, true)
+	return s.awaitRecords(ctx, last+1, wait, true)
 }

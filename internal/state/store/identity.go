@@ -180,9 +180,9 @@ func (s *Store) writeRecord(ctx context.Context, key []byte, encode func() ([]by
 	if err != nil {
 		return err
 	}
-	offset, err := logio.Write(ctx, s.client, &kgo.Record{Topic: s.Names.Checkpoints, Key: key, Value: value})
+	offset, err := s.Write(ctx, kgo.Record{Topic: s.Names.Checkpoints, Key: key, Value: value})
 	if err != nil {
-		return err
+		return fmt.Errorf("writing to topic %s: %w", s.Names.Checkpoints, err)
 	}
 	return s.Checkpoints.await(ctx, offset+1)
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
 const (
@@ -92,10 +91,10 @@ func (s *Store) WithLock(ctx context.Context, name string, work func(context.Con
 func (s *Store) acquire(ctx context.Context, name string) (release func(), err error) {
 	s.follow(&s.followCheckpoints, s.readCheckpoints)
 	key := lockPrefix + name + "/" + rand.Text()
-	mine := &kgo.Record{Topic: s.Names.Checkpoints, Key: []byte(key), Value: []byte(claimValue)}
 	release = func() { s.withdrawClaim(context.WithoutCancel(ctx), key) }
-	if err = logio.Produce(ctx, s.client, mine); err == nil {
-		err = s.awaitTurn(ctx, name, key, mine.Offset)
+	offset, err := s.Write(ctx, kgo.Record{Topic: s.Names.Checkpoints, Key: []byte(key), Value: []byte(claimValue)})
+	if err == nil {
+		err = s.awaitTurn(ctx, name, key, offset)
 	}
 	if err != nil {
 		release()
@@ -127,5 +126,5 @@ func (s *Store) withdrawClaim(ctx context.Context, key string) {
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	// A claim that stays counts as abandoned in time.
-	_ = logio.Produce(ctx, s.client, &kgo.Record{Topic: s.Names.Checkpoints, Key: []byte(key)})
+	_, _ = s.Write(ctx, kgo.Record{Topic: s.Names.Checkpoints, Key: []byte(key)})
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/request"
 )
 
@@ -80,7 +79,8 @@ func (s *Store) PutRequest(ctx context.Context, r request.Request) error {
 	if err != nil {
 		return kafkaconn.Final(err)
 	}
-	return logio.Produce(ctx, s.client, &kgo.Record{Topic: s.Names.Checkpoints, Key: r.Key(), Value: value})
+	_, err = s.Write(ctx, kgo.Record{Topic: s.Names.Checkpoints, Key: r.Key(), Value: value})
+	return err
 }
 
 // EndRequest writes the request's tombstone with the results in a header, so that one record both
@@ -91,5 +91,6 @@ func (s *Store) EndRequest(ctx context.Context, r request.Request) error {
 		return kafkaconn.Final(err)
 	}
 	headers := []kgo.RecordHeader{{Key: request.FinalHeader, Value: value}}
-	return logio.Produce(ctx, s.client, &kgo.Record{Topic: s.Names.Checkpoints, Key: r.Key(), Headers: headers})
+	_, err = s.Write(ctx, kgo.Record{Topic: s.Names.Checkpoints, Key: r.Key(), Headers: headers})
+	return err
 }
