@@ -291,6 +291,7 @@ components:
               last_offset: {type: integer, format: int64}
         lag: {type: integer, format: int64, description: "Records after the position, whether or not they match. Only getSubscription returns it."}
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}
+        missing_topics: {type: array, items: {type: string}, description: "The events topics that are served but have been deleted. The lag leaves them out."}
 
     Subscribed:
       allOf:

@@ -108,6 +108,9 @@ func printDiagnosis(out io.Writer, d manage.Diagnosis) error {
 	if err := lags.flush(); err != nil {
 		return err
 	}
+	if missing := d.ExplainMissing(); missing != "" {
+		fmt.Fprintf(out, "\n%s\n", printable(missing))
+	}
 	_, err := fmt.Fprintf(out, "\n%s\n", printable(d.Explanation))
 	return err
 }

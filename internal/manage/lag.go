@@ -2,6 +2,11 @@ package manage
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
@@ -13,6 +18,20 @@ import (
 type Lag struct {
 	Records    int64          `json:"lag"`
 	Partitions []PartitionLag `json:"partitions"`
+	// MissingTopics lists the served events topics that do not exist.
+	MissingTopics []string `json:"missing_topics,omitempty"`
+}
+
+// ExplainMissing says what to do about the missing topics. It is empty if there are none.
+func (l *Lag) ExplainMissing() string {
+	if len(l.MissingTopics) == 0 {
+		return ""
+	}
+	var words strings.Builder
+	for _, topic := range l.MissingTopics {
+		fmt.Fprintf(&words, "Events topic %s does not exist. ", topic)
+	}
+	return words.String() + "Stop the processors, make it again or leave it out of --events-topic, and run `eep-stream topics adopt`."
 }
 
 // PartitionLag has no Position and no Records until the subscription has started on the partition.
@@ -48,6 +67,10 @@ func (c Caller) viewWithLag(ctx context.Context, s stored) (View, error) {
 
 func (c Caller) addLag(ctx context.Context, total *Lag, s stored, topic checkpoint.ServedTopic) error {
 	ends, err := logio.Ends(ctx, c.store.Client(), topic.Name)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		total.MissingTopics = append(total.MissingTopics, topic.Name)
+		return nil
+	}
 	if err != nil {
 		return err
 	}
