@@ -67,6 +67,12 @@ func (c Caller) PlanDelete(ctx context.Context, ids []string, ignoreMissing bool
 }
 
 func (c Caller) planPatch(ctx context.Context, ids []string, action string, patch fields, needed func(stored) bool) ([]Change, error) {
+	if err := c.requireAdmin(); err != nil {
+		return nil, err
+	}
+	if err := c.awaitWritable(ctx); err != nil {
+		return nil, err
+	}
 	return c.plan(ctx, asSet(ids), func(change *Change, s stored, missing error) error {
 		if missing != nil || !needed(s) {
 			return missing
