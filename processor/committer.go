@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/internal/kafka/joint"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
@@ -161,9 +161,8 @@ func (c *committer) saveCheckpoint(ctx context.Context, s partition.Snapshot) er
 	if c.overwritten.Swap(false) || !bytes.Equal(value, c.written) || decoding != c.decoding {
 		// A write that is given up may still land, so what was written before no longer counts.
 		c.written = nil
-		record := c.w.p.checkpointRecord(s.Checkpoint, value)
-		c.progress.try("writing to topic " + record.Topic)
-		offset, err := logio.Write(ctx, c.w.p.client, record)
+		c.progress.try("writing to topic " + c.w.p.names.Checkpoints)
+		offset, err := c.w.p.writeCheckpoint(ctx, s.Checkpoint, value)
 		if err != nil {
 			return err
 		}
@@ -173,13 +172,17 @@ func (c *committer) saveCheckpoint(ctx context.Context, s partition.Snapshot) er
 	return nil
 }
 
-// checkpointRecord returns the record of a checkpoint whose encoding is value.
-func (p *Processor) checkpointRecord(c *checkpoint.Checkpoint, value []byte) *kgo.Record {
-	record := &kgo.Record{Topic: p.names.Checkpoints, Key: c.Key(), Value: value}
+// writeCheckpoint writes a checkpoint whose encoding is value, and returns the record's offset.
+func (p *Processor) writeCheckpoint(ctx context.Context, c *checkpoint.Checkpoint, value []byte) (int64, error) {
+	record := kgo.Record{Topic: p.names.Checkpoints, Key: c.Key(), Value: value}
 	if c.Decoding != (checkpoint.Decoding{}) {
 		record.Headers = []kgo.RecordHeader{{Key: checkpoint.DecodingHeader, Value: c.Decoding.Encode()}}
 	}
-	return record
+	offset, err := joint.Write(ctx, p.client, record)
+	if err != nil {
+		return 0, fmt.Errorf("writing to topic %s: %w", record.Topic, err)
+	}
+	return offset, nil
 }
 
 func (c *committer) saveOffset(ctx context.Context, s partition.Snapshot) error {

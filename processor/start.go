@@ -82,7 +82,7 @@ func (p *Processor) repairCheckpoints(ctx context.Context) (err error) {
 			"events_topic", cmp.Or(c.AddedTopic, p.identity.EventsTopic), "partition", c.Partition)
 		c.ForgetFrom(p.statusEndAtStart)
 		err = p.ask(ctx, "repairing a checkpoint", func(ctx context.Context) error {
-			_, err := logio.Write(ctx, p.client, p.checkpointRecord(c, c.Encode()))
+			_, err := p.writeCheckpoint(ctx, c, c.Encode())
 			return err
 		})
 		if err != nil {

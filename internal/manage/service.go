@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/internal/kafka/joint"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
@@ -134,7 +135,7 @@ func (s *Service) writeWaiting(ctx context.Context, wait time.Duration, drafts [
 	for i, d := range drafts {
 		records[i] = kgo.Record{Topic: s.names.Subscriptions, Key: []byte(d.id), Value: d.value}
 	}
-	last, err := s.store.Write(ctx, records...)
+	last, err := joint.Write(ctx, s.store.Client(), records...)
 	if err != nil {
 		return kafkaconn.Explain(err, "writing to topic "+s.names.Subscriptions)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/internal/kafka/joint"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 )
@@ -180,7 +181,7 @@ func (s *Store) writeRecord(ctx context.Context, key []byte, encode func() ([]by
 	if err != nil {
 		return err
 	}
-	offset, err := s.Write(ctx, kgo.Record{Topic: s.Names.Checkpoints, Key: key, Value: value})
+	offset, err := joint.Write(ctx, s.client, kgo.Record{Topic: s.Names.Checkpoints, Key: key, Value: value})
 	if err != nil {
 		return fmt.Errorf("writing to topic %s: %w", s.Names.Checkpoints, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/kafka/joint"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 )
 
@@ -92,7 +93,7 @@ func (s *Store) acquire(ctx context.Context, name string) (release func(), err e
 	s.follow(&s.followCheckpoints, s.readCheckpoints)
 	key := lockPrefix + name + "/" + rand.Text()
 	release = func() { s.withdrawClaim(context.WithoutCancel(ctx), key) }
-	offset, err := s.Write(ctx, kgo.Record{Topic: s.Names.Checkpoints, Key: []byte(key), Value: []byte(claimValue)})
+	offset, err := joint.Write(ctx, s.client, kgo.Record{Topic: s.Names.Checkpoints, Key: []byte(key), Value: []byte(claimValue)})
 	if err == nil {
 		err = s.awaitTurn(ctx, name, key, offset)
 	}
@@ -126,5 +127,5 @@ func (s *Store) withdrawClaim(ctx context.Context, key string) {
 	ctx, cancel := context.WithTimeout(ctx, releaseTimeout)
 	defer cancel()
 	// A claim that stays counts as abandoned in time.
-	_, _ = s.Write(ctx, kgo.Record{Topic: s.Names.Checkpoints, Key: []byte(key)})
+	_, _ = joint.Write(ctx, s.client, kgo.Record{Topic: s.Names.Checkpoints, Key: []byte(key)})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/kafka/joint"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/state/request"
 )
@@ -79,7 +80,7 @@ func (s *Store) PutRequest(ctx context.Context, r request.Request) error {
 	if err != nil {
 		return kafkaconn.Final(err)
 	}
-	_, err = s.Write(ctx, kgo.Record{Topic: s.Names.Checkpoints, Key: r.Key(), Value: value})
+	_, err = joint.Write(ctx, s.client, kgo.Record{Topic: s.Names.Checkpoints, Key: r.Key(), Value: value})
 	return err
 }
 
@@ -91,6 +92,6 @@ func (s *Store) EndRequest(ctx context.Context, r request.Request) error {
 		return kafkaconn.Final(err)
 	}
 	headers := []kgo.RecordHeader{{Key: request.FinalHeader, Value: value}}
-	_, err = s.Write(ctx, kgo.Record{Topic: s.Names.Checkpoints, Key: r.Key(), Headers: headers})
+	_, err = joint.Write(ctx, s.client, kgo.Record{Topic: s.Names.Checkpoints, Key: r.Key(), Headers: headers})
 	return err
 }

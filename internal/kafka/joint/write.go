@@ -1,4 +1,4 @@
-package store
+package joint
 
 import (
 	"context"
@@ -10,16 +10,16 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
-// Write writes the records in order, and returns the offset of the last. A record may be written twice,
-// and after an error may still have been written.
-func (s *Store) Write(ctx context.Context, records ...kgo.Record) (int64, error) {
+// Write writes the records in order through a client that others use too, and returns the offset of the last.
+// A record may be written twice, and after an error may still have been written.
+func Write(ctx context.Context, cl *kgo.Client, records ...kgo.Record) (int64, error) {
 	for {
 		// The client may keep a record after an error, so each try has its own.
 		tried := make([]*kgo.Record, len(records))
 		for i, r := range records {
 			tried[i] = &r
 		}
-		err := logio.Produce(ctx, s.client, tried...)
+		err := logio.Produce(ctx, cl, tried...)
 		if err == nil {
 			return tried[len(tried)-1].Offset, nil
 		}
