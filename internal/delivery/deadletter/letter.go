@@ -14,6 +14,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
 // These headers follow the original's. The code comes first, and so marks where they start.
@@ -33,7 +34,7 @@ const maxReasonBytes = 1024
 // Stored is a letter as read back from the topic. Its Record has the original's place and headers.
 type Stored struct {
 	outbound.DeadLetter
-	// Truncated says that the original was too large for the topic and was cut.
+	// Truncated says that the original was too large for the topic, or to be held, and was cut.
 	Truncated bool
 }
 
@@ -59,6 +60,7 @@ func Parse(r *event.Record) (Stored, error) {
 	}
 	original.Headers = append(original.Headers, r.Headers[:start]...)
 	_, truncated := added[headerTruncated]
+	truncated = truncated || slices.ContainsFunc(original.Headers, func(h event.Header) bool { return h.Key == logio.CutHeader })
 	return Stored{
 		DeadLetter: outbound.DeadLetter{Record: original, Code: added[headerCode], Reason: added[headerReason], Subscription: added[headerSubscription]},
 		Truncated:  truncated,

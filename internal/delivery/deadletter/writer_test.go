@@ -21,6 +21,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
 const topic = "dead-letters"
@@ -263,4 +264,12 @@ func parse(r *kgo.Record) (Stored, error) {
 		read.Headers = append(read.Headers, event.Header(h))
 	}
 	return Parse(read)
+}
+
+func TestALetterWhoseValueWasCutInReadingCountsAsCut(t *testing.T) {
+	letter := sampleLetter()
+	letter.Record.Headers = append(letter.Record.Headers, event.Header{Key: logio.CutHeader, Value: []byte("90000000")})
+	if got, err := parse(recordOf(letter)); err != nil || !got.Truncated {
+		t.Errorf("got %+v, %v", got, err)
+	}
 }
