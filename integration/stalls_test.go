@@ -180,6 +180,14 @@ func TestWhatKafkaRefusesIsAStall(t *testing.T) {
 	}
 }
 
+func TestShowNamesAPartitionWithoutALeader(t *testing.T) {
+	d := deployOnOwnFake(t, 1)
+	p := d.start()
+	s := d.subscribe("a", nil)
+	d.broker.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch, kmsg.ListOffsets}, Topic: d.events, Err: kerr.LeaderNotAvailable, Count: -1})
+	s.awaitStall(p, stall.Fetching, "LEADER_NOT_AVAILABLE")
+}
+
 func TestAnEndpointThatDoesNotAnswerIsNamed(t *testing.T) {
 	d := deploy(t, 1)
 	p := d.start()

@@ -97,19 +97,16 @@ func printDiagnosis(out io.Writer, d manage.Diagnosis) error {
 	}
 
 	fmt.Fprintln(out)
-	lags := newTextTable(out, "TOPIC", "PARTITION", "POSITION", "END", "LAG")
+	lags := newTextTable(out, "PARTITION", "POSITION", "END", "LAG", "TOPIC")
 	for _, l := range d.Partitions {
 		position, behind := "not started", ""
 		if l.Position != nil {
 			position, behind = strconv.FormatInt(*l.Position, 10), strconv.FormatInt(*l.Records, 10)
 		}
-		lags.row(l.Topic, strconv.Itoa(int(l.Partition)), position, strconv.FormatInt(l.End, 10), behind)
+		lags.row(strconv.Itoa(int(l.Partition)), position, strconv.FormatInt(l.End, 10), behind, l.Topic)
 	}
 	if err := lags.flush(); err != nil {
 		return err
-	}
-	if missing := d.ExplainMissing(); missing != "" {
-		fmt.Fprintf(out, "\n%s\n", printable(missing))
 	}
 	_, err := fmt.Fprintf(out, "\n%s\n", printable(d.Explanation))
 	return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
 	"github.com/eep-stream/eep-stream/internal/text/plural"
@@ -28,6 +29,9 @@ type Diagnosis struct {
 	// Stalls has what the processors report of it, oldest first.
 	Stalls      []Stall `json:"stalls,omitempty"`
 	Explanation string  `json:"diagnosis"`
+
+	// lagErr is why Lag is empty, or nil.
+	lagErr error
 }
 
 // Diagnose finds out what keeps events from a subscriber.
@@ -36,7 +40,11 @@ func (c Caller) Diagnose(ctx context.Context, id string) (d Diagnosis, err error
 	if err != nil {
 		return d, err
 	}
-	if d.View, err = c.viewWithLag(ctx, s); err != nil {
+	// A partition without a leader is just what a diagnosis is for.
+	if d.View, err = c.viewWithLag(ctx, s); kerr.IsRetriable(err) {
+		d.View, d.lagErr = s.view(), err
+		d.Lag = &Lag{Partitions: []PartitionLag{}}
+	} else if err != nil {
 		return d, err
 	}
 	d.Processors = c.countProcessors(ctx)
@@ -68,7 +76,12 @@ func (s *Service) countProcessors(ctx context.Context) *int {
 func (d Diagnosis) explain() string {
 	const noProcessor = "No processor is running, so nothing is delivered: start `eep-stream run`."
 	obstacle, stalled := d.obstacle(), d.explainStalls()
+	if d.lagErr != nil {
+		stalled = strings.TrimSpace(fmt.Sprintf("%s Its lag is unknown (%v): check the leaders of the events topics.", stalled, d.lagErr))
+	}
 	switch stopped := d.Processors != nil && *d.Processors == 0; {
+	case len(d.MissingTopics) > 0:
+		return d.explainMissing()
 	case stopped && obstacle != "" && d.Answered:
 		return noProcessor + " " + obstacle
 	case stopped:

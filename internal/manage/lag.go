@@ -22,8 +22,8 @@ type Lag struct {
 	MissingTopics []string `json:"missing_topics,omitempty"`
 }
 
-// ExplainMissing says what to do about the missing topics. It is empty if there are none.
-func (l *Lag) ExplainMissing() string {
+// explainMissing says what to do about the missing topics. It is empty if there are none.
+func (l *Lag) explainMissing() string {
 	if len(l.MissingTopics) == 0 {
 		return ""
 	}

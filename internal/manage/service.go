@@ -112,11 +112,16 @@ func (c Caller) findAll(ctx context.Context, keep func(stored) bool) ([]stored, 
 		return nil, err
 	}
 	var kept []stored
-	c.store.Table.Each(func(e table.Entry) {
+	visit := func(e table.Entry) {
 		if s := (stored{e}); e.Record != nil && c.grants.sees(s) && keep(s) {
 			kept = append(kept, s)
 		}
-	})
+	}
+	if c.grants.admin {
+		c.store.Table.Each(visit)
+	} else {
+		c.store.Table.EachOwnedBy(c.grants.owner, visit)
+	}
 	slices.SortFunc(kept, func(a, b stored) int { return strings.Compare(a.ID, b.ID) })
 	return kept, nil
 }

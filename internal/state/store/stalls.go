@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/joint"
 	"github.com/eep-stream/eep-stream/internal/state/stall"
 )
 
@@ -47,6 +47,6 @@ func (s *Store) PutStallReport(ctx context.Context, r stall.Report) error {
 	if err != nil {
 		return err
 	}
-	_, err = logio.Write(ctx, s.client, &kgo.Record{Topic: s.Names.Checkpoints, Key: r.Key(), Value: value})
+	_, err = joint.Write(ctx, s.client, kgo.Record{Topic: s.Names.Checkpoints, Key: r.Key(), Value: value})
 	return err
 }
