@@ -48,6 +48,26 @@ func TestANotedRecordStopsItsOwnSubscriptionUntilItIsApplied(t *testing.T) {
 	r.expect(Sending, "b")
 }
 
+// A test or a redrive gives up on a subscription that is answered and not sending, and waits for one that is not answered.
+func TestASubscriptionThatANotedRecordStoppedIsNotAnswered(t *testing.T) {
+	for _, phase := range []state.Phase{state.Active, state.PendingVerification} {
+		r := newRig(t, &Validator{})
+		answered := func() bool {
+			e, _ := r.Get("s")
+			return e.Answered()
+		}
+		r.answer("s", phase, r.write("s", subscription("a", "")))
+		revision, apply := r.note(subscription("b", ""))
+		if answered() {
+			t.Errorf("%s: the status of the record before counts as the answer", phase)
+		}
+		apply()
+		if r.answer("s", phase, revision); !answered() {
+			t.Errorf("%s: its own status does not count as the answer", phase)
+		}
+	}
+}
+
 func TestANewKeyIsNotServedByARecordOlderThanANotedOne(t *testing.T) {
 	r := newRig(t, &Validator{})
 	first, applyFirst := r.note(subscription("a", ""))

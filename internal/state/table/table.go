@@ -29,9 +29,10 @@ type Entry struct {
 	cleared bool
 }
 
-// Answered reports whether the key has a record, and Status answers it.
+// Answered reports whether the key has a record, and Status answers it and any noted record that has stopped the route.
 func (e Entry) Answered() bool {
-	return e.Record != nil && e.Status != nil && e.Status.Revision >= e.Record.Offset
+	return e.Record != nil && e.Status != nil && e.Status.Revision >= e.Record.Offset &&
+		(e.route == nil || e.Status.Revision >= e.route.Revision)
 }
 
 // Route is nil until the subscription has a start, and in a table without a validator.
