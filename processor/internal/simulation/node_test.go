@@ -3,8 +3,10 @@ package simulation
 import (
 	"errors"
 	"net/netip"
+	"slices"
 	"time"
 
+	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
 	"github.com/eep-stream/eep-stream/internal/delivery/retry"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
@@ -48,6 +50,13 @@ type node struct {
 	table                     *table.Table
 	subscriptionsAt, statusAt int64
 	stalledUntil              time.Time
+	// backlog has in order what the table has only noted, as the store's has in a flood.
+	backlog []parcel
+}
+
+type parcel struct {
+	records []event.Record
+	end     int64
 }
 
 func newNode(w *world) *node {
@@ -71,11 +80,17 @@ func (n *node) follow() {
 	if n.w.chance(0.5) {
 		n.readSubscriptions(1 + n.w.rand.IntN(4))
 	}
+	if len(n.backlog) > 0 && n.w.chance(0.15) {
+		n.parseParcel()
+	}
 }
 
 func (n *node) readToEnd() {
 	n.readStatuses()
 	n.readSubscriptions(len(n.w.kafka.subscriptions.records))
+	for len(n.backlog) > 0 {
+		n.parseParcel()
+	}
 }
 
 func (n *node) readStatuses() {
@@ -102,10 +117,33 @@ func (n *node) readSubscriptions(most int) {
 	if len(records) > most {
 		records, n.subscriptionsAt, seenAtEnd = records[:most], records[most].Offset, time.Time{}
 	}
-	if len(records) > 0 {
+	if len(n.backlog) == 0 && (len(records) == 0 || !n.loaded() || n.w.chance(0.6)) {
 		n.table.ApplyRecords(records, n.w.now)
+		n.table.SubscriptionsApplied(n.subscriptionsAt, seenAtEnd)
+		return
 	}
-	n.table.SubscriptionsApplied(n.subscriptionsAt, seenAtEnd)
+	if len(records) > 0 {
+		n.w.note("noted", "records %d to %d", records[0].Offset, n.subscriptionsAt-1)
+		n.table.NoteRecords(records)
+		n.backlog = append(n.backlog, parcel{records: slices.Clone(records)})
+	}
+	n.backlog[len(n.backlog)-1].end = n.subscriptionsAt
+	n.table.SubscriptionsNoted(seenAtEnd)
+}
+
+func (n *node) loaded() (loaded bool) {
+	n.table.Read(func(v table.View) {
+		subscriptions, _ := v.SeenAtEnd()
+		loaded = !subscriptions.IsZero()
+	})
+	return loaded
+}
+
+func (n *node) parseParcel() {
+	p := n.backlog[0]
+	n.backlog = n.backlog[1:]
+	n.table.ApplyRecords(p.records, n.w.now)
+	n.table.SubscriptionsApplied(p.end, time.Time{})
 }
 
 // office drives a registrar as the processor's loop does.
