@@ -147,9 +147,10 @@ func (c *Cursor) Finish() {
 	})
 }
 
-// InTheWay reports whether another partition waits for a kind of memory that this cursor holds.
+// InTheWay reports whether a partition waits for a kind of memory that this cursor holds or has asked for.
+// What the Decoder has asked for may be given to it at any time, which it learns only in its next call.
 func (c *Cursor) InTheWay() bool {
-	return (c.taken != nil && c.f.short.Load()) || (c.Decoder.contents.claim.known > 0 && c.f.decoding.short.Load())
+	return (c.taken != nil && c.f.short.Load()) || (c.Decoder.contents.claim.open && c.f.decoding.short.Load())
 }
 
 // Yield gives up all that the cursor holds. It fetches again, from that point if it follows,
