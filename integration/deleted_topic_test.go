@@ -9,7 +9,7 @@ func TestADeletedTopicHoldsUpNoOther(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			d := deploy(t, 1)
-			kept, deleted := d, d.otherEvents("b", 1)
+			kept, deleted := d, d.otherEvents(1)
 			topics := eventsTopics(kept, deleted)
 			if first {
 				kept, deleted = deleted, kept

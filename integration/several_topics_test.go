@@ -17,10 +17,10 @@ import (
 
 // otherEvents creates another events topic, and returns the deployment with that in place of its own,
 // for the helpers that work on Kafka. The topic keeps its producers' timestamps.
-func (d *deployment) otherEvents(name string, partitions int32) *deployment {
+func (d *deployment) otherEvents(partitions int32) *deployment {
 	d.t.Helper()
 	other := *d
-	other.events, other.partitions = d.topic(name), partitions
+	other.events, other.partitions = d.topic("b"), partitions
 	other.createTopic(other.events, partitions, map[string]string{"retention.ms": "-1"})
 	return &other
 }
@@ -51,7 +51,7 @@ func backdated(records []*kgo.Record) []*kgo.Record {
 
 func TestTwoTopicsAreServedAlikeAndNamed(t *testing.T) {
 	d := deploy(t, 1, "--wrap-events=true", "--retry-schedule=10ms")
-	b := d.otherEvents("b", 2)
+	b := d.otherEvents(2)
 	p := d.start(eventsTopics(d, b))
 	s := d.subscribe("all", deadLettering)
 	plain := func(partition int32) []*kgo.Record {
@@ -102,7 +102,7 @@ func TestATopicIsAddedByARollingRestart(t *testing.T) {
 	old := d.start()
 	s, paused := d.subscribe("before", fields{"start_from": "earliest"}), d.newSubscriber("paused", fields{"paused": true})
 	paused.update(nil, state.Paused)
-	b := d.otherEvents("b", 1)
+	b := d.otherEvents(1)
 	history := b.produce(backdated(series("history", 3))...)
 
 	// The old member keeps the first topic's only partition, and so stays the registrar.
@@ -145,7 +145,7 @@ func TestAdoptingOneTopicMovesNoPositionInTheOther(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			d := deploy(t, 1)
-			kept, changed := d, d.otherEvents("b", 1)
+			kept, changed := d, d.otherEvents(1)
 			topics := eventsTopics(kept, changed)
 			if c.first {
 				kept, changed = changed, kept

@@ -53,7 +53,7 @@ func TestTopicsThatGainIDsAreTheSameTopics(t *testing.T) {
 	t.Cleanup(broker.Close)
 	d := deployOn(t, broker)
 	d.createEvents(1)
-	b := d.otherEvents("b", 1)
+	b := d.otherEvents(1)
 	d.flags = []string{eventsTopics(d, b)}
 	d.applyTopics()
 	topics, err := d.admin.ListTopics(d.context())

@@ -175,8 +175,9 @@ func (c *committer) saveCheckpoint(ctx context.Context, s partition.Snapshot) er
 // writeCheckpoint writes a checkpoint whose encoding is value, and returns the record's offset.
 func (p *Processor) writeCheckpoint(ctx context.Context, c *checkpoint.Checkpoint, value []byte) (int64, error) {
 	record := kgo.Record{Topic: p.names.Checkpoints, Key: c.Key(), Value: value}
+	record.Headers = []kgo.RecordHeader{{Key: checkpoint.ReportsHeader, Value: c.ReportsDigest()}}
 	if c.Decoding != (checkpoint.Decoding{}) {
-		record.Headers = []kgo.RecordHeader{{Key: checkpoint.DecodingHeader, Value: c.Decoding.Encode()}}
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: checkpoint.DecodingHeader, Value: c.Decoding.Encode()})
 	}
 	offset, err := joint.Write(ctx, p.client, record)
 	if err != nil {

@@ -55,6 +55,8 @@ type term struct {
 	registrar *registrar.Registrar
 	// observed is how far the checkpoints have been shown to the registrar.
 	observed int64
+	// digests has that of the reports last shown of each partition.
+	digests map[checkpoint.Place]string
 
 	challenges *challenges
 }
@@ -62,7 +64,7 @@ type term struct {
 func (p *Processor) registrarTerm(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	p.registering.try("taking over the registrar's transactional id")
-	t := &term{p: p, challenges: startChallenges(ctx, p.webhooks)}
+	t := &term{p: p, digests: make(map[checkpoint.Place]string), challenges: startChallenges(ctx, p.webhooks)}
 	defer t.challenges.tasks.Wait()
 	defer cancel()
 
@@ -160,7 +162,12 @@ func (t *term) observe() error {
 	var places []checkpoint.Place
 	places, t.observed = t.p.store.Checkpoints.ChangedSince(t.observed)
 	for _, place := range places {
-		c, err := t.p.store.Checkpoints.At(place).DecodeReports()
+		stored := t.p.store.Checkpoints.At(place)
+		if stored.ReportsDigest != "" && stored.ReportsDigest == t.digests[place] {
+			continue
+		}
+		t.digests[place] = stored.ReportsDigest
+		c, err := stored.DecodeReports()
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/eep-stream/eep-stream/internal/testbed"
 )
 
 // apidiffVersion is pinned here and not in go.mod, so that programs that import eep-stream do not inherit it.
@@ -18,10 +20,10 @@ func TestNoExportedNameIsGone(t *testing.T) {
 	packages := publicPackages(t, released)
 	for _, path := range packages {
 		exports := filepath.Join(t.TempDir(), "exports")
-		_, err := output(t.Context(), released.source, apidiff, "-w", exports, path)
+		_, err := testbed.Output(t.Context(), released.source, apidiff, "-w", exports, path)
 		must(t, err)
 		// It exits with 0 whatever changes it finds.
-		changes, err := output(t.Context(), current.source, apidiff, "-incompatible", exports, path)
+		changes, err := testbed.Output(t.Context(), current.source, apidiff, "-incompatible", exports, path)
 		if err != nil {
 			t.Errorf("package %s is gone or broken: %v", path, err)
 		} else if changes != "" {
@@ -33,7 +35,7 @@ func TestNoExportedNameIsGone(t *testing.T) {
 
 func installApidiff(t *testing.T) string {
 	t.Helper()
-	dir, err := cached("apidiff-"+apidiffVersion, func(dir string) error {
+	dir, err := testbed.Cached("apidiff-"+apidiffVersion, func(dir string) error {
 		install := exec.CommandContext(t.Context(), "go", "install", "golang.org/x/exp/cmd/apidiff@"+apidiffVersion)
 		install.Env = append(os.Environ(), "GOBIN="+dir)
 		install.Stderr = t.Output()
@@ -48,7 +50,7 @@ func installApidiff(t *testing.T) string {
 // publicPackages returns those that another module can import, without the tests' own.
 func publicPackages(t *testing.T, v *version) []string {
 	t.Helper()
-	listed, err := output(t.Context(), v.source, "go", "list", "-find", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...")
+	listed, err := testbed.Output(t.Context(), v.source, "go", "list", "-find", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...")
 	must(t, err)
 	packages := slices.DeleteFunc(strings.Fields(listed), func(path string) bool {
 		folders := strings.Split(path, "/")

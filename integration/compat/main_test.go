@@ -43,8 +43,8 @@ func run(m *testing.M) error {
 	if current.source, err = filepath.Abs("../.."); err != nil {
 		return err
 	}
-	released.source, err = extract(current.source, *releasedCommit)
-	if errors.Is(err, errNotInHistory) {
+	released.source, err = testbed.Extract(current.source, *releasedCommit)
+	if errors.Is(err, testbed.ErrNotInHistory) {
 		fmt.Printf("The compatibility tests DID NOT RUN: the released commit %s is not in this checkout's git history.\n"+
 			"Use a full clone, or `git fetch --unshallow`.\n", *releasedCommit)
 		return nil

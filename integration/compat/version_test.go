@@ -25,10 +25,8 @@ func (v *version) other() *version {
 	return released
 }
 
-func (v *version) build(ctx context.Context, dir string) error {
-	path := filepath.Join(dir, v.name, "eep-stream")
-	v.binary = testbed.Binary(path)
-	_, err := output(ctx, v.source, "go", "build", "-buildvcs=false", "-o", path, "./cmd/eep-stream")
+func (v *version) build(ctx context.Context, dir string) (err error) {
+	v.binary, err = testbed.BuildFrom(ctx, v.source, filepath.Join(dir, v.name, "eep-stream"))
 	return err
 }
 

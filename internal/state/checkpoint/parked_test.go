@@ -64,3 +64,23 @@ func TestADecodingThatCannotBeReadIsUnknown(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDigestOfReportsChangesWithThemAndNotWithOffsets(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*Checkpoint)
+		same   bool
+	}{
+		"the head moves":  {func(c *Checkpoint) { c.Served++ }, true},
+		"a lane moves":    {func(c *Checkpoint) { c.Entries[2].Offset++ }, true},
+		"another failure": {func(c *Checkpoint) { c.Entries[3].Batch.Due = time.Time{} }, false},
+		"another cause":   {func(c *Checkpoint) { c.Entries[5].Trouble.Error = "HTTP 500" }, false},
+		"a longer gap":    {func(c *Checkpoint) { c.Entries[5].Gaps[0].Last++ }, false},
+		"a recovery":      {func(c *Checkpoint) { c.Entries[4].Trouble = nil }, false},
+		"a parked one":    {func(c *Checkpoint) { c.Parked = []Parked{{Epoch: 5, Trouble: &Trouble{}}} }, false},
+	} {
+		changed := sample()
+		if c.change(changed); bytes.Equal(changed.ReportsDigest(), sample().ReportsDigest()) != c.same {
+			t.Errorf("%s: the digest is the same: %t", name, !c.same)
+		}
+	}
+}

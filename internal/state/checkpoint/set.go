@@ -72,6 +72,8 @@ type slot struct {
 type Stored struct {
 	// Offset is the record's own, in the checkpoints topic.
 	Offset int64
+	// ReportsDigest is empty if the writer gave none.
+	ReportsDigest string
 
 	place    Place
 	resets   int64
@@ -138,7 +140,7 @@ func (s *Set) applyCheckpoint(r *event.Record) {
 	if s.latest == nil {
 		s.latest = make(map[slot]Stored)
 	}
-	s.latest[at] = Stored{Offset: r.Offset, place: at.Place, resets: key.Resets, decoding: DecodingOf(r.Headers), value: bytes.Clone(r.Value)}
+	s.latest[at] = Stored{Offset: r.Offset, ReportsDigest: reportsDigestOf(r.Headers), place: at.Place, resets: key.Resets, decoding: DecodingOf(r.Headers), value: bytes.Clone(r.Value)}
 }
 
 // generation is that of the topic's checkpoints that count.

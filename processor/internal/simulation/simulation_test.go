@@ -214,7 +214,7 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 		"crash", "zombie", "stale checkpoint", "handover", "table stall", "retention", "gap", "compaction", "reset", "fenced",
 		"retry", "retry after handover", "cut", "exhausted", "catch-up", "full buffer", "prompt check",
 		"paused requested", "paused failures", "paused gone", "expired ", "rejected ", "pending_verification ",
-		"added topic", "too large", "large loan", "dead letters down", "wind-down",
+		"added topic", "noted", "too large", "large loan", "dead letters down", "wind-down",
 		"stall settings_differ", "stall endpoint_failing", "stall endpoint_slow", "stall dead_letters", "stall table_behind",
 	} {
 		if seen[kind] == 0 {
