@@ -180,6 +180,30 @@ func TestWhatKafkaRefusesIsAStall(t *testing.T) {
 	}
 }
 
+func TestABrokerThatAnswersWithoutItsRecordsIsAStall(t *testing.T) {
+	d := deployOnOwnFake(t, 1)
+	d.applyTopics()
+	topics, err := d.admin.ListTopics(d.context(), d.events)
+	must(t, err)
+	// This is how a replica that is out of sync looks.
+	d.broker.Fake.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		d.broker.Fake.KeepControl()
+		asked := request.(*kmsg.FetchRequest)
+		if len(asked.Topics) == 0 || asked.Topics[0].TopicID != topics[d.events].ID {
+			return nil, nil, false
+		}
+		answer := asked.ResponseKind().(*kmsg.FetchResponse)
+		partition := kmsg.NewFetchResponseTopicPartition()
+		partition.LastStableOffset = 0
+		answer.Topics = []kmsg.FetchResponseTopic{{TopicID: asked.Topics[0].TopicID, Partitions: []kmsg.FetchResponseTopicPartition{partition}}}
+		return answer, nil, true
+	})
+	p := d.start()
+	s := d.subscribe("a", nil)
+	d.produce(series("e", 1)...)
+	s.awaitStall(p, stall.Fetching, "sends none")
+}
+
 func TestShowNamesAPartitionWithoutALeader(t *testing.T) {
 	d := deployOnOwnFake(t, 1)
 	p := d.start()

@@ -216,7 +216,7 @@ func (p *Processor) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
 
 func (p *Processor) gauges() metrics.Gauges {
 	g := metrics.Gauges{
-		HeadLag: make(map[metrics.Partition]int64), Subscriptions: p.store.Table.Phases(), BufferBytes: p.fetching.held() - p.fetching.recent.bytes.Load(), BufferLimit: p.cfg.MaxBufferBytes,
+		HeadLag: make(map[metrics.Partition]int64), Subscriptions: p.store.Table.Phases(), BufferBytes: p.fetching.held(), BufferLimit: p.cfg.MaxBufferBytes,
 		KafkaUp: p.samples.answering(time.Now()), Stalls: p.currentStalls(),
 	}
 	if requests := p.sender.Load(); requests != nil {

@@ -33,13 +33,14 @@ func (f *fetching) start(p *Processor) error {
 
 func (f *fetching) close() { f.fetcher.Load().Close() }
 
-// held returns the bytes that are fetched or decompressed. It may be called from any goroutine, at any time.
+// held returns the bytes that are fetched or decompressed and wait to be routed.
+// It may be called from any goroutine, at any time.
 func (f *fetching) held() int64 {
 	fetcher := f.fetcher.Load()
 	if fetcher == nil {
 		return 0
 	}
-	return fetcher.Held() + f.recent.bytes.Load()
+	return fetcher.Held()
 }
 
 // trimRecent makes the recent fetches give way to those that are in use.

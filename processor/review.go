@@ -22,7 +22,9 @@ type review struct {
 	// head has been where it is since movedAt.
 	head    int64
 	movedAt time.Time
-	lanes   []stall.Stall
+	// behindSince is when findStalls first saw that the leader has records beyond that head.
+	behindSince time.Time
+	lanes       []stall.Stall
 }
 
 // reviewWaits returns when it must be called again, or the zero time.
@@ -31,7 +33,7 @@ func (w *worker) reviewWaits(now time.Time) time.Time {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.movedAt.IsZero() || r.head != m.Head() || m.WorksOffBacklog() {
-		r.head, r.movedAt, r.headSince = m.Head(), now, now
+		r.head, r.movedAt, r.headSince, r.behindSince = m.Head(), now, now, time.Time{}
 	} else if r.headWait == "" {
 		r.headSince = now
 	}

@@ -72,12 +72,22 @@ func (w *worker) noteStalls(f *findings) {
 	}
 
 	r := &w.review
+	end, _ := w.p.samples.readableEnd(w.topicPartition())
 	r.mu.Lock()
-	headWait, headSince, movedAt, lanes := r.headWait, r.headSince, r.movedAt, r.lanes
+	if end <= r.head {
+		r.behindSince = time.Time{}
+	} else if r.behindSince.IsZero() {
+		r.behindSince = f.now
+	}
+	headWait, headSince, movedAt, behindSince, lanes := r.headWait, r.headSince, r.movedAt, r.behindSince, r.lanes
 	r.mu.Unlock()
 	switch fetching := w.headTrouble(); {
 	case fetching.Err != nil || headWait == "":
-		note(readerStall(fetching, movedAt))
+		reason, t := readerStall(fetching, movedAt)
+		if errors.Is(t.err, errNoAnswer) && !behindSince.IsZero() && behindSince.Before(t.since) {
+			t = trouble{errEmptyAnswers, behindSince}
+		}
+		note(reason, t)
 	case headWait == stall.DeadLetters:
 		note(headWait, trouble{w.p.lettersTrouble().err, headSince})
 	case headWait != stall.TableBehind:
@@ -89,8 +99,9 @@ func (w *worker) noteStalls(f *findings) {
 }
 
 var (
-	errNoAnswer    = errors.New("the broker does not answer")
-	errFetchMemory = errors.New("other partitions hold the memory for fetching")
+	errEmptyAnswers = errors.New("the leader has more records, but the broker that is asked sends none: with --kafka-rack, its replica may be out of sync")
+	errNoAnswer     = errors.New("the broker does not answer")
+	errFetchMemory  = errors.New("other partitions hold the memory for fetching")
 )
 
 // readerStall is for a reader that last got anywhere at that time. A healthy one has several answers in that span.

@@ -1,7 +1,9 @@
 package httpwire
 
 import (
+	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"os"
 	"time"
@@ -53,7 +55,11 @@ func (c *conn) retire() {
 // write listens for a reply only if the socket takes no more: the server may have answered and stopped reading.
 func (c *conn) write(r Request) error {
 	c.socket.onBlocked = c.onBlocked
-	err := r.Write(c.stream)
+	var w io.Writer = c.stream
+	if _, secure := c.stream.(*tls.Conn); secure {
+		w = corkedWriter{c}
+	}
+	err := r.Write(w)
 	if c.heard == nil {
 		c.socket.onBlocked = nil
 	}

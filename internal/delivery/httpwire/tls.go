@@ -36,7 +36,9 @@ func (c *Client) handshake(ctx context.Context, s *socket, over net.Conn, server
 	config.ServerName, config.ClientSessionCache = server.hostname(), session
 	// Servers with TLS settings for each path renegotiate once they have read the request, some for each request.
 	config.Renegotiation = tls.RenegotiateFreelyAsClient
-	stream := tls.Client(flightCounter{over, &s.flights}, config)
+	// Small first records let a browser start early. A receiver needs the whole body to check its signature.
+	config.DynamicRecordSizingDisabled = true
+	stream := tls.Client(&cork{Conn: flightCounter{over, &s.flights}}, config)
 	if err := stream.HandshakeContext(ctx); err != nil {
 		return nil, &HandshakeError{Err: err, resuming: session.offered}
 	}

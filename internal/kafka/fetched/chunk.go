@@ -10,6 +10,9 @@ import (
 // NoLeaderEpoch marks an offset that cannot be checked against a truncation.
 const NoLeaderEpoch = -1
 
+// MostHeaders bounds the memory of a record. One with more is no event, and lacks all but one of the rest.
+const MostHeaders = 1 << 16
+
 // Chunk holds all committed records of the offsets from From up to Next.
 type Chunk struct {
 	From, Next  int64

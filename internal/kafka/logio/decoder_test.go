@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 )
 
 func describe(r *event.Record) string {
@@ -252,7 +253,6 @@ func TestABadBatchIsRefusedInLittleMemoryAfterTheRecordsBeforeIt(t *testing.T) {
 		"a huge xerial block":       {rawBatch(codecSnappy, 1, 1, append([]byte(xerialMagic+"00000000"), framed(hugeSnappy)...)), ErrOverLimit, "snappy block"},
 		"a huge zstd window":        {rawBatch(codecZstd, 1, 1, zstdFrame(18)), ErrOverLimit, "zstd window"},
 		"a huge second zstd window": {rawBatch(codecZstd, 1, 1, append(zstdFrame(1), zstdFrame(21)...)), ErrOverLimit, "zstd window"},
-		"too many headers":          {batchOf(gzipped, 1, kmsg.Record{Headers: make([]kmsg.Header, mostHeaders+1)}), ErrOverLimit, "headers"},
 		"a huge key":                {batchOf(zstdStream, 1, kmsg.Record{Key: make([]byte, 8<<20)}), ErrOverLimit, "key and headers"},
 	} {
 		f := fetchOf(0, slices.Concat(batchOf(plainly, 0, one), c.batch, batchOf(plainly, 2, one)))
@@ -410,5 +410,14 @@ func BenchmarkDecode(b *testing.B) {
 				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/float64(f.Next.Offset), "ns/record")
 			})
 		}
+	}
+}
+
+func TestARecordWithTooManyHeadersIsHandedOnWithoutTheRest(t *testing.T) {
+	d := NewDecoder()
+	d.Start(fetchOf(0, batchOf(gzipped, 0, kmsg.Record{Headers: make([]kmsg.Header, 4*fetched.MostHeaders)})))
+	defer d.Stop()
+	if chunk, err := d.Next(); err != nil || len(chunk.Records) != 1 || len(chunk.Records[0].Headers) != fetched.MostHeaders+1 {
+		t.Errorf("got %d records and %v", len(chunk.Records), err)
 	}
 }

@@ -21,7 +21,6 @@ const (
 	mostSnappyBlock = 128 << 20
 	// So can a message set from before Kafka 0.11, whose offsets count back from its last message.
 	mostMessageSet = 64 << 20
-	mostHeaders    = 1 << 16
 	// The key and headers of a record whose value has to be cut.
 	mostBesideValue = 1 << 20
 	// The longest value that a Tail or Scanner takes whole from a compressed batch.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 )
 
 var (
@@ -139,9 +140,8 @@ func (d *Decoder) nextRecord(offset int64) *event.Record {
 }
 
 func (s *scratch) addHeaders(b []byte, count int64) error {
-	if count > mostHeaders {
-		return overLimit("the number of a record's headers", uint64(count), mostHeaders, "write fewer")
-	}
+	// One too many is enough for the record to be refused.
+	count = min(count, fetched.MostHeaders+1)
 	at := 0
 	for place := range int(count) {
 		var key, value []byte

@@ -2,6 +2,7 @@ package partition
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
@@ -19,6 +20,8 @@ const (
 	// An exhausted batch whose dead letters found no room is read again after this long.
 	lettersRetryAfter = 500 * time.Millisecond
 )
+
+var errTooManyHeaders = &event.Error{Code: event.CodeTooLarge, Reason: fmt.Sprintf("the record has over %d headers: produce it with fewer", fetched.MostHeaders)}
 
 // ReadHead takes what it can from a chunk that begins at Head, and reports whether it took anything.
 // If it does not, HeadWait says why.
@@ -125,6 +128,9 @@ func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *readerPo
 
 	var epochs []int64
 	envelope, err := m.cfg.Decoder.Envelope(r)
+	if len(r.Headers) > fetched.MostHeaders {
+		envelope, err = nil, errTooManyHeaders
+	}
 	seen := m.base.Seen.Contains(r.Offset)
 	if envelope != nil && (!seen || m.prefilter.MayMatch(envelope)) {
 		epochs, err = m.matcher.Match(envelope)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 )
 
@@ -72,4 +73,14 @@ func TestARestoredBatchStaysWithinItsLimitsWhenMoreRecordsAreEvents(t *testing.T
 	r.reply("s", 200)
 	r.pass(5 * time.Second)
 	r.expect("s[0 2]#1", "s[0 1]#2", "s[2]#1")
+}
+
+func TestARecordWithTooManyHeadersIsADeadLetter(t *testing.T) {
+	r := newRig(t, roomy)
+	r.subscribe("s", "a", "")
+	r.log = append(r.log, event.Record{Value: []byte(`{"id":"e","source":"s","type":"a"}`), Headers: make([]event.Header, fetched.MostHeaders+1)})
+	r.produce("a")
+	if r.expect("s[1]#1"); len(r.letters) != 1 || !strings.Contains(r.letters[0], "headers") {
+		t.Errorf("the dead letters are %q", r.letters)
+	}
 }
