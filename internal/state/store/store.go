@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -43,6 +44,7 @@ type Store struct {
 	locks    locks
 	requests requests
 	stalls   stalls
+	tails    atomic.Pointer[tableTails]
 	ends     ends
 
 	followTable, followCheckpoints sync.Once

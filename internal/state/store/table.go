@@ -46,8 +46,10 @@ type tableTails struct{ subscriptions, statuses *logio.Tail }
 // TableTails returns the readers of the table's two topics, so that they can be asked what holds them up.
 // Both are nil until something has first needed the table.
 func (s *Store) TableTails() (subscriptions, statuses *logio.Tail) {
-	tails, _ := s.Table.Readers.Load().(tableTails)
-	return tails.subscriptions, tails.statuses
+	if tails := s.tails.Load(); tails != nil {
+		return tails.subscriptions, tails.statuses
+	}
+	return nil, nil
 }
 
 func (s *Store) readTable(ctx context.Context) error {
@@ -61,7 +63,7 @@ func (s *Store) readTable(ctx context.Context) error {
 		return err
 	}
 	defer subscriptions.Close()
-	s.Table.Readers.Store(tableTails{subscriptions, statuses})
+	s.tails.Store(&tableTails{subscriptions, statuses})
 
 	// With the statuses loaded first, records that were long since replaced need no parsing.
 	if err := s.readStatuses(ctx, statuses, 0); err != nil {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/eep-stream/eep-stream/filter"
@@ -45,8 +44,6 @@ func (e Entry) TombstoneOwed() bool { return e.Record == nil && (e.Status != nil
 type Table struct {
 	validator  *Validator
 	keepValues bool
-	// Readers is where the store keeps its readers of the two topics, whose type this package must not import.
-	Readers atomic.Value
 
 	sharedSettings sharer[settingsKind, state.Subscription]
 	sharedStatuses sharer[statusKind, statusrecord.Record]

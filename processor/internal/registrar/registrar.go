@@ -139,13 +139,18 @@ func (r *Registrar) NextExpiry() time.Time { return r.leases.next() }
 func (r *Registrar) Plan(now time.Time, partitions int32, most, mostFresh int) Plan {
 	var plan Plan
 	r.endLeases(now)
-	r.table.Read(func(v table.View) {
-		r.follow(v)
-		for _, id := range slices.Concat(take(&r.due, most), take(&r.fresh, mostFresh)) {
-			delete(r.isDue, id)
-			r.planFor(&plan, id, v.Entry(id), now, partitions)
-		}
-	})
+	r.table.Read(r.follow)
+	// While the table's writer waits for a reader, so do the partitions. A key that changes between two steps
+	// is looked at again in the next round.
+	const keysPerStep = 256
+	for ids := range slices.Chunk(slices.Concat(take(&r.due, most), take(&r.fresh, mostFresh)), keysPerStep) {
+		r.table.Read(func(v table.View) {
+			for _, id := range ids {
+				delete(r.isDue, id)
+				r.planFor(&plan, id, v.Entry(id), now, partitions)
+			}
+		})
+	}
 	return plan
 }
 
