@@ -44,7 +44,10 @@ func (f *fetching) held() int64 {
 }
 
 // trimRecent makes the recent fetches give way to those that are in use.
-func (f *fetching) trimRecent() { f.recent.trim(min(f.fetcher.Load().Spare(), f.budget/4)) }
+func (f *fetching) trimRecent() {
+	// Producers' batches are up to a megabyte by default, and even the least budget should keep two.
+	f.recent.trim(min(f.fetcher.Load().Spare(), max(f.budget/4, logio.LeastBudget*3/4)))
+}
 
 // readers is a worker's two readers.
 type readers struct {
@@ -63,8 +66,8 @@ type reading struct {
 	cursor *logio.Cursor
 	// shown is the cursor, for other goroutines.
 	shown atomic.Pointer[logio.Cursor]
-	// asked means that the catch-up reader waits for its fetch.
-	asked bool
+	// asked means that the catch-up reader waits for its fetch, and fetchedAnew that the one it has is no recent one.
+	asked, fetchedAnew bool
 
 	// fetch is nil between fetches. The chunk began at chunkFrom.
 	fetch     *logio.Fetch
@@ -194,7 +197,7 @@ func (w *worker) readHead(now time.Time) (bool, error) {
 	}
 	moved := r.feed(w.machine.ReadHead, now)
 	if r.fetch != nil && r.done() {
-		shared.recent.add(&w.readers, r.fetch)
+		shared.recent.add(&w.readers, r.fetch, r.fetch.Next.Offset)
 		r.finish()
 		shared.trimRecent()
 		return true, nil
@@ -231,7 +234,11 @@ func (w *worker) readBehind(now time.Time) (bool, error) {
 		if !r.done() && w.machine.NeedsRead(r.chunk.From, r.fetch.Next.Offset) {
 			return r.feed(w.machine.ReadBehind, now), nil
 		}
+		if r.fetchedAnew && r.fetch.Covers(r.fetch.From) {
+			w.p.fetching.recent.add(&w.readers, r.fetch, r.cursor.Decoder.At().Offset)
+		}
 		r.finish()
+		w.p.fetching.trimRecent()
 	}
 	if !r.asked {
 		return w.askBehind(), nil
@@ -240,7 +247,7 @@ func (w *worker) readBehind(now time.Time) (bool, error) {
 	if f == nil {
 		return false, err
 	}
-	r.asked = false
+	r.asked, r.fetchedAnew = false, !f.Failed && !f.Removed && !f.Truncated
 	switch {
 	case f.Failed:
 		r.bad, r.badAt = true, f.From
@@ -264,9 +271,10 @@ func (w *worker) askBehind() bool {
 		if !needed {
 			break
 		}
-		if f := w.findRecent(offset); f != nil {
-			r.cursor.Adopt(f)
-			r.begin(f, offset)
+		if f := w.findRecent(offset); f.Fetch != nil {
+			r.cursor.Adopt(f.Fetch)
+			r.begin(f.Fetch, min(offset, f.decodedTo))
+			r.fetchedAnew = false
 			return true
 		}
 		if r.asked = r.cursor.Ask(offset); r.asked {
@@ -276,14 +284,14 @@ func (w *worker) askBehind() bool {
 	return false
 }
 
-// findRecent returns nil unless the head reader has a fetch that covers the offset. The caller must release it.
-func (w *worker) findRecent(offset int64) *logio.Fetch {
+// findRecent returns no fetch unless one in memory covers the offset. The caller must release it.
+func (w *worker) findRecent(offset int64) recentFetch {
 	if !w.catchUp.cursor.MayAdopt() {
-		return nil
+		return recentFetch{}
 	}
 	if f := w.head.fetch; f != nil && f.Covers(offset) {
 		f.Keep()
-		return f
+		return recentFetch{Fetch: f, decodedTo: offset}
 	}
 	return w.p.fetching.recent.find(&w.readers, offset)
 }

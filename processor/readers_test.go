@@ -138,16 +138,16 @@ func TestRecentFetchesAreFoundByOwnerUntilTheyGiveWay(t *testing.T) {
 	)
 	fetch := func(from, next int64) *logio.Fetch { return &logio.Fetch{From: from, Next: logio.At(next)} }
 	first, second, third := fetch(0, 5), fetch(0, 9), fetch(5, 7)
-	kept.add(&a, first)
-	kept.add(&b, second)
-	kept.add(&a, third)
-	if kept.find(&a, 4) != first || kept.find(&a, 5) != third || kept.find(&a, 7) != nil || kept.find(&b, 7) != second {
+	kept.add(&a, first, first.Next.Offset)
+	kept.add(&b, second, second.Next.Offset)
+	kept.add(&a, third, third.Next.Offset)
+	if kept.find(&a, 4).Fetch != first || kept.find(&a, 5).Fetch != third || kept.find(&a, 7).Fetch != nil || kept.find(&b, 7).Fetch != second {
 		t.Error("a fetch is found for the wrong owner or offset")
 	}
-	if kept.trim(2 * first.Size()); kept.find(&a, 4) != nil || kept.find(&a, 5) != third {
+	if kept.trim(2 * first.Size()); kept.find(&a, 4).Fetch != nil || kept.find(&a, 5).Fetch != third {
 		t.Error("the oldest did not give way alone")
 	}
-	if kept.forget(&a); kept.find(&a, 5) != nil || kept.bytes.Load() != second.Size() {
+	if kept.forget(&a); kept.find(&a, 5).Fetch != nil || kept.bytes.Load() != second.Size() {
 		t.Errorf("%d bytes are left of the other owner's one fetch", kept.bytes.Load())
 	}
 }

@@ -10,8 +10,9 @@ import (
 
 const mostRecentFetches = 4096
 
-// recent keeps the last fetches of all head readers, in memory that the fetcher can spare. A lane that is just
+// recent keeps the last fetches of all readers, in memory that the fetcher can spare. A lane that is just
 // behind, as every new one is, catches up from them at once, where fetching would leave it chasing a head that moves on.
+// Retries that are read again, one after another, mostly lie in the same record batch.
 type recent struct {
 	bytes atomic.Int64
 
@@ -23,13 +24,15 @@ type recent struct {
 type recentFetch struct {
 	*logio.Fetch
 	owner *readers
+	// decodedTo is how far it is known to be sound. Nothing beyond that may be skipped unread.
+	decodedTo int64
 }
 
-func (r *recent) add(owner *readers, f *logio.Fetch) {
+func (r *recent) add(owner *readers, f *logio.Fetch, decodedTo int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	f.Keep()
-	r.fetches = append(r.fetches, recentFetch{f, owner})
+	r.fetches = append(r.fetches, recentFetch{f, owner, decodedTo})
 	r.bytes.Add(f.Size())
 }
 
@@ -58,15 +61,15 @@ func (r *recent) release(f recentFetch) {
 	f.Release()
 }
 
-// find returns nil unless a fetch covers the offset. The caller must release the fetch.
-func (r *recent) find(owner *readers, offset int64) *logio.Fetch {
+// find returns no fetch unless one covers the offset. The caller must release the fetch.
+func (r *recent) find(owner *readers, offset int64) recentFetch {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, f := range slices.Backward(r.fetches) {
 		if f.owner == owner && f.Covers(offset) {
 			f.Keep()
-			return f.Fetch
+			return f
 		}
 	}
-	return nil
+	return recentFetch{}
 }

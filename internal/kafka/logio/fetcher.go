@@ -13,7 +13,7 @@ import (
 
 const (
 	// A smaller budget would let one partition's single batch hold up all the others.
-	leastBudget = 4 << 20
+	LeastBudget = 4 << 20
 	// The bounds of what is asked of one partition at a time.
 	leastFetchBytes = 16 << 10
 	mostFetchBytes  = 4 << 20
@@ -74,7 +74,7 @@ type Fetcher struct {
 func NewFetcher(cfg FetcherConfig) (*Fetcher, error) {
 	f := &Fetcher{
 		locator: newLocator(cfg.Client), rack: rackOf(cfg.Client), names: make(map[[16]byte]string),
-		limit: max(cfg.Budget, leastBudget) / 2, valueBytes: max(min(cfg.EventBytes, 1<<30)+framingBytes, leastValueBytes),
+		limit: max(cfg.Budget, LeastBudget) / 2, valueBytes: max(min(cfg.EventBytes, 1<<30)+framingBytes, leastValueBytes),
 	}
 	f.decoding.limit = f.limit
 	f.ctx, f.stop = context.WithCancel(context.Background())

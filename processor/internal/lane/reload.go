@@ -1,6 +1,10 @@
 package lane
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/eep-stream/eep-stream/internal/state/table"
+)
 
 // NeedsReload returns a batch that is due but has only its offsets, or nil.
 func (l *Lane) NeedsReload(now Time) *Batch {
@@ -44,6 +48,13 @@ func (l *Lane) FinishLoading() {
 		}
 	}
 	l.advance()
+}
+
+// DetachIfBlocked ends the reading of a lane that has its batch again and takes nothing more until that is acknowledged.
+func (l *Lane) DetachIfBlocked() {
+	if l.route.Mode == table.Sending && l.State() == Blocked && !l.Loading() && l.waiting.empty() {
+		l.from, l.cursor = l.Scan(), nil
+	}
 }
 
 // Postpone stops reading an exhausted batch at the offset, whose dead letter could not be taken, until then.

@@ -157,3 +157,16 @@ func TestARetryThatIsLargerThanItsShareGivesItsLoanBackWhenItFails(t *testing.T)
 		t.Errorf("it holds %d bytes until its next attempt", r.m.Demand().Retries)
 	}
 }
+
+func TestARetryReadsNoFurtherThanItsBatch(t *testing.T) {
+	r := newRig(t, roomy)
+	r.subscribe("s", "b", "")
+	r.produce("b")
+	r.reply("s", 500)
+	r.restartFrom(r.m.Snapshot().Checkpoint)
+	r.produce(strings.Repeat("a", 2000))
+	r.pass(5 * time.Second)
+	if r.expect("s[0]#1", "s[0]#2"); r.reread > 100 {
+		t.Errorf("%d records were read for it", r.reread)
+	}
+}

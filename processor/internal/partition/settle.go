@@ -29,7 +29,9 @@ func (m *Machine) settle(now lane.Time) {
 
 func (m *Machine) settleLane(l *trackedLane, now lane.Time) {
 	if l.loadingAt != 0 {
-		l.FinishLoading()
+		if l.FinishLoading(); l.listed != &m.head {
+			l.DetachIfBlocked()
+		}
 		m.urgent = m.urgent || l.NeedsPause()
 	}
 	m.send(l, now, false)

@@ -206,8 +206,9 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 		simulate(t, seed, true, seen)
 		return
 	}
+	first := setting(t, "EEP_SIM_FIRST", 1)
 	for seed := range setting(t, "EEP_SIM_SEEDS", 200) {
-		simulate(t, seed+1, false, seen)
+		simulate(t, first+seed, false, seen)
 	}
 	t.Log(seen)
 	for _, kind := range []string{
