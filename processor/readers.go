@@ -66,8 +66,8 @@ type reading struct {
 	cursor *logio.Cursor
 	// shown is the cursor, for other goroutines.
 	shown atomic.Pointer[logio.Cursor]
-	// asked means that the catch-up reader waits for its fetch, and fetchedAnew that the one it has is no recent one.
-	asked, fetchedAnew bool
+	// asked means that the catch-up reader waits for its fetch, and keeps that the one it has is to join the recent ones.
+	asked, keeps bool
 
 	// fetch is nil between fetches. The chunk began at chunkFrom.
 	fetch     *logio.Fetch
@@ -232,9 +232,9 @@ func (w *worker) readBehind(now time.Time) (bool, error) {
 	}
 	if r.fetch != nil {
 		if !r.done() && w.machine.NeedsRead(r.chunk.From, r.fetch.Next.Offset) {
-			return r.feed(w.machine.ReadBehind, now), nil
+			return w.feedBehind(w.machine.ReadBehind, now), nil
 		}
-		if r.fetchedAnew && r.fetch.Covers(r.fetch.From) {
+		if r.keeps && r.fetch.Covers(r.fetch.From) {
 			w.p.fetching.recent.add(&w.readers, r.fetch, r.cursor.Decoder.At().Offset)
 		}
 		r.finish()
@@ -247,7 +247,8 @@ func (w *worker) readBehind(now time.Time) (bool, error) {
 	if f == nil {
 		return false, err
 	}
-	r.asked, r.fetchedAnew = false, !f.Failed && !f.Removed && !f.Truncated
+	// The head reader would not notice a truncation beyond the head, so what lies there must not be kept.
+	r.asked, r.keeps = false, !f.Failed && !f.Removed && !f.Truncated && f.Next.Offset <= w.machine.Head()
 	switch {
 	case f.Failed:
 		r.bad, r.badAt = true, f.From
@@ -259,6 +260,15 @@ func (w *worker) readBehind(now time.Time) (bool, error) {
 	r.begin(f, f.From)
 	w.p.fetching.trimRecent()
 	return true, nil
+}
+
+func (w *worker) feedBehind(read func(*fetched.Chunk, time.Time) bool, now time.Time) bool {
+	moved := w.catchUp.feed(read, now)
+	if w.catchUp.fetch == nil && w.catchUp.bad {
+		// A lane beyond the bad batch would otherwise be given the same fetch again and again.
+		w.p.fetching.recent.forget(&w.readers)
+	}
+	return moved
 }
 
 // askBehind starts the next catch-up read, if any is needed, and reports whether it is there already.
@@ -274,7 +284,7 @@ func (w *worker) askBehind() bool {
 		if f := w.findRecent(offset); f.Fetch != nil {
 			r.cursor.Adopt(f.Fetch)
 			r.begin(f.Fetch, min(offset, f.decodedTo))
-			r.fetchedAnew = false
+			r.keeps = false
 			return true
 		}
 		if r.asked = r.cursor.Ask(offset); r.asked {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
@@ -15,8 +16,9 @@ import (
 
 // readerRig has a topic of two partitions, and the smallest budget.
 type readerRig struct {
-	t      *testing.T
-	client *kgo.Client
+	t       *testing.T
+	client  *kgo.Client
+	cluster *kfake.Cluster
 	fetching
 }
 
@@ -34,7 +36,7 @@ func newReaderRig(t *testing.T, codec kgo.CompressionCodec) *readerRig {
 		t.Fatal(err)
 	}
 	t.Cleanup(p.client.Close)
-	r := &readerRig{t: t, client: p.client}
+	r := &readerRig{t: t, client: p.client, cluster: cluster}
 	if err := r.start(p); err != nil {
 		t.Fatal(err)
 	}
@@ -149,5 +151,26 @@ func TestRecentFetchesAreFoundByOwnerUntilTheyGiveWay(t *testing.T) {
 	}
 	if kept.forget(&a); kept.find(&a, 5).Fetch != nil || kept.bytes.Load() != second.Size() {
 		t.Errorf("%d bytes are left of the other owner's one fetch", kept.bytes.Load())
+	}
+}
+
+func TestAKeptFetchIsForgottenOnceItProvesCorrupt(t *testing.T) {
+	r, now := newReaderRig(t, kgo.NoCompression()), time.Now()
+	r.cluster.ControlKey(int16(kmsg.Fetch), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		fetch, answer := req.(*kmsg.FetchRequest), kmsg.NewFetchResponseTopicPartition()
+		answer.HighWatermark, answer.LastStableOffset = 1, 1
+		answer.RecordBatches = (&kmsg.RecordBatch{Length: 49, Magic: 2, CRC: 1}).AppendTo(nil)
+		topic := kmsg.FetchResponseTopic{Topic: "events", TopicID: fetch.Topics[0].TopicID, Partitions: []kmsg.FetchResponseTopicPartition{answer}}
+		return &kmsg.FetchResponse{Version: fetch.Version, Topics: []kmsg.FetchResponseTopic{topic}}, nil, true
+	})
+	w := &worker{p: new(Processor)}
+	w.catchUp.cursor = r.head(0, 0).cursor
+	var f *logio.Fetch
+	r.until("it is fetched", now, func() bool { f, _ = w.catchUp.cursor.Take(); return f != nil })
+	w.p.fetching.recent.add(&w.readers, f, 0)
+	w.catchUp.begin(f, 0)
+	w.feedBehind(nil, now)
+	if !w.catchUp.bad || w.p.fetching.recent.find(&w.readers, 0).Fetch != nil {
+		t.Errorf("bad is %t, or the fetch is still kept", w.catchUp.bad)
 	}
 }

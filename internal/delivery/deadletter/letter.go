@@ -14,6 +14,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
@@ -29,7 +30,11 @@ const (
 	headerTruncated    = "eep-truncated"
 )
 
-const maxReasonBytes = 1024
+const (
+	maxReasonBytes = 1024
+	// A reader takes only so many headers, and the added ones must be among them.
+	mostOriginalHeaders = fetched.MostHeaders - 16
+)
 
 // Stored is a letter as read back from the topic. Its Record has the original's place and headers.
 type Stored struct {
@@ -81,7 +86,7 @@ func addedHeadersStart[Header event.Header | kgo.RecordHeader](headers []Header)
 func recordOf(l outbound.DeadLetter) *kgo.Record {
 	original := l.Record
 	r := &kgo.Record{Key: bytes.Clone(original.Key), Value: bytes.Clone(original.Value)}
-	for _, h := range original.Headers {
+	for _, h := range original.Headers[:min(len(original.Headers), mostOriginalHeaders)] {
 		r.Headers = append(r.Headers, kgo.RecordHeader{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)})
 	}
 	addHeader(r, headerCode, l.Code)
@@ -94,6 +99,9 @@ func recordOf(l outbound.DeadLetter) *kgo.Record {
 	}
 	if l.Subscription != "" {
 		addHeader(r, headerSubscription, l.Subscription)
+	}
+	if len(original.Headers) > mostOriginalHeaders {
+		addHeader(r, headerTruncated, "true")
 	}
 	return r
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
@@ -271,5 +273,19 @@ func TestALetterWhoseValueWasCutInReadingCountsAsCut(t *testing.T) {
 	letter.Record.Headers = append(letter.Record.Headers, event.Header{Key: logio.CutHeader, Value: []byte("90000000")})
 	if got, err := parse(recordOf(letter)); err != nil || !got.Truncated {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestALetterWithTooManyHeadersCanBeReadBack(t *testing.T) {
+	f := start(t, "1048588")
+	queue, letter := f.NewQueue(), sampleLetter()
+	letter.Record.Headers = slices.Repeat([]event.Header{{Key: "h"}}, fetched.MostHeaders+1)
+	f.add(queue, letter)
+	f.must(queue.Wait(f.ctx))
+	if got := f.read(1)[0]; !got.Truncated || got.Code != letter.Code || got.Subscription != letter.Subscription {
+		t.Errorf("got the code %q for %q, and truncated is %t", got.Code, got.Subscription, got.Truncated)
+	}
+	if n := len(recordOf(letter).Headers); n > fetched.MostHeaders {
+		t.Errorf("the letter has %d headers", n)
 	}
 }

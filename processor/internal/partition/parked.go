@@ -17,6 +17,8 @@ type parked struct {
 	changes map[int64]checkpoint.Parked
 	// stopped counts by offset those that still hold back the commit.
 	stopped map[int64]stoppedAt
+	// late has a time of its own for each epoch that stopped where others were waiting already.
+	late map[int64]lane.Time
 }
 
 type stoppedAt struct {
@@ -53,9 +55,12 @@ func (ps *parked) countStopped(p checkpoint.Parked, more int) {
 		return
 	}
 	if ps.stopped == nil {
-		ps.stopped = make(map[int64]stoppedAt)
+		ps.stopped, ps.late = make(map[int64]stoppedAt), make(map[int64]lane.Time)
 	}
 	at := ps.stopped[p.Offset]
+	if delete(ps.late, p.Epoch); more > 0 && at.since != 0 {
+		ps.late[p.Epoch] = 0
+	}
 	if at.count += more; at.count == 0 {
 		delete(ps.stopped, p.Offset)
 	} else {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/eep-stream/eep-stream/internal/state/stall"
 	"github.com/eep-stream/eep-stream/state"
@@ -46,5 +47,21 @@ func TestAStoppedSubscriptionHasNoLaneButHoldsTheCommit(t *testing.T) {
 	r.answer("s", state.Paused)
 	if r.expectCommit(3); r.entry("s").Offset != 1 || r.m.MayWait() {
 		t.Errorf("once it is paused, the entry is %+v", r.entry("s"))
+	}
+}
+
+func TestAStoppedSubscriptionHasNotWaitedAsLongAsOneThatStoppedThereBefore(t *testing.T) {
+	r := newRig(t, roomy)
+	r.subscribe("early", "a", "")
+	r.subscribe("late", "a", "")
+	r.write("early", "a", `,"paused":true`)
+	r.waits()
+	r.pass(time.Hour)
+	r.write("late", "a", `,"paused":true`)
+	r.pass(time.Second)
+	var long []string
+	r.m.Waits(r.now, time.Minute, func(w Wait) { long = append(long, w.Subscription) })
+	if !slices.Equal(long, []string{"early"}) || r.waits()["late"] != stall.Unanswered {
+		t.Errorf("%v have waited for a minute", long)
 	}
 }

@@ -64,6 +64,9 @@ func (m *Machine) parkedWaits(now lane.Time, atLeast time.Duration, visit func(W
 		at.since = at.since.Sooner(now)
 		m.parked.stopped[offset], anyLong = at, anyLong || now >= at.since.Add(atLeast)
 	}
+	for epoch, since := range m.parked.late {
+		m.parked.late[epoch] = since.Sooner(now)
+	}
 	if !anyLong {
 		return
 	}
@@ -71,7 +74,7 @@ func (m *Machine) parkedWaits(now lane.Time, atLeast time.Duration, visit func(W
 		if !p.Stopped {
 			continue
 		}
-		since := m.parked.stopped[p.Offset].since
+		since := max(m.parked.stopped[p.Offset].since, m.parked.late[p.Epoch])
 		if now < since.Add(atLeast) {
 			continue
 		}
