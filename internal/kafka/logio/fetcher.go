@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// A smaller budget would let one partition's single batch hold up all the others.
+	// LeastBudget is the floor of a budget: a smaller one would let one partition's single batch hold up all the others.
 	LeastBudget = 4 << 20
 	// The bounds of what is asked of one partition at a time.
 	leastFetchBytes = 16 << 10

@@ -41,6 +41,8 @@ type Batch struct {
 	stale bool
 	// exhausted, if set, is the reason for sending its events to the dead letters when they are read again.
 	exhausted string
+	// postponed means that due is when the dead letters may have room, and not a time of the retry schedule.
+	postponed bool
 }
 
 // Attempt is the number of the open or next attempt.

@@ -60,7 +60,7 @@ func (l *Lane) DetachIfBlocked() {
 // Postpone stops reading an exhausted batch at the offset, whose dead letter could not be taken, until then.
 func (l *Lane) Postpone(offset int64, until Time) {
 	b := l.loadingAt(offset)
-	b.first, b.due = offset, until
+	b.first, b.due, b.postponed = offset, until, true
 	b.unload()
 }
 

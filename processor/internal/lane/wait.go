@@ -33,7 +33,7 @@ func (l *Lane) Wait(now Time) (stall.Reason, *Batch) {
 	switch {
 	case b.opened != 0 && b.attempts == 0:
 		return stall.EndpointSlow, b
-	case b.exhausted != "" && b.due > now:
+	case b.postponed && b.due > now:
 		return stall.DeadLetters, b
 	case b.opened != 0 || b.due > now || b.state == loaded:
 		return stall.EndpointFailing, b

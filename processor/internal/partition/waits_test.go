@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/state/stall"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -125,5 +126,18 @@ func TestABacklogThatIsBeingWorkedOffIsNoStall(t *testing.T) {
 		if r.pass(20 * time.Millisecond); r.m.HeadWait() != stall.BufferFull || !r.m.WorksOffBacklog() {
 			t.Fatalf("the head waits for %q; working off: %t", r.m.HeadWait(), r.m.WorksOffBacklog())
 		}
+	}
+}
+
+func TestABatchThatAShorterScheduleExhaustsDoesNotBlameTheDeadLetters(t *testing.T) {
+	r := newRig(t, roomy)
+	r.subscribe("s", "a", `,"on_exhausted":"dead_letter"`)
+	r.produce("a")
+	r.reply("s", 500)
+	e := r.entry("s")
+	e.Batch.Attempts = 3
+	r.restartFrom(&checkpoint.Checkpoint{Served: 1, StatusEnd: r.m.base.StatusEnd, Entries: []checkpoint.Entry{e}})
+	if got := r.waits()["s"]; got != stall.EndpointFailing {
+		t.Errorf("it waits for %q", got)
 	}
 }

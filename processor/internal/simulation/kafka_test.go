@@ -68,6 +68,10 @@ func numberOf(topic string, partition int32) int32 {
 const firstTopic, addedTopic = "events", "more-events"
 
 type kafka struct {
+	// read has the checkpoints below readTo, as a reader that started after the last compaction would.
+	read   checkpoint.Set
+	readTo int64
+
 	// added is nil until the group serves the second topic, which has events all along.
 	added *checkpoint.AddedTopic
 
@@ -132,6 +136,7 @@ func (k *kafka) compact() {
 	always := func(event.Record) bool { return true }
 	k.statuses.compact(always)
 	k.checkpoints.compact(always)
+	k.read, k.readTo = checkpoint.Set{}, 0
 	// The topic's compaction lag is what keeps records until every running table has read them and
 	// they have been answered.
 	read := k.subscriptions.end
@@ -146,10 +151,11 @@ func (k *kafka) compact() {
 }
 
 func (k *kafka) checkpointOf(p int32) *checkpoint.Checkpoint {
-	var store checkpoint.Set
-	if err := store.Apply(k.checkpoints.records); err != nil {
+	store := &k.read
+	if err := store.Apply(k.checkpoints.from(k.readTo)); err != nil {
 		k.w.fail("%v", err)
 	}
+	k.readTo = k.checkpoints.end
 	var place checkpoint.Place
 	if place.AddedTopic, place.Partition = placeOf(p); place.AddedTopic == firstTopic {
 		place.AddedTopic = ""
