@@ -21,6 +21,8 @@ type Selection struct {
 	Tier string `json:"tier,omitempty"`
 	// Filter, if set, tests the event's content.
 	Filter *Filter `json:"filter,omitempty"`
+	// Scope, if set, is a second filter that must hold too. It is for whoever grants access, and Filter for the subscriber.
+	Scope *Filter `json:"scope,omitempty"`
 }
 
 // Filter tests the content of an event.

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
 )
 
@@ -109,8 +109,7 @@ func (cs *challenges) verify(ctx context.Context, c registrar.Challenge, freeTur
 	defer freeTurn()
 	aged := time.AfterFunc(youngFor, freeTurn)
 	s := c.Record.Subscription
-	endpoint := &outbound.Endpoint{SubscriptionID: c.ID, URL: s.DeliveryURL, Headers: s.Headers}
-	refusal := cs.client.VerifyIntent(ctx, endpoint, c.Topic, s.LeaseSeconds, func(cause string) {
+	refusal := cs.client.VerifyIntent(ctx, new(table.EndpointOf(s)), c.Topic, s.LeaseSeconds, func(cause string) {
 		cs.report(ctx, challengeResult{challenge: c, retrying: cause})
 	})
 	aged.Stop()

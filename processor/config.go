@@ -59,11 +59,18 @@ type Config struct {
 	Proxy        *url.URL
 	VerifyIntent bool
 
+	// SealKeys open sealed subscriptions. Each has 32 bytes.
+	SealKeys [][]byte
+	// NoticeAfter is how long a subscription fails before a notice says so. Zero stands for the default.
+	NoticeAfter time.Duration
+
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 	// Metrics may be nil: then none are exposed.
 	Metrics prometheus.Registerer
 }
+
+const defaultNoticeAfter = 5 * time.Minute
 
 // DefaultConfig returns the defaults of the run command.
 func DefaultConfig() Config {
@@ -82,6 +89,7 @@ func DefaultConfig() Config {
 		PauseAfterFailures: 5,
 		DeliveryLog:        LogAll,
 		VerifyIntent:       true,
+		NoticeAfter:        defaultNoticeAfter,
 	}
 }
 
@@ -104,6 +112,7 @@ func (c *Config) validate() error {
 	require(c.MaxRequests > 0, "--max-requests must be at least 1")
 	require(c.DeliveryTimeout > 0, "--delivery-timeout must be above 0")
 	require(len(c.RetrySchedule) > 0 && slices.Min(c.RetrySchedule) > 0, "--retry-schedule needs one or more delays, each above 0")
+	require(c.NoticeAfter >= 0, "--notice-after must be above 0")
 	require(c.PauseAfterFailures > 0, "--pause-after-failures must be at least 1")
 	require(c.DeliveryLog == LogAll || c.DeliveryLog == LogFailures || c.DeliveryLog == LogOff, "--delivery-log must be all, failures or off")
 	return errors.Join(append(faults, topics.NamesFor(c.TopicPrefix, c.EventsTopic).Validate())...)

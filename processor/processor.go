@@ -27,6 +27,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/internal/state/stall"
 	"github.com/eep-stream/eep-stream/internal/state/store"
 	"github.com/eep-stream/eep-stream/internal/state/table"
@@ -86,6 +87,10 @@ func New(cfg Config) (*Processor, error) {
 	if err := cfg.validate(); err != nil {
 		return nil, err
 	}
+	sealKeys, err := seal.NewKeys(cfg.SealKeys)
+	if err != nil {
+		return nil, err
+	}
 	p := &Processor{cfg: cfg, names: topics.NamesFor(cfg.TopicPrefix, cfg.EventsTopic), log: cmp.Or(cfg.Logger, slog.Default())}
 	p.buffer = newBuffer(cfg.MaxBufferBytes)
 	p.group.p, p.group.workers = p, make(map[topicPartition]*worker)
@@ -103,12 +108,13 @@ func New(cfg Config) (*Processor, error) {
 		[]kgo.Opt{kgo.SeedBrokers(cfg.Brokers...), kgo.MetadataMinAge(250 * time.Millisecond), kgo.WithHooks(metrics.KafkaHook(registry, p.log))},
 	))
 	policy := guard.Policy{Allow: cfg.AllowNetworks, Proxy: cfg.Proxy}
-	p.store = store.New(store.Config{KafkaOptions: p.opts, Names: p.names, Validator: &table.Validator{Gates: cfg.Gates, Guard: policy}, Logger: p.log})
+	p.store = store.New(store.Config{
+		KafkaOptions: p.opts, Names: p.names, Validator: &table.Validator{Gates: cfg.Gates, Guard: policy}, SealKeys: sealKeys, Logger: p.log,
+	})
 	p.storeHolder = store.Hold(p.store)
 	p.webhooks = webhook.NewClient(policy, cfg.DeliveryTimeout, cfg.MaxRequests)
 
 	// This comes last, as a scrape may call gauges at once.
-	var err error
 	if p.metrics, err = metrics.New(registry, p.gauges); err != nil {
 		return nil, fmt.Errorf("registering the metrics: give each processor its own Config.Metrics, "+
 			"or its own label with prometheus.WrapRegistererWith: %w", err)

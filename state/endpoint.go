@@ -28,7 +28,8 @@ var (
 	}
 )
 
-func parseURL(v jsonValue) (string, *Problem) {
+// parseURL names credentialsFix if the URL holds credentials.
+func parseURL(v jsonValue, credentialsFix string) (string, *Problem) {
 	text, problem := v.text()
 	if problem != nil {
 		return "", problem
@@ -40,7 +41,7 @@ func parseURL(v jsonValue) (string, *Problem) {
 	case err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "":
 		return "", invalid("", "must be a URL such as https://example.com/hook")
 	case u.User != nil:
-		return "", invalid("", `must not hold credentials: send them with "headers"`)
+		return "", invalid("", "must not hold credentials: %s", credentialsFix)
 	}
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
 		return "", invalid("", "must have a port from 1 to 65535, or none")

@@ -16,7 +16,8 @@ var (
 		"event_types", "delivery_url", "delivery_secret", "previous_delivery_secret", "source_did", "filter", "tier",
 		"delivery_method", "delivery_format", "max_batch_size", "max_batch_wait_ms", "max_batch_bytes",
 		"max_in_flight_per_partition", "headers", "lease_seconds", "paused", "start_from", "seek", "on_exhausted",
-		"verify_intent", "metadata", "gate_proofs", "owner", "subscription_id",
+		"verify_intent", "metadata", "gate_proofs", "owner", "subscription_id", "scope", "feed", "all_owners",
+		"timeout_ms", "max_requests_per_second", "oauth2", "tls", "split_on", "webhook_id", "sealed",
 	}
 	filterFields    = []string{"match", "conditions"}
 	conditionFields = []string{"path", "op", "value"}
@@ -40,7 +41,7 @@ func (s *Subscription) setField(name string, v jsonValue) (problem *Problem) {
 	case "filter":
 		s.Filter, problem = parseFilter(v)
 	case "delivery_url":
-		s.DeliveryURL, problem = parseURL(v)
+		s.DeliveryURL, problem = parseURL(v, `send them with "headers"`)
 	case "delivery_secret":
 		s.DeliverySecret, problem = parseSecret(v)
 	case "previous_delivery_secret":
@@ -60,7 +61,7 @@ func (s *Subscription) setField(name string, v jsonValue) (problem *Problem) {
 	case "max_in_flight_per_partition":
 		s.MaxInFlightPerPartition, problem = v.wholeNumber(1, 64)
 	case "lease_seconds":
-		s.LeaseSeconds, problem = v.wholeNumber(300, 365*24*60*60)
+		s.LeaseSeconds, problem = parseLease(v)
 	case "paused":
 		s.Paused, problem = v.boolean()
 	case "start_from":
@@ -77,6 +78,28 @@ func (s *Subscription) setField(name string, v jsonValue) (problem *Problem) {
 		s.GateProofs = bytes.Clone(v)
 	case "owner":
 		s.Owner, problem = v.text()
+	case "scope":
+		s.Scope, problem = parseFilter(v)
+	case "feed":
+		if s.Feed, problem = v.oneOf(feedEvents, FeedNotices); s.Feed == feedEvents {
+			s.Feed = ""
+		}
+	case "all_owners":
+		s.AllOwners, problem = v.boolean()
+	case "timeout_ms":
+		s.TimeoutMS, problem = v.wholeNumber(100, 120_000)
+	case "max_requests_per_second":
+		s.MaxRequestsPerSecond, problem = parseRate(v)
+	case "oauth2":
+		s.OAuth2, problem = parseOAuth2(v)
+	case "tls":
+		s.TLS, problem = parseTLS(v)
+	case "split_on":
+		s.SplitOn, problem = parseSplitOn(v)
+	case "webhook_id":
+		s.WebhookID, problem = v.oneOf(WebhookIDEvent, WebhookIDUnique)
+	case "sealed":
+		s.Sealed, problem = v.nonEmptyText()
 	}
 	return problem
 }

@@ -12,6 +12,7 @@ import (
 
 const (
 	methodWebhook      = "webhook"
+	feedEvents         = "events"
 	defaultBatchWaitMS = 1000
 	defaultBatchBytes  = 1 << 20
 	maxIDBytes         = 128
@@ -22,6 +23,7 @@ const (
 // It is strict, since an ignored field could widen a subscription: an unknown or repeated field, a
 // wrong type or a value out of range is an error, always a [*Problem] and always safe to log. What
 // depends on a processor's settings is not checked: whether the tier exists and the target is allowed.
+// A sealed record is not opened, and so has no URL or secret.
 func ParseSubscription(key string, value []byte) (*Subscription, error) {
 	if !validID(key) {
 		return nil, invalid("", "the record's key is the subscription's id, which must be 1 to %d of A-Z a-z 0-9 . _ : -", maxIDBytes)
@@ -78,16 +80,60 @@ func parseRecord(value []byte) (*Subscription, *Problem) {
 		}
 		return nil, invalid("", "%v", err)
 	}
-	if s.DeliveryFormat == FormatBinary && s.MaxBatchSize > 1 {
-		return nil, invalid("/max_batch_size", "must be 1 with the binary format, which has no batches: use %q to batch", FormatStrict)
+	if problem := s.checkAgreement(); problem != nil {
+		return nil, problem
 	}
 	return s, nil
+}
+
+// checkAgreement refuses fields that are valid alone but not together.
+func (s *Subscription) checkAgreement() *Problem {
+	switch {
+	case s.DeliveryFormat == FormatBinary && s.MaxBatchSize > 1:
+		return invalid("/max_batch_size", "must be 1 with the binary format, which has no batches: use %q to batch", FormatStrict)
+	case s.AllOwners && s.Feed != FeedNotices:
+		return invalid("/all_owners", `is only for notices: add "feed": "notices", or leave it out`)
+	case s.Sealed != "" && s.clearField() != "":
+		return invalid("/"+s.clearField(), `must not stand beside "sealed": change a sealed subscription with --seal-keys, or write it wholly in the clear`)
+	case s.TLS != nil && hasScheme(s.DeliveryURL, "http://") && (s.OAuth2 == nil || hasScheme(s.OAuth2.TokenURL, "http://")):
+		return invalid("/tls", "has no effect on an http:// URL: use https://, or leave it out")
+	}
+	for name := range s.Headers {
+		if s.OAuth2 != nil && strings.EqualFold(name, "Authorization") {
+			return invalid("", `is set by "oauth2": leave one of them out`).under(name).under("headers")
+		}
+	}
+	return nil
+}
+
+func hasScheme(url, scheme string) bool {
+	return strings.EqualFold(url[:min(len(url), len(scheme))], scheme)
+}
+
+// clearField names one of the fields that belong in a seal, if any is set.
+func (s *Subscription) clearField() string {
+	switch {
+	case s.DeliveryURL != "":
+		return "delivery_url"
+	case s.DeliverySecret != "":
+		return "delivery_secret"
+	case s.PreviousDeliverySecret != "":
+		return "previous_delivery_secret"
+	case s.Headers != nil:
+		return "headers"
+	case s.OAuth2 != nil:
+		return "oauth2"
+	case s.TLS != nil:
+		return "tls"
+	}
+	return ""
 }
 
 func (s *Subscription) checkComplete(key string) *Problem {
 	switch {
 	case s.ID != "" && s.ID != key:
 		return invalid("/subscription_id", "must equal the record's key %q, or be left out", key)
+	case s.Sealed != "":
 	case s.DeliveryURL == "":
 		return invalid("/delivery_url", "is required: give the https:// URL to deliver to")
 	case s.DeliverySecret == "":

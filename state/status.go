@@ -28,6 +28,9 @@ const (
 type Status struct {
 	SubscriptionID string `json:"subscription_id"`
 	Status         Phase  `json:"status"`
+	Owner          string `json:"owner,omitempty"`
+	// CreatedAt is the time of the first valid record. It is zero if a release without this field answered that.
+	CreatedAt time.Time `json:"created_at,omitzero"`
 	// Revision is the offset, in the subscriptions topic, of the record answered.
 	Revision int64 `json:"revision"`
 	// FailureCount is the highest number of failed deliveries in a row on any one partition.

@@ -21,6 +21,15 @@ const (
 	DeadLetter = "dead_letter"
 )
 
+// The values of Subscription.WebhookID.
+const (
+	WebhookIDEvent  = "event_id"
+	WebhookIDUnique = "unique"
+)
+
+// FeedNotices is the Subscription.Feed of one that receives notices in place of events.
+const FeedNotices = "notices"
+
 // The values of Subscription.StartFrom and Seek.To, beside an RFC 3339 time.
 const (
 	Now      = "now"
@@ -36,13 +45,25 @@ type Subscription struct {
 	// ID is the record's key.
 	ID string `json:"subscription_id,omitempty"`
 	filter.Selection
+	// Feed is empty for events.
+	Feed      string `json:"feed,omitempty"`
+	AllOwners bool   `json:"all_owners,omitempty"`
 
-	DeliveryURL            string            `json:"delivery_url"`
+	DeliveryURL            string            `json:"delivery_url,omitempty"`
 	DeliverySecret         string            `json:"delivery_secret,omitempty"`
 	PreviousDeliverySecret string            `json:"previous_delivery_secret,omitempty"`
 	DeliveryMethod         string            `json:"delivery_method,omitempty"`
 	DeliveryFormat         string            `json:"delivery_format,omitempty"`
 	Headers                map[string]string `json:"headers,omitempty"`
+	OAuth2                 *OAuth2           `json:"oauth2,omitempty"`
+	TLS                    *TLS              `json:"tls,omitempty"`
+	// Sealed holds the URL, the secrets, the headers, OAuth2 and TLS, encrypted. Only eep-stream writes it.
+	Sealed string `json:"sealed,omitempty"`
+
+	WebhookID            string  `json:"webhook_id,omitempty"`
+	TimeoutMS            int     `json:"timeout_ms,omitempty"`
+	MaxRequestsPerSecond float64 `json:"max_requests_per_second,omitempty"`
+	SplitOn              []int   `json:"split_on,omitempty"`
 
 	MaxBatchSize            int  `json:"max_batch_size,omitempty"`
 	MaxBatchWaitMS          *int `json:"max_batch_wait_ms,omitempty"`

@@ -19,6 +19,8 @@ type jsonValue []byte
 
 func (v jsonValue) isNull() bool { return jsonscan.IsNull(v) }
 
+func (v jsonValue) isNumber() bool { return v[0] == '-' || v[0] >= '0' && v[0] <= '9' }
+
 func (v jsonValue) text() (string, *Problem) {
 	if !jsonscan.IsString(v) {
 		return "", v.wrongType("a string")
@@ -54,7 +56,7 @@ func (v jsonValue) boolean() (bool, *Problem) {
 }
 
 func (v jsonValue) wholeNumber(lowest, highest int) (int, *Problem) {
-	if v[0] != '-' && (v[0] < '0' || v[0] > '9') {
+	if !v.isNumber() {
 		return 0, v.wrongType("a number")
 	}
 	number, err := strconv.ParseFloat(string(v), 64)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,7 +35,9 @@ type route struct {
 	answer       handler
 }
 
-var routes = []route{
+var routes = slices.Concat(subscriptionRoutes, keyRoutes)
+
+var subscriptionRoutes = []route{
 	{http.MethodPost, "/eep/subscribe", subscribe},
 	{http.MethodGet, "/eep/subscriptions", list},
 	{http.MethodGet, "/eep/subscriptions/{id}", byID(http.StatusOK, manage.Caller.Show)},
@@ -98,15 +101,6 @@ func (s *server) accept(w http.ResponseWriter, r *http.Request) (call, error) {
 		return call{}, refuse(http.StatusBadRequest, "the body breaks off")
 	}
 	return call{Request: r, w: w, caller: s.Service.As(key.Grants), body: body}, nil
-}
-
-// authenticate returns nil for an unknown caller.
-func (s *server) authenticate(r *http.Request) *manage.Key {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return nil
-	}
-	return s.Keys.Find(strings.TrimSpace(token))
 }
 
 func (c call) limit() (int, error) {

@@ -49,6 +49,8 @@ type processorFlags struct {
 	config     processor.Config
 	connection connection
 	gates      gatesFile
+	sealKeys   sealKeysFile
+	webhookID  string
 	proxy      string
 
 	adminListen, apiListen string
@@ -71,12 +73,14 @@ func addProcessorFlags(cmd *cobra.Command, defaults processor.Config) *processor
 	flags.BoolVar(&c.WrapEvents, "wrap-events", c.WrapEvents, "read plain records as events")
 	flags.Var(byteSize[int]{&c.MaxEventBytes}, "max-event-bytes", "a larger event is a dead letter")
 	f.gates.addFlag(cmd)
+	f.sealKeys.addFlag(cmd)
 
 	flags.Var(byteSize[int64]{&c.MaxBufferBytes}, "max-buffer-bytes", "memory for all waiting events")
 	flags.IntVar(&c.MaxRequests, "max-requests", c.MaxRequests, "requests open at once")
 	flags.DurationVar(&c.DeliveryTimeout, "delivery-timeout", c.DeliveryTimeout, "how long a subscriber has to answer")
 	flags.Var(delays{&c.RetrySchedule}, "retry-schedule", "the waits between a batch's attempts")
 	flags.IntVar(&c.PauseAfterFailures, "pause-after-failures", c.PauseAfterFailures, "pause a subscription after this many failed schedules in a row")
+	flags.DurationVar(&c.NoticeAfter, "notice-after", c.NoticeAfter, "how long a subscription fails before a notice says so")
 	addChoiceFlag(cmd, &c.DeliveryLog, "delivery-log", "which attempts go to the deliveries topic",
 		string(processor.LogAll), string(processor.LogFailures), string(processor.LogOff))
 
@@ -88,6 +92,7 @@ func addProcessorFlags(cmd *cobra.Command, defaults processor.Config) *processor
 	flags.BoolVar(&f.pprof, "pprof", false, "serve Go profiles there too, under /debug/pprof/")
 	flags.StringVar(&f.apiKeys, "api-keys", "", "YAML or JSON `file` of keys; turns the subscription API on")
 	flags.Var(listenAddress{&f.apiListen}, "api-listen", "where to serve the subscription API")
+	addWebhookIDFlag(cmd, &f.webhookID)
 	addChoiceFlag(cmd, &f.logLevel, "log-level", "the least that is logged", "debug", "info", "warn", "error")
 	addChoiceFlag(cmd, &f.logFormat, "log-format", "the form of the log, on standard error", "text", "json")
 	return f
@@ -96,7 +101,7 @@ func addProcessorFlags(cmd *cobra.Command, defaults processor.Config) *processor
 // serverConfig reads every file that the flags name, so that a mistake in one is found before anything
 // starts. It leaves Kafka's address and options to the caller.
 func (f *processorFlags) serverConfig(cmd *cobra.Command) (config server.Config, err error) {
-	config = server.Config{AdminListen: f.adminListen, Pprof: f.pprof, APIListen: f.apiListen}
+	config = server.Config{AdminListen: f.adminListen, Pprof: f.pprof, APIListen: f.apiListen, WebhookID: f.webhookID}
 	if config.Processor, err = f.processorConfig(cmd.ErrOrStderr()); err != nil {
 		return config, err
 	}
@@ -134,6 +139,9 @@ func (f *processorFlags) processorConfig(logTo io.Writer) (processor.Config, err
 	}
 
 	var err error
+	if config.SealKeys, err = f.sealKeys.load(); err != nil {
+		return config, err
+	}
 	config.Gates, err = f.gates.load()
 	return config, err
 }

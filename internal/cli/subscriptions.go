@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eep-stream/eep-stream/internal/manage"
+	"github.com/eep-stream/eep-stream/state"
 )
 
 func newSubscriptionsCommand() *cobra.Command {
@@ -57,3 +58,8 @@ func parseMoment(text string, now time.Time) (time.Time, bool) {
 }
 
 const momentForms = "a time with its zone such as 2026-01-31T12:00:00Z, or how long ago such as 90m or 2d"
+
+func addWebhookIDFlag(cmd *cobra.Command, chosen *string) {
+	*chosen = state.WebhookIDEvent
+	addChoiceFlag(cmd, chosen, "webhook-id", "the webhook_id of new subscriptions that do not say", state.WebhookIDEvent, state.WebhookIDUnique)
+}

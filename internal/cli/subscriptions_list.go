@@ -55,7 +55,7 @@ func (op operator) printList(subscriptions []manage.View) error {
 		if rejection := v.Error; rejection != nil {
 			problem = rejection.Error()
 		}
-		table.row(v.ID, manage.StatusWords(v.Status, v.Answered), types, endpoint, v.OwnerName(), problem)
+		table.row(v.ID, manage.StatusWords(v.Status, v.Answered), types, endpoint, v.Owner, problem)
 	}
 	return table.flush()
 }

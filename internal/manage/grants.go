@@ -14,6 +14,10 @@ type Grants struct {
 	admin   bool
 	sources []string
 	tiers   []string
+	// scope is a scope.Text, or empty.
+	scope      string
+	skipIntent bool
+	limits     Limits
 }
 
 // Admin returns the grants of someone who can read and write the topics themselves.

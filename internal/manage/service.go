@@ -21,6 +21,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/store"
 	"github.com/eep-stream/eep-stream/internal/state/table"
+	"github.com/eep-stream/eep-stream/state"
 )
 
 const (
@@ -36,6 +37,8 @@ type Service struct {
 	names       topics.Names
 	log         *slog.Logger
 	logSearches chan struct{}
+	// uniqueIDs has "webhook_id": "unique" written into new subscriptions that do not say.
+	uniqueIDs bool
 }
 
 // New returns the operations on a store, which must be open during each call and must not have read
@@ -43,6 +46,12 @@ type Service struct {
 func New(s *store.Store) *Service {
 	s.Table.KeepValues()
 	return &Service{store: s, names: s.Names, log: s.Logger, logSearches: make(chan struct{}, maxLogSearches)}
+}
+
+// WithWebhookID sets the webhook_id of new subscriptions that do not say. It must come before the first operation.
+func (s *Service) WithWebhookID(kind string) *Service {
+	s.uniqueIDs = kind == state.WebhookIDUnique
+	return s
 }
 
 // Caller is the service as one holder of grants may use it.

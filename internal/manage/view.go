@@ -11,8 +11,10 @@ import (
 
 // View is a subscription as its owner may see it: without secrets, header values or proofs.
 type View struct {
-	// ID hides the two embedded fields of that JSON name, which would otherwise cancel out.
+	// ID and Owner hide the two embedded fields of their JSON names, which would otherwise cancel out.
 	ID string `json:"subscription_id"`
+	// Owner is known even of a record that is malformed in another field.
+	Owner string `json:"owner,omitempty"`
 	// Subscription is nil for a malformed record.
 	*state.Subscription
 	HeaderNames []string `json:"header_names,omitempty"`
@@ -22,15 +24,10 @@ type View struct {
 	UpdatedAt time.Time `json:"updated_at"`
 	// Lag is set by Show and Diagnose.
 	*Lag
-
-	owner string
 }
 
-// OwnerName is known even of a record that is malformed in another field.
-func (v View) OwnerName() string { return v.owner }
-
 func (s stored) view() View {
-	v := View{ID: s.ID, Status: s.current(), Answered: s.Answered(), UpdatedAt: s.Record.Time.UTC(), owner: s.owner()}
+	v := View{ID: s.ID, Status: s.current(), Answered: s.Answered(), UpdatedAt: s.Record.Time.UTC(), Owner: s.owner()}
 	if whole := s.Record.Whole(); whole != nil {
 		shown := *whole
 		v.Subscription, v.HeaderNames = &shown, slices.Sorted(maps.Keys(shown.Headers))

@@ -39,6 +39,8 @@ type Config struct {
 	Pprof        bool
 
 	APIListen string
+	// WebhookID is that of the API's new subscriptions which do not say.
+	WebhookID string
 	// Keys is empty if the API is off.
 	Keys manage.Keys
 }
@@ -85,7 +87,7 @@ func (s *Server) Run(ctx context.Context, whenReady func(context.Context, *store
 		}
 		defer listener.Close()
 		s.cfg.Keys.WarnOfMistakes(s.cfg.Processor.Gates, s.log)
-		config := api.Config{Keys: s.cfg.Keys, Service: manage.New(s.store), Logger: s.log}
+		config := api.Config{Keys: s.cfg.Keys, Service: manage.New(s.store).WithWebhookID(s.cfg.WebhookID), Logger: s.log}
 		parts.Go(func() error { return s.serveAPI(running, listener, config) })
 	}
 	parts.Go(func() error { return s.processor.Run(running) })

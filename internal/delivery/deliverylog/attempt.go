@@ -30,6 +30,8 @@ type Attempt struct {
 	Error          string    `json:"error,omitempty"`
 	DurationMS     int64     `json:"duration_ms"`
 	Outcome        string    `json:"outcome"`
+	// Grant is nil in a record of the first release.
+	Grant *outbound.Grant `json:"grant,omitempty"`
 }
 
 // Result is the reply's status, or why there was no reply.

@@ -2,7 +2,12 @@
 // batches, requests, results and dead letters. It is data only, so that they need import no I/O.
 package outbound
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/eep-stream/eep-stream/state"
+)
 
 // Event is one event of a batch. Envelope is a valid JSON object, and ID its unescaped id.
 type Event struct {
@@ -31,8 +36,24 @@ type Endpoint struct {
 	// Format is the subscription's delivery_format.
 	Format  string
 	Batched bool
-	Headers map[string]string
+	// UniqueIDs stands for "webhook_id": "unique".
+	UniqueIDs bool
+	Headers   map[string]string
+	// Timeout is zero for the processor's own.
+	Timeout time.Duration
+	OAuth2  *state.OAuth2
+	TLS     *state.TLS
+	Grant   Grant
 
 	// Prepared is where the webhook client caches what all requests to the endpoint have in common.
 	Prepared atomic.Value
+}
+
+// Grant is what a key needs to receive a subscription's events. The delivery log keeps it with each attempt,
+// since the subscription may be narrowed later.
+type Grant struct {
+	Source string `json:"source_did,omitempty"`
+	Tier   string `json:"tier,omitempty"`
+	// Scope is a scope.Digest.
+	Scope string `json:"scope,omitempty"`
 }

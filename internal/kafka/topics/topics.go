@@ -22,6 +22,8 @@ type Names struct {
 	Events    string
 
 	Subscriptions, Status, Checkpoints, DeadLetters, Deliveries string
+	// A deployment runs without these two, and their features are then off.
+	Keys, Notices string
 }
 
 // NamesFor puts prefix before each declared name. eventsTopics, unless it is empty, lists with commas
@@ -41,6 +43,8 @@ func NamesFor(prefix, eventsTopics string) Names {
 		Checkpoints:   prefix + "checkpoints",
 		DeadLetters:   prefix + "dead-letters",
 		Deliveries:    prefix + "deliveries",
+		Keys:          prefix + "keys",
+		Notices:       prefix + "notices",
 	}
 }
 

@@ -49,6 +49,8 @@ const (
 // Start is where a creation or a seek puts a subscription.
 type Start struct {
 	Kind StartKind `json:"kind"`
+	// Feed is the subscription's, and says in which topics it has a position.
+	Feed string `json:"feed,omitempty"`
 	// At is the time asked for or, for StartNow, the record's timestamp.
 	At time.Time `json:"at,omitzero"`
 	// Revision is the offset of the record that asked.

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/internal/state/stall"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 )
@@ -32,6 +33,7 @@ type Config struct {
 	Names        topics.Names
 	// Validator is a processor's. Without one, the table compiles no filter and has no routes.
 	Validator *table.Validator
+	SealKeys  seal.Keys
 	Logger    *slog.Logger
 }
 
@@ -62,6 +64,7 @@ type Store struct {
 func New(cfg Config) *Store {
 	cfg.KafkaOptions = slices.Clip(cfg.KafkaOptions)
 	s := &Store{Config: cfg, Table: table.New(cfg.Validator), Checkpoints: &Checkpoints{changed: make(chan struct{})}}
+	s.Table.OpenWith(cfg.SealKeys)
 	s.locks = locks{abandonedAfter: LongestHold + 5*time.Second, claims: make(map[string][]claim), changed: make(chan struct{})}
 	s.requests = requests{open: make(map[string]RequestUpdate), watchers: make(map[*requestWatcher]bool)}
 	s.stalls.reports = make(map[string]stall.Report)

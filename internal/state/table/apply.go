@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 )
 
@@ -272,17 +273,24 @@ func (t *Table) replaceRoute(before, after *Route) {
 	if before != nil {
 		delete(t.routes, before.Epoch)
 		if before.Mode.Indexed() && !stillIndexed {
-			t.index.Delete(before.Epoch)
+			t.indexOf(before.Notices()).Delete(before.Epoch)
 			t.work += int(before.record.size) / bytesPerWork
 		}
 	}
 	if after != nil {
 		t.routes[after.Epoch] = after
 		if after.Mode.Indexed() && !stillIndexed {
-			t.index.Put(after.Epoch, after.Selector())
+			t.indexOf(after.Notices()).Put(after.Epoch, after.Selector())
 			t.work += int(after.record.size) / bytesPerWork
 		}
 	}
+}
+
+func (t *Table) indexOf(notices bool) *filter.Index {
+	if notices {
+		return t.notices
+	}
+	return t.events
 }
 
 func (t *Table) advance(p *progress, end int64, seenAtEnd time.Time) {

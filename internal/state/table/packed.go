@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -19,48 +20,52 @@ type packedRecord struct {
 	// settings is shared with other records. It lacks the id, the headers and the ownTexts.
 	settings *state.Subscription
 	headers  map[string]string
-	// texts joins the ownTexts, and ends says where each but the last ends.
+	// texts joins the ownTexts and the scope, and ends says where each but the last ends.
 	texts string
-	ends  [ownTextCount - 1]uint32
+	ends  [ownTextCount]uint32
 
 	selector filter.Selector
 	// digest is the selector's.
 	digest [16]byte
 	// size is that of the record's value, which bounds the work of indexing it.
 	size int32
+	seal seal.Form
 }
 
-const ownerText, ownTextCount = 0, 5
+const (
+	ownerText, urlText, ownTextCount = 0, 1, 5
+	scopeText                        = ownTextCount
+)
 
 // ownTexts lists the fields that tend to differ from one subscription to the next.
 func ownTexts(s *state.Subscription) [ownTextCount]*string {
-	return [...]*string{ownerText: &s.Owner, &s.DeliveryURL, &s.DeliverySecret, &s.PreviousDeliverySecret, &s.SourceDID}
+	return [...]*string{ownerText: &s.Owner, urlText: &s.DeliveryURL, &s.DeliverySecret, &s.PreviousDeliverySecret, &s.SourceDID}
 }
 
 type settingsKind struct {
 	format, tier, startFrom, onExhausted  string
 	batchSize, batchWait, window, seconds int
-	paused, seeks                         bool
+	paused, seeks, credentials, unique    bool
 }
 
-func (t *Table) pack(r *Record, selector *filter.Selector, size int) *packedRecord {
+func (t *Table) pack(r *Record, selector *filter.Selector, scope string, size int) *packedRecord {
 	rest := *r.Subscription
 	p := &packedRecord{
-		offset: r.Offset, time: r.Time, value: r.Value, headers: rest.Headers, selector: *selector, digest: selector.Digest(), size: int32(size),
+		offset: r.Offset, time: r.Time, value: r.Value, headers: rest.Headers, selector: *selector, digest: selector.Digest(), size: int32(size), seal: r.Seal,
 	}
-	var texts [ownTextCount]string
+	texts := [ownTextCount + 1]string{scopeText: scope}
 	end := 0
 	for i, field := range ownTexts(&rest) {
 		texts[i], *field = *field, ""
-		if end += len(texts[i]); i < len(p.ends) {
-			p.ends[i] = uint32(end)
-		}
+		end += len(texts[i])
+		p.ends[i] = uint32(end)
 	}
 	p.texts = strings.Join(texts[:], "")
 	rest.ID, rest.Headers = "", nil
 	p.settings = t.sharedSettings.share(settingsKind{
 		rest.DeliveryFormat, rest.Tier, rest.StartFrom, rest.OnExhausted,
 		rest.MaxBatchSize, *rest.MaxBatchWaitMS, rest.MaxInFlightPerPartition, rest.LeaseSeconds, rest.Paused, rest.Seek != nil,
+		rest.OAuth2 != nil || rest.TLS != nil, rest.WebhookID != "",
 	}, rest)
 	return p
 }
@@ -73,7 +78,7 @@ func (p *packedRecord) unpack(id string, s *state.Subscription) {
 	}
 }
 
-// text returns one of the ownTexts.
+// text returns one of the ownTexts, or the scope.
 func (p *packedRecord) text(i int) string {
 	start, end := 0, len(p.texts)
 	if i > 0 {

@@ -2,10 +2,13 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/state/scope"
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -13,8 +16,9 @@ import (
 type Record struct {
 	Offset int64
 	Time   time.Time
-	// Value is nil unless the table keeps values.
+	// Value is nil unless the table keeps values. It has in the clear what the table could open.
 	Value []byte
+	Seal  seal.Form
 	// Deleted marks a tombstone.
 	Deleted bool
 	// Subscription is nil if the record is malformed. A table with a validator keeps only what
@@ -40,29 +44,36 @@ func (r *Record) Whole() *state.Subscription {
 	return whole
 }
 
+var errMisspeltSeal = errors.New("must be spelt without escapes")
+
 func (t *Table) readRecord(id string, raw *event.Record) *Record {
 	r := &Record{Offset: raw.Offset, Time: raw.Time, Deleted: len(raw.Value) == 0}
 	if r.Deleted {
 		return r
 	}
-	if t.keepValues {
-		r.Value = bytes.Clone(raw.Value)
+	value, form, unopened := t.sealKeys.Open(id, raw.Value)
+	if r.Seal = form; t.keepValues {
+		r.Value = bytes.Clone(value)
 	}
 	var err error
-	if r.Subscription, err = state.ParseSubscription(id, raw.Value); err != nil {
+	if r.Subscription, err = state.ParseSubscription(id, value); err != nil {
 		if !errors.As(err, &r.Problem) {
 			r.Problem = Invalid("", err.Error())
 		}
 		return r
 	}
-	if t.validator == nil {
+	if r.Subscription.Sealed != "" {
+		r.Seal, r.Problem = seal.Unopened, Invalid("/"+seal.Field, cmp.Or(unopened, errMisspeltSeal).Error())
+	}
+	if t.validator == nil || r.Problem != nil {
 		return r
 	}
 	s := r.Subscription
 	selector, problem := t.validator.Check(s)
-	s.EventTypes, s.Filter, s.Metadata, s.GateProofs = nil, nil, nil, nil
+	scopeText := scope.Text(s.Scope)
+	s.EventTypes, s.Filter, s.Scope, s.Metadata, s.GateProofs = nil, nil, nil, nil, nil
 	if r.Problem = problem; problem == nil {
-		r.packed = t.pack(r, selector, len(raw.Value))
+		r.packed = t.pack(r, selector, scopeText, len(value))
 		r.packed.unpack(id, s) // so that no text is held twice
 	}
 	return r

@@ -8,6 +8,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/state/scope"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -50,6 +51,10 @@ type Route struct {
 	// Window is how many batches may be unacknowledged on one partition.
 	Window      int
 	DeadLetters bool
+	// Rate is the most requests a second on all partitions together, or zero.
+	Rate float64
+	// SplitOn lists the statuses that refuse a batch for its content.
+	SplitOn []int
 
 	record  *packedRecord
 	refusal *state.Problem
@@ -86,7 +91,7 @@ func provisionalRoute(e *Entry) *Route {
 	if s.Paused || s.Seek != nil || s.StartFrom != state.Now {
 		return nil
 	}
-	r := newRoute(statusrecord.Start{Kind: statusrecord.StartNow, At: e.Record.Time, Revision: e.Record.Offset, Partitions: math.MaxInt32})
+	r := newRoute(statusrecord.Start{Kind: statusrecord.StartNow, Feed: s.Feed, At: e.Record.Time, Revision: e.Record.Offset, Partitions: math.MaxInt32})
 	r.ID, r.Epoch, r.Revision = e.ID, -1-e.Record.Offset, e.Record.Offset
 	return r.serving(e.Record, Collecting)
 }
@@ -111,7 +116,7 @@ func routeOf(e *Entry, unparsed int64) *Route {
 	case unparsed != 0:
 		r.Mode = Stopped
 		return r
-	case !e.Record.Valid() || e.Record.Offset < e.Status.Revision || e.Record.Subscription.Paused:
+	case !e.Record.Valid() || e.Record.Offset < e.Status.Revision || e.Record.Subscription.Paused || e.Record.Subscription.Feed != r.Start.Feed:
 		r.Mode = Stopped
 		if e.Record != nil && e.Record.Offset == e.Status.Revision {
 			r.refusal = e.Record.Problem
@@ -126,10 +131,9 @@ func routeOf(e *Entry, unparsed int64) *Route {
 func (r *Route) serving(record *Record, mode Mode) *Route {
 	s := record.Subscription
 	r.record, r.Mode = record.packed, mode
-	r.Endpoint = outbound.Endpoint{
-		SubscriptionID: r.ID, Owner: s.Owner, URL: s.DeliveryURL, Secret: s.DeliverySecret, PreviousSecret: s.PreviousDeliverySecret,
-		Format: s.DeliveryFormat, Batched: s.MaxBatchSize > 1, Headers: s.Headers,
-	}
+	r.Endpoint = EndpointOf(s)
+	r.Endpoint.Grant = outbound.Grant{Source: s.SourceDID, Tier: s.Tier, Scope: scope.Digest(r.record.text(scopeText))}
+	r.Rate, r.SplitOn = s.MaxRequestsPerSecond, s.SplitOn
 	r.Limits = outbound.Limits{Events: s.MaxBatchSize, BodyBytes: int64(s.MaxBatchBytes), EventOverhead: int64(len(","))}
 	r.Window = s.MaxInFlightPerPartition
 	r.BatchWait = time.Duration(*s.MaxBatchWaitMS) * time.Millisecond
@@ -138,6 +142,26 @@ func (r *Route) serving(record *Record, mode Mode) *Route {
 		r.Limits.EventOverhead += int64(outbound.StrictGrowth)
 	}
 	return r
+}
+
+// EndpointOf says where and how a subscription's requests go.
+func EndpointOf(s *state.Subscription) outbound.Endpoint {
+	return outbound.Endpoint{
+		SubscriptionID: s.ID, Owner: s.Owner, URL: s.DeliveryURL, Secret: s.DeliverySecret, PreviousSecret: s.PreviousDeliverySecret,
+		Format: s.DeliveryFormat, Batched: s.MaxBatchSize > 1, UniqueIDs: s.WebhookID == state.WebhookIDUnique, Headers: s.Headers,
+		Timeout: time.Duration(s.TimeoutMS) * time.Millisecond, OAuth2: s.OAuth2, TLS: s.TLS,
+	}
+}
+
+// Notices reports whether the subscription receives notices in place of events.
+func (r *Route) Notices() bool { return r.Start.Feed == state.FeedNotices }
+
+// Scope returns as JSON the scope that the events of a route in the index must pass, or "".
+func (r *Route) Scope() string {
+	if r.Notices() {
+		return ""
+	}
+	return r.record.text(scopeText)
 }
 
 // sameAs reports whether one route can stand for the other, as when only a count of failures has changed.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -44,6 +45,7 @@ func (e Entry) TombstoneOwed() bool { return e.Record == nil && (e.Status != nil
 type Table struct {
 	validator  *Validator
 	keepValues bool
+	sealKeys   seal.Keys
 
 	sharedSettings sharer[settingsKind, state.Subscription]
 	sharedStatuses sharer[statusKind, statusrecord.Record]
@@ -53,9 +55,10 @@ type Table struct {
 	mu     sync.RWMutex
 	rows   map[string]*row
 	routes map[int64]*Route
-	index  *filter.Index
-	phases map[state.Phase]int
-	last   *Change
+	// Notices have an index of their own, so that no event can pass for one.
+	events, notices *filter.Index
+	phases          map[state.Phase]int
+	last            *Change
 	// unparsed has the offset of each key's newest record that is noted but not applied yet.
 	unparsed    map[string]int64
 	deleted     []deletion
@@ -85,7 +88,8 @@ func New(validator *Validator) *Table {
 		keepValues: validator == nil,
 		rows:       make(map[string]*row),
 		routes:     make(map[int64]*Route),
-		index:      filter.NewIndex(),
+		events:     filter.NewIndex(),
+		notices:    filter.NewIndex(),
 		phases:     make(map[state.Phase]int),
 		last:       new(Change),
 		stepWork:   stepWork,
@@ -95,6 +99,9 @@ func New(validator *Validator) *Table {
 // KeepValues makes the table keep each record's value, which operations on subscriptions need and
 // delivery does not. It must be called before the first record is applied.
 func (t *Table) KeepValues() { t.keepValues = true }
+
+// OpenWith gives the table the keys for sealed records. It must be called before the first record is applied.
+func (t *Table) OpenWith(keys seal.Keys) { t.sealKeys = keys }
 
 // Get returns the entry of a key that has a record or a status.
 func (t *Table) Get(id string) (Entry, bool) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -16,7 +17,7 @@ type Validator struct {
 
 // Check returns the compiled selection, or the problem that rejects the subscription.
 func (v *Validator) Check(s *state.Subscription) (*filter.Selector, *state.Problem) {
-	selector, err := filter.Compile(s.Selection, v.Gates)
+	selector, err := v.compile(s)
 	if err != nil {
 		if fault := (*filter.Error)(nil); errors.As(err, &fault) {
 			return nil, Invalid(fault.Pointer, fault.Detail)
@@ -26,7 +27,26 @@ func (v *Validator) Check(s *state.Subscription) (*filter.Selector, *state.Probl
 	if err := v.Guard.CheckURL(s.DeliveryURL); err != nil {
 		return nil, Invalid("/delivery_url", err.Error())
 	}
+	if s.OAuth2 != nil {
+		if err := v.Guard.CheckURL(s.OAuth2.TokenURL); err != nil {
+			return nil, Invalid("/oauth2/token_url", err.Error())
+		}
+	}
 	return selector, nil
+}
+
+// compile gives a subscription to notices no gate, and its owner in place of its scope.
+func (v *Validator) compile(s *state.Subscription) (*filter.Selector, error) {
+	if s.Feed != state.FeedNotices {
+		return filter.Compile(s.Selection, v.Gates)
+	}
+	selection := s.Selection
+	selection.Tier, selection.Scope = "", nil
+	if !s.AllOwners {
+		owner := filter.Condition{Path: "data.owner", Op: "eq", Value: jsonscan.AppendQuoted(nil, []byte(s.Owner))}
+		selection.Scope = &filter.Filter{Match: "all", Conditions: []filter.Condition{owner}}
+	}
+	return filter.Compile(selection, nil)
 }
 
 // Invalid returns the problem that rejects a record for the field at the pointer.

@@ -13,14 +13,35 @@ import (
 const freshFor = 1500 * time.Millisecond
 
 // View is the table under its read lock. It is valid only inside Read.
-type View struct{ t *Table }
+type View struct {
+	t *Table
+	// A view of a Part hides the routes of the other part.
+	partial, notices bool
+}
+
+// Part is the table as a partition sees it: with the routes either to events or to notices.
+type Part struct{ view View }
+
+// Part returns the routes to notices, or else those to events.
+func (t *Table) Part(notices bool) Part { return Part{View{t: t, partial: true, notices: notices}} }
 
 // Read calls read under the table's read lock. read must not block.
-func (t *Table) Read(read func(View)) {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	read(View{t})
+func (p Part) Read(read func(View)) {
+	p.view.t.mu.RLock()
+	defer p.view.t.mu.RUnlock()
+	read(p.view)
 }
+
+// shown returns nil for a route that the view hides.
+func (v View) shown(r *Route) *Route {
+	if r != nil && v.partial && r.Notices() != v.notices {
+		return nil
+	}
+	return r
+}
+
+// Read is Part.Read with all routes, and the index of events.
+func (t *Table) Read(read func(View)) { Part{View{t: t}}.Read(read) }
 
 // Fresh reports whether events that arrived from Kafka at that time may be routed by this table: it has
 // seen both topics at their ends since then, or at most 1.5 s before.
@@ -43,16 +64,24 @@ func (v View) SeenAtEnd() (subscriptions, statuses time.Time) {
 func (v View) StatusEnd() int64 { return v.t.epochsEnd }
 
 // Route returns nil for an epoch that has ended.
-func (v View) Route(epoch int64) *Route { return v.t.routes[epoch] }
+func (v View) Route(epoch int64) *Route { return v.shown(v.t.routes[epoch]) }
 
 // Routes yields every route, in no order.
-func (v View) Routes() iter.Seq[*Route] { return maps.Values(v.t.routes) }
+func (v View) Routes() iter.Seq[*Route] {
+	return func(yield func(*Route) bool) {
+		for _, r := range v.t.routes {
+			if v.shown(r) != nil && !yield(r) {
+				return
+			}
+		}
+	}
+}
 
 // Indexed counts the routes that are in the index.
-func (v View) Indexed() int { return v.t.index.Len() }
+func (v View) Indexed() int { return v.t.indexOf(v.notices).Len() }
 
 // NewMatcher returns a matcher of epochs, which may be used inside any Read.
-func (v View) NewMatcher() *filter.Matcher { return filter.NewMatcher(v.t.index) }
+func (v View) NewMatcher() *filter.Matcher { return filter.NewMatcher(v.t.indexOf(v.notices)) }
 
 // Entry returns nil for an unknown key. Unlike Get, it also knows keys that were lately deleted.
 func (v View) Entry(id string) *Entry {
@@ -84,7 +113,11 @@ func (v View) Changes(f *Feed) iter.Seq[*Change] {
 	return func(yield func(*Change) bool) {
 		for f.last.next != nil {
 			f.last = f.last.next
-			if !yield(f.last) {
+			change := f.last
+			if before, after := v.shown(change.Before), v.shown(change.After); before != change.Before || after != change.After {
+				change = &Change{ID: change.ID, Before: before, After: after}
+			}
+			if !yield(change) {
 				return
 			}
 		}

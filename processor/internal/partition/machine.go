@@ -38,7 +38,9 @@ type Effects interface {
 
 // Config holds a Machine's settings.
 type Config struct {
-	Topic   string
+	Topic string
+	// Notices says that the topic holds notices, for which there are other subscriptions.
+	Notices bool
 	Policy  lane.Policy
 	Decoder event.Decoder
 	// BufferBytes is this partition's share of the buffer until SetBuffer is called.
@@ -61,7 +63,7 @@ func (c *Counts) add(skipped, matched bool) {
 type Machine struct {
 	cfg     Config
 	effects Effects
-	table   *table.Table
+	table   table.Part
 	feed    *table.Feed
 	matcher *filter.Matcher
 	// base holds the fields that carry over from one checkpoint to the next.
@@ -103,7 +105,7 @@ type Machine struct {
 // The table must have been read to its end after the checkpoint was.
 func New(cfg Config, t *table.Table, from *checkpoint.Checkpoint, effects Effects, now time.Time) *Machine {
 	m := &Machine{
-		cfg: cfg, effects: effects, table: t, base: *from, changed: true,
+		cfg: cfg, effects: effects, table: t.Part(cfg.Notices), base: *from, changed: true,
 		lanes: make(map[int64]*trackedLane), unstarted: make(map[Lookup][]*trackedLane), requests: make(map[uint64]openRequest),
 		holding: laneSet{index: func(l *trackedLane) *int32 { return &l.holdingAt }},
 		loading: laneSet{index: func(l *trackedLane) *int32 { return &l.loadingAt }},
@@ -115,7 +117,7 @@ func New(cfg Config, t *table.Table, from *checkpoint.Checkpoint, effects Effect
 		m.base.Seen = slices.Clone(from.Seen)
 	}
 	m.head.Next, m.buffer.limit = from.Served, cfg.BufferBytes
-	t.Read(func(v table.View) {
+	m.table.Read(func(v table.View) {
 		m.feed, m.matcher = v.NewFeed(), v.NewMatcher()
 		atHead := func(route *table.Route) bool { return route.Mode == table.Sending && m.implied(from.Find(route.Epoch)) }
 		for _, route := range sortedRoutes(v, atHead) {
