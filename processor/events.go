@@ -19,6 +19,7 @@ type eventsTopic struct {
 	logio.Topic
 	served  checkpoint.ServedTopic
 	decoder event.Decoder
+	notices bool
 	// partitions is how many it had when it was last looked up.
 	partitions atomic.Int32
 }

@@ -102,6 +102,7 @@ func (w *worker) run() error {
 	}
 	w.machine = partition.New(partition.Config{
 		Topic:       w.topic.Name,
+		Notices:     w.topic.notices,
 		Policy:      lane.Policy{Schedule: cfg.RetrySchedule, PauseAfter: cfg.PauseAfterFailures, Jitter: rand.Float64},
 		Decoder:     w.topic.decoder,
 		BufferBytes: w.buffer.Bytes(),
