@@ -9,11 +9,14 @@ import (
 
 var keyRoutes []route
 
-// authenticate returns nil for an unknown caller.
-func (s *server) authenticate(r *http.Request) *manage.Key {
+// authenticate returns the caller's key, or the refusal.
+func (s *server) authenticate(w http.ResponseWriter, r *http.Request) (*manage.Key, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return nil
+	if strings.EqualFold(scheme, "Bearer") {
+		if key := s.Keys.Find(strings.TrimSpace(token)); key != nil {
+			return key, nil
+		}
 	}
-	return s.Keys.Find(strings.TrimSpace(token))
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	return nil, refuse(http.StatusUnauthorized, "send a known key as Authorization: Bearer KEY")
 }

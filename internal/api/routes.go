@@ -87,10 +87,9 @@ func (s *server) guarded(answer handler) http.Handler {
 }
 
 func (s *server) accept(w http.ResponseWriter, r *http.Request) (call, error) {
-	key := s.authenticate(r)
-	if key == nil {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		return call{}, refuse(http.StatusUnauthorized, "send a known key as Authorization: Bearer KEY")
+	key, err := s.authenticate(w, r)
+	if err != nil {
+		return call{}, err
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, state.MaxSubscriptionBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
