@@ -12,7 +12,7 @@ const (
 	// maxEventID keeps the record of a full batch within the megabyte that a topic takes by default.
 	maxEventID = 512
 	// fixedBytes is room for the field names, the numbers and a usual webhook id.
-	fixedBytes = 320
+	fixedBytes = 368
 )
 
 // Entry is the first half of an attempt's record: all that needs the events. Building the JSON by hand
@@ -23,7 +23,8 @@ type Entry struct {
 
 func newEntry(b outbound.Batch) Entry {
 	id := b.Endpoint.SubscriptionID
-	size := fixedBytes + 2*len(id) + len(b.Topic)
+	grant := b.Endpoint.Grant
+	size := fixedBytes + 2*len(id) + len(b.Topic) + len(grant.Source) + len(grant.Tier) + len(grant.Scope)
 	for _, e := range b.Events {
 		size += min(len(e.ID), maxEventID) + len(`"",`)
 	}
@@ -42,7 +43,27 @@ func newEntry(b outbound.Batch) Entry {
 	v = strconv.AppendInt(append(v, `,"partition":`...), int64(b.Partition), 10)
 	v = strconv.AppendInt(append(v, `,"first_offset":`...), b.Events[0].Offset, 10)
 	v = strconv.AppendInt(append(v, `,"last_offset":`...), b.Events[len(b.Events)-1].Offset, 10)
-	return Entry{key: key, value: v}
+	return Entry{key: key, value: appendGrant(v, grant)}
+}
+
+// appendGrant writes an empty grant too: only a record of the first release has none.
+func appendGrant(v []byte, g outbound.Grant) []byte {
+	v = append(v, `,"grant":{`...)
+	v = appendMember(v, `"source_did":`, g.Source)
+	v = appendMember(v, `"tier":`, g.Tier)
+	v = appendMember(v, `"scope":`, g.Scope)
+	return append(v, '}')
+}
+
+// appendMember adds to an open object, and leaves out an empty value.
+func appendMember(v []byte, name, value string) []byte {
+	if value == "" {
+		return v
+	}
+	if v[len(v)-1] != '{' {
+		v = append(v, ',')
+	}
+	return jsonscan.AppendQuoted(append(v, name...), []byte(value))
 }
 
 func shortened(id []byte) []byte {

@@ -65,7 +65,7 @@ func read(t *testing.T, opts []kgo.Opt, count int) (records []*kgo.Record) {
 }
 
 func TestAttemptsAreWrittenAsInTheStoredSample(t *testing.T) {
-	sample, err := os.ReadFile("testdata/attempts-v1.jsonl")
+	sample, err := os.ReadFile("testdata/attempts-v2.jsonl")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -151,7 +151,7 @@ func FuzzEntryAgreesWithEncodingJSON(f *testing.F) {
 		}
 		want := Attempt{
 			SubscriptionID: "orders", WebhookID: "batch_1", EventIDs: []string{id}, Topic: "t", FirstOffset: offset, LastOffset: offset,
-			Attempt: 2, Timestamp: started.UTC(), Error: failure, DurationMS: 12, Outcome: Failed,
+			Attempt: 2, Timestamp: started.UTC(), Error: failure, DurationMS: 12, Outcome: Failed, Grant: &outbound.Grant{},
 		}
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %+v, want %+v", got, want)

@@ -1,0 +1,42 @@
+package deliverylog
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"testing"
+
+	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+)
+
+func recordOf(t *testing.T, ep *outbound.Endpoint, r outbound.Result) Attempt {
+	t.Helper()
+	value := newEntry(outbound.Batch{Endpoint: ep, Events: []outbound.Event{{ID: []byte("e1")}}}).complete(1, false, r)
+	var a Attempt
+	if err := json.Unmarshal(value, &a); err != nil {
+		t.Fatalf("%s: %v", value, err)
+	}
+	return a
+}
+
+func TestEveryRecordHasItsGrant(t *testing.T) {
+	for _, want := range []outbound.Grant{{}, {Tier: "pro"}, {Source: `did:"a"`, Scope: "abc"}, {Source: "a", Tier: "b", Scope: "c"}} {
+		got := recordOf(t, &outbound.Endpoint{Grant: want}, outbound.Result{StatusCode: 200}).Grant
+		if got == nil || *got != want {
+			t.Errorf("grant %+v, want %+v", got, want)
+		}
+	}
+}
+
+func TestRecordsOfTheFirstReleaseHaveNoGrant(t *testing.T) {
+	sample, err := os.ReadFile("testdata/attempts-v1.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range bytes.Lines(sample) {
+		var a Attempt
+		if err := json.Unmarshal(line, &a); err != nil || a.Grant != nil || a.SubscriptionID != "orders" {
+			t.Errorf("%s gives %+v, %v", line, a, err)
+		}
+	}
+}
