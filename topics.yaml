@@ -5,6 +5,8 @@
 # A state topic must have exactly this partition count and cleanup.policy, or no processor starts.
 # Falling short of any other setting is a warning; keeping more, or for longer, is not. Where a broker refuses a
 # setting, the topic is created with the nearest value that it allows (see docs/brokers.md).
+#
+# A topic with a `feature` is optional: where it is missing, unfit or forbidden, that feature is off and all else runs.
 topics:
   - name: events
     partitions: 8                         # any number works, and more can be added while running
@@ -52,3 +54,18 @@ topics:
     config:
       cleanup.policy: delete
       retention.ms: 2592000000            # 30 days
+
+  - name: keys
+    feature: stored API keys
+    state: true
+    partitions: 1
+    config:
+      cleanup.policy: compact
+
+  - name: notices
+    feature: notices
+    partitions: 1
+    config:
+      cleanup.policy: delete
+      retention.ms: 604800000             # 7 days
+      message.timestamp.type: LogAppendTime

@@ -34,7 +34,8 @@ func newTopicsCommand() *cobra.Command {
 			Use:   "check",
 			Short: "Compare the topics with topics.yaml",
 			Long: `Compare the topics with the built-in topics.yaml, and change nothing.
-It fails if a topic is missing or would stop a processor from starting; other differences are warnings.`,
+It fails if a topic is missing or would stop a processor from starting; other differences are warnings.
+The keys and notices topics are optional: without one, its feature is reported as off.`,
 			Example: "  eep-stream topics check --brokers kafka:9092 --events-topic orders",
 		}),
 		newAdoptCommand(),
@@ -85,6 +86,12 @@ func printTopicReports(out io.Writer, reports []topics.Report) error {
 	for _, report := range reports {
 		partitions, state := strconv.Itoa(report.Partitions), "ok"
 		switch {
+		case report.Off != "":
+			// Not "missing" or "unfit", which a script may take for a failure.
+			if state = "off"; !report.Exists {
+				partitions = ""
+			}
+			warnings += printable(fmt.Sprintf("warning: the feature %q is off: %s", report.Feature, report.Off)) + "\n"
 		case !report.Exists:
 			partitions, state = "", "missing"
 		case report.Created:

@@ -24,9 +24,15 @@ type Report struct {
 	Created     bool         `json:"created,omitempty"`
 	Partitions  int          `json:"partitions"`
 	Differences []Difference `json:"differences,omitempty"`
+	// Feature is set for an optional topic: it names what needs the topic.
+	Feature string `json:"feature,omitempty"`
+	// Off says why that feature is off, and what to do. It is empty if the topic is fit for use.
+	Off string `json:"off,omitempty"`
 
 	declaration declaration
 	leaderless  bool
+	// missing marks an optional topic that is off only because nobody has created it.
+	missing bool
 	// reported lists the settings that the broker shows.
 	reported []string
 }
@@ -46,19 +52,30 @@ func inspect(ctx context.Context, cl *kgo.Client, names Names) ([]Report, error)
 	if err != nil {
 		return nil, kafkaconn.Refusal(err)
 	}
+	return inspectDeclared(ctx, cl, declarations)
+}
+
+func inspectDeclared(ctx context.Context, cl *kgo.Client, declarations []declaration) ([]Report, error) {
 	reports, err := lookUp(ctx, cl, declarations)
+	if err == nil {
+		err = compareSettings(ctx, cl, reports)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return reports, compareSettings(ctx, cl, reports)
+	for i := range reports {
+		reports[i].judgeOptional()
+	}
+	return reports, nil
 }
 
 // Err returns an error that names every missing topic and fatal difference, or nil if there is none.
+// Optional topics are never in it.
 func Err(reports []Report) error {
 	var faults []error
 	for _, report := range reports {
 		switch {
-		case report.Exists:
+		case report.Exists, report.Feature != "":
 		case report.declaration.usersOwn:
 			faults = append(faults, fmt.Errorf("topic %s does not exist: check --events-topic, or create the topic", report.Topic))
 		default:
@@ -81,8 +98,13 @@ func lookUp(ctx context.Context, cl *kgo.Client, declarations []declaration) ([]
 	request := kmsg.NewPtrMetadataRequest()
 	reports := make([]Report, len(declarations))
 	for i, topic := range declarations {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic.Name})
-		reports[i] = Report{Topic: topic.Name, declaration: topic}
+		reports[i] = Report{Topic: topic.Name, Feature: topic.Feature, declaration: topic}
+		if !topic.taken {
+			request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &topic.Name})
+		}
+	}
+	if request.Topics == nil {
+		return reports, nil // no list would ask for every topic
 	}
 	response, err := request.RequestWith(ctx, cl)
 	if err != nil {
@@ -100,6 +122,10 @@ func lookUp(ctx context.Context, cl *kgo.Client, declarations []declaration) ([]
 			report.Exists, report.Partitions = true, len(topic.Partitions)
 			report.leaderless = err != nil || slices.ContainsFunc(topic.Partitions,
 				func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader < 0 })
+		case report.Feature != "" && errors.Is(err, kerr.TopicAuthorizationFailed):
+			report.Off = "this Kafka user has no right to topic " + report.Topic + ": grant those that docs/acls.md lists"
+		case report.Feature != "":
+			report.Off = fmt.Sprintf("topic %s cannot be looked up: %v", report.Topic, err)
 		default:
 			return nil, kafkaconn.Explain(err, "looking up topic "+report.Topic+" (which needs the Describe right)")
 		}
@@ -108,7 +134,7 @@ func lookUp(ctx context.Context, cl *kgo.Client, declarations []declaration) ([]
 }
 
 func reportFor(reports []Report, topic string) *Report {
-	i := slices.IndexFunc(reports, func(r Report) bool { return r.Topic == topic })
+	i := slices.IndexFunc(reports, func(r Report) bool { return r.Topic == topic && !r.declaration.taken })
 	if i < 0 {
 		return nil
 	}
@@ -138,10 +164,14 @@ func compareSettings(ctx context.Context, cl *kgo.Client, reports []Report) erro
 			continue
 		}
 		err := kerr.ErrorForCode(resource.ErrorCode)
-		if errors.Is(err, kerr.TopicAuthorizationFailed) && !report.declaration.State {
+		if errors.Is(err, kerr.TopicAuthorizationFailed) && (!report.declaration.State || report.Feature != "") {
 			report.Differences = []Difference{{
 				Setting: "config", Have: "hidden", Want: "readable", Fix: "grant DescribeConfigs on the topic to have it checked",
 			}}
+			continue
+		}
+		if err != nil && report.Feature != "" && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			report.Off = fmt.Sprintf("the settings of topic %s cannot be read: %v", report.Topic, err)
 			continue
 		}
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -32,6 +33,9 @@ func Ensure(ctx context.Context, cl *kgo.Client, names Names, create bool, log *
 	for _, report := range reports {
 		if report.Created {
 			log.Info("created topic", "topic", report.Topic, "partitions", report.Partitions)
+		}
+		if report.Off != "" {
+			log.Warn("a feature is off", "feature", report.Feature, "topic", report.Topic, "reason", report.Off)
 		}
 		for _, d := range report.Differences {
 			if !d.Fatal {
@@ -70,16 +74,28 @@ func Apply(ctx context.Context, cl *kgo.Client, names Names) ([]Report, error) {
 		return nil, Err(slices.DeleteFunc(reports, func(r Report) bool { return !r.declaration.usersOwn }))
 	}
 	createdWith := map[string]map[string]string{}
+	notCreated := map[string]error{}
 	for _, report := range reports {
-		if !report.Exists {
-			if createdWith[report.Topic], err = create(ctx, cl, report.declaration); err != nil {
-				return nil, err
-			}
+		if report.Exists || report.Feature != "" && !report.missing {
+			continue
+		}
+		switch settings, err := create(ctx, cl, report.declaration); {
+		case err == nil:
+			createdWith[report.Topic] = settings
+		case report.Feature == "" || ctx.Err() != nil:
+			return nil, err
+		default:
+			notCreated[report.Topic] = err
 		}
 	}
 	if len(createdWith) > 0 {
 		if reports, err = checkWhenSettled(ctx, cl, names, createdWith); err != nil {
 			return nil, err
+		}
+	}
+	for i, report := range reports {
+		if err := notCreated[report.Topic]; err != nil && report.missing {
+			reports[i].Off = strings.ReplaceAll(err.Error(), "\n", ": ")
 		}
 	}
 	keepPossibleFixes(ctx, cl, reports)
@@ -92,11 +108,18 @@ func checkWhenSettled(ctx context.Context, cl *kgo.Client, names Names, awaited 
 	deadline := time.Now().Add(settleTimeout)
 	for {
 		reports, err := inspect(ctx, cl, names)
+		late := time.Now().After(deadline)
 		if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 			return nil, err
 		}
 		for i, report := range reports {
+			if report.declaration.taken {
+				continue
+			}
 			settings, isAwaited := awaited[report.Topic]
+			if report.Feature != "" && late {
+				isAwaited = false
+			}
 			if settings != nil {
 				reports[i].noteCreation(settings)
 			}
@@ -107,7 +130,7 @@ func checkWhenSettled(ctx context.Context, cl *kgo.Client, names Names, awaited 
 		if err == nil {
 			return reports, nil
 		}
-		if time.Now().After(deadline) {
+		if late {
 			return nil, err
 		}
 		select {

@@ -68,6 +68,9 @@ var effects = map[string]string{
 	"dead-letters " + cleanupPolicy:  "compaction removes dead letters that share a key, and Kafka refuses those that have none",
 	"dead-letters " + retention:      "dead letters can be listed and redriven only for that long",
 	"dead-letters " + messageBytes:   "a larger dead letter is cut, and cannot be redriven",
+	"notices " + cleanupPolicy:       "compaction removes all but the last of a subscription's notices, and no gap is reported",
+	"notices " + retention:           "a subscriber that is behind for longer than that loses notices",
+	"notices " + timestampType:       "a start among the notices goes by the processors' clocks",
 	"deliveries " + cleanupPolicy:    "compaction removes all but the last of a subscription's attempts",
 	"deliveries " + retention:        "the delivery log reaches back only that far",
 }

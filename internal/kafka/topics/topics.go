@@ -23,6 +23,7 @@ type Names struct {
 
 	Subscriptions, Status, Checkpoints, DeadLetters, Deliveries string
 	// A deployment runs without these two, and their features are then off.
+	// Each is empty if --events-topic has its name, so that nothing is ever written there.
 	Keys, Notices string
 }
 
@@ -35,6 +36,12 @@ func NamesFor(prefix, eventsTopics string) Names {
 			events = append(events, name)
 		}
 	}
+	unlessTaken := func(name string) string {
+		if slices.Contains(events, name) {
+			return ""
+		}
+		return name
+	}
 	return Names{
 		AllEvents:     events,
 		Events:        events[0],
@@ -43,8 +50,8 @@ func NamesFor(prefix, eventsTopics string) Names {
 		Checkpoints:   prefix + "checkpoints",
 		DeadLetters:   prefix + "dead-letters",
 		Deliveries:    prefix + "deliveries",
-		Keys:          prefix + "keys",
-		Notices:       prefix + "notices",
+		Keys:          unlessTaken(prefix + "keys"),
+		Notices:       unlessTaken(prefix + "notices"),
 	}
 }
 
@@ -82,11 +89,15 @@ type declaration struct {
 	State      bool              `yaml:"state"`
 	Partitions int32             `yaml:"partitions"`
 	Config     map[string]string `yaml:"config"`
+	// Feature, if set, makes the topic optional, and names what is off without it.
+	Feature string `yaml:"feature"`
 
 	// role is the name in topics.yaml, without the prefix.
 	role string
 	// usersOwn marks a topic given by --events-topic. It is never created: a misspelt name would go unnoticed.
 	usersOwn bool
+	// taken marks an optional topic whose name is that of an events topic.
+	taken bool
 }
 
 // declared returns the entries of topics.yaml under their full names, with the events entry once for each events topic.
@@ -104,6 +115,7 @@ func declared(names Names) ([]declaration, error) {
 	for _, topic := range file.Topics {
 		topic.role, topic.Name = topic.Name, names.Prefix()+topic.Name
 		if topic.role != "events" {
+			topic.taken = slices.Contains(names.AllEvents, topic.Name)
 			declarations = append(declarations, topic)
 			continue
 		}
