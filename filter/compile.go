@@ -20,6 +20,8 @@ const (
 // Selector is a compiled [Selection]. It never changes, and may be shared by goroutines and indexes.
 type Selector struct {
 	rule rule
+	// scope, if set, must be passed too. It has only conditions.
+	scope *rule
 }
 
 // rule is what an event must pass.
@@ -53,6 +55,9 @@ func (s Selection) Validate() error {
 	if _, err := c.compile(s); err != nil {
 		return err
 	}
+	if _, err := c.compileScope(s.Scope); err != nil {
+		return err
+	}
 	return nil
 }
 
@@ -62,14 +67,18 @@ func Compile(s Selection, gates *Gates) (*Selector, error) {
 	c := compilers.Get().(*compiler)
 	defer c.release()
 	r, err := c.compile(s)
-	if err == nil {
-		r.gate, err = gates.find(s.Tier)
-	}
 	if err != nil {
 		return nil, err
 	}
 	r.code = bytes.Clone(r.code)
-	return &Selector{r}, nil
+	scope, err := c.compileScope(s.Scope)
+	if err != nil {
+		return nil, err
+	}
+	if r.gate, err = gates.find(s.Tier); err != nil {
+		return nil, err
+	}
+	return &Selector{r, scope}, nil
 }
 
 // compiler has buffers that are used again, as a long list needs several times its size of them.
@@ -89,7 +98,7 @@ func (c *compiler) release() {
 	compilers.Put(c)
 }
 
-// compile returns a rule whose code is valid until the compiler is released.
+// compile returns a rule whose code is valid until the compiler is used again or released.
 func (c *compiler) compile(s Selection) (rule, *Error) {
 	if n := len(s.EventTypes); n == 0 || n > maxPatterns {
 		return rule{}, &Error{"/event_types", fmt.Sprintf(
@@ -106,26 +115,38 @@ func (c *compiler) compile(s Selection) (rule, *Error) {
 	r := rule{conditionsAt: int32(len(c.code))}
 	if s.Filter != nil {
 		r.matchAny = s.Filter.Match == "any"
-		if err := c.addFilter(s.Filter); err != nil {
-			return rule{}, err.under("/filter")
+		if err := c.addFilter(s.Filter, "filter"); err != nil {
+			return rule{}, err
 		}
 	}
 	r.code = c.code
 	return r, nil
 }
 
+// compileScope returns a rule with code of its own, or nil for no scope.
+func (c *compiler) compileScope(f *Filter) (*rule, *Error) {
+	if f == nil {
+		return nil, nil
+	}
+	c.code = c.code[:0]
+	if err := c.addFilter(f, "scope"); err != nil {
+		return nil, err
+	}
+	return &rule{code: bytes.Clone(c.code), matchAny: f.Match == "any"}, nil
+}
+
 func (e *Error) under(pointer string) *Error { return &Error{pointer + e.Pointer, e.Detail} }
 
-func (c *compiler) addFilter(f *Filter) *Error {
+func (c *compiler) addFilter(f *Filter, field string) *Error {
 	if f.Match != "all" && f.Match != "any" {
-		return &Error{"/match", fmt.Sprintf(`match is %s: use "all" or "any"`, quote(f.Match))}
+		return &Error{"/" + field + "/match", fmt.Sprintf(`match is %s: use "all" or "any"`, quote(f.Match))}
 	}
 	if n := len(f.Conditions); n == 0 || n > maxConditions {
-		return &Error{"/conditions", fmt.Sprintf("the filter has %d conditions: give 1 to %d", n, maxConditions)}
+		return &Error{"/" + field + "/conditions", fmt.Sprintf("the %s has %d conditions: give 1 to %d", field, n, maxConditions)}
 	}
 	for i, condition := range f.Conditions {
 		if err := c.addCondition(condition); err != nil {
-			return err.under(fmt.Sprintf("/conditions/%d", i))
+			return err.under(fmt.Sprintf("/%s/conditions/%d", field, i))
 		}
 	}
 	return nil

@@ -8,13 +8,22 @@ import (
 // Digest identifies what the selector selects: two with the same digest select the same events. It is
 // for comparing selectors within one process, and may differ between releases.
 func (s *Selector) Digest() [16]byte {
-	r := &s.rule
-	// The rule is all that matching reads, so a new operator or selecting field is covered once it is compiled into it.
-	text := binary.AppendVarint(make([]byte, 0, 512), int64(len(r.required())))
-	text = append(binary.AppendVarint(text, int64(len(r.code))), r.code...)
-	if r.gate != nil {
-		text = append(text, r.gate.types...)
+	text := s.rule.appendIdentity(make([]byte, 0, 512))
+	if s.scope != nil {
+		text = s.scope.appendIdentity(text)
 	}
 	sum := sha256.Sum256(text)
 	return [16]byte(sum[:16])
+}
+
+// appendIdentity appends all that matching reads of a rule. So a new operator or selecting field is covered once it
+// is compiled into one.
+func (r *rule) appendIdentity(text []byte) []byte {
+	var admitted program
+	if r.gate != nil {
+		admitted = r.gate.types
+	}
+	text = binary.AppendVarint(text, int64(len(r.required())))
+	text = append(binary.AppendVarint(text, int64(len(r.code))), r.code...)
+	return append(binary.AppendVarint(text, int64(len(admitted))), admitted...)
 }

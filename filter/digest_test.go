@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -28,6 +29,9 @@ func TestDigestsAreEqualOnlyForTheSameSelection(t *testing.T) {
 	filtered := func(match, op, value string) string {
 		return `{"event_types":["a"],"filter":{"match":"` + match + `","conditions":[{"path":"x","op":"` + op + `","value":` + value + `},{"path":"y","op":"exists"}]}}`
 	}
+	scoped := func(match, op, value string) string {
+		return strings.Replace(filtered(match, op, value), `"filter"`, `"scope"`, 1)
+	}
 	groups := map[[16]byte]int{}
 	for i, spellings := range [][]string{
 		{`{"event_types":["a"]}`, `{"event_types":["a","a"],"tier":"public"}`},
@@ -40,6 +44,9 @@ func TestDigestsAreEqualOnlyForTheSameSelection(t *testing.T) {
 		{filtered("any", "eq", "1")},
 		{filtered("all", "ne", "1")},
 		{filtered("all", "eq", `"1"`)},
+		{scoped("all", "eq", "1"), scoped("all", "in", "[1.0]")},
+		{scoped("any", "eq", "1")},
+		{scoped("all", "eq", "2")},
 	} {
 		digest := compileJSON(t, gates, spellings[0]).Digest()
 		if other, taken := groups[digest]; taken {
@@ -54,12 +61,14 @@ func TestDigestsAreEqualOnlyForTheSameSelection(t *testing.T) {
 	}
 }
 
-func TestTheDigestCoversEveryFieldOfARule(t *testing.T) {
+func TestTheDigestCoversEveryFieldOfASelector(t *testing.T) {
 	var names []string
-	for field := range reflect.TypeFor[rule]().Fields() {
-		names = append(names, field.Name)
+	for _, part := range []reflect.Type{reflect.TypeFor[Selector](), reflect.TypeFor[rule]()} {
+		for field := range part.Fields() {
+			names = append(names, field.Name)
+		}
 	}
-	if !slices.Equal(names, []string{"gate", "code", "conditionsAt", "matchAny"}) {
-		t.Errorf("a rule now has %q: add what is new to Digest, and then here", names)
+	if !slices.Equal(names, []string{"rule", "scope", "gate", "code", "conditionsAt", "matchAny"}) {
+		t.Errorf("a selector and its rules now have %q: add what is new to Digest, and then here", names)
 	}
 }

@@ -15,9 +15,16 @@ import (
 func (s *Selector) Explain(envelope []byte) (matched bool, why string, err error) {
 	paths := newPaths()
 	r := s.rule.bind(paths)
+	var scope boundRule // without checks, every event passes it
+	if s.scope != nil {
+		scope = s.scope.bind(paths)
+	}
 	var seen scan
 	if err := seen.read(envelope, paths); err != nil {
 		return false, "", err
+	}
+	if !seen.passes(&scope) {
+		return false, "scope: " + seen.explainConditions(&scope), nil
 	}
 	if seen.passes(&r) {
 		return true, "", nil
@@ -39,6 +46,10 @@ func (s *scan) explain(r *boundRule) string {
 			return fmt.Sprintf("source_did: the source is %s, not %s", describe(s.text(sourcePath)), c.operandsText())
 		}
 	}
+	return "filter: " + s.explainConditions(r)
+}
+
+func (s *scan) explainConditions(r *boundRule) string {
 	var failed []string
 	position := 0
 	for c := range r.conditions().checks {
@@ -48,9 +59,9 @@ func (s *scan) explain(r *boundRule) string {
 		position++
 	}
 	if r.matchAny {
-		return "filter: no condition holds: " + strings.Join(failed, "; ")
+		return "no condition holds: " + strings.Join(failed, "; ")
 	}
-	return "filter: " + failed[0]
+	return failed[0]
 }
 
 // String writes a condition much as its author did.

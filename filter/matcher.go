@@ -88,7 +88,12 @@ func (m *Matcher) check(at slab.ID) {
 		m.checked[at] = m.eventNumber
 	}
 	m.candidates++
-	if m.scan.passes(&e.rule) {
+	switch {
+	case !m.scan.passes(&e.rule):
+	case e.isScope:
+		m.reached = append(m.reached, e.root())
+	// Hashes that collide can lead to an entry past its scope, so having got here is no proof.
+	case e.scope == 0 || m.scan.passes(&m.index.entries.At(e.scope).rule):
 		m.matches = append(m.matches, e.id)
 	}
 }

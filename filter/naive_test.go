@@ -32,25 +32,31 @@ func naiveStep(s Selection, tiers map[string][]string, envelope map[string]any) 
 		tier = "public"
 	}
 	switch {
+	case !naiveFilter(s.Scope, envelope):
+		return "scope"
 	case tiers != nil && !naiveTypes(tiers[tier], eventType):
 		return "gate"
 	case s.SourceDID != "" && envelope["source"] != s.SourceDID:
 		return "source_did"
 	case !naiveTypes(s.EventTypes, eventType):
 		return "event_types"
-	case s.Filter == nil:
-		return ""
+	case !naiveFilter(s.Filter, envelope):
+		return "filter"
+	}
+	return ""
+}
+
+func naiveFilter(f *Filter, envelope map[string]any) bool {
+	if f == nil {
+		return true
 	}
 	held := 0
-	for _, c := range s.Filter.Conditions {
+	for _, c := range f.Conditions {
 		if naiveHolds(c, envelope) {
 			held++
 		}
 	}
-	if held == len(s.Filter.Conditions) || s.Filter.Match == "any" && held > 0 {
-		return ""
-	}
-	return "filter"
+	return held == len(f.Conditions) || f.Match == "any" && held > 0
 }
 
 func naiveTypes(patterns []string, eventType string) bool {

@@ -18,7 +18,7 @@ type Prefilter struct {
 func (p *Prefilter) Reset(selectors iter.Seq[*Selector], sample []byte) {
 	p.texts, sample = p.texts[:0], sample[:min(len(sample), 2<<10)]
 	for s := range selectors {
-		text := s.rule.requiredText()
+		text := s.requiredText()
 		if text == nil || len(p.texts) == maxPrefilterTexts {
 			p.texts = p.texts[:0]
 			return
@@ -40,11 +40,31 @@ func (p *Prefilter) MayMatch(envelope []byte) bool {
 	return len(p.texts) == 0 || hasOptionalEscape(envelope)
 }
 
-// requiredText returns text that is in every envelope which passes the rule, unless the envelope spells
+// requiredText returns text that is in every envelope which passes the selector, unless the envelope spells
 // it with \u or \/ escapes. It is nil if there is none. A condition's value is preferred to the source
 // and the type, as it usually names a tenant or an entity.
-func (r *rule) requiredText() []byte {
-	var equal, prefix []byte
+func (s *Selector) requiredText() []byte {
+	equal, prefix := s.rule.longestTexts(nil, nil)
+	if s.scope != nil {
+		equal, prefix = s.scope.longestTexts(equal, prefix)
+	}
+	if equal != nil {
+		return append(bytes.Clone(equal), '"')
+	}
+	if prefix != nil {
+		return prefix
+	}
+	for c := range s.rule.envelopeChecks().checks {
+		if text := c.requiredText(); text != nil {
+			return text
+		}
+	}
+	return nil
+}
+
+// longestTexts returns the longest whole value and the longest prefix among those given and those that the rule's
+// conditions require.
+func (r *rule) longestTexts(equal, prefix []byte) (_, _ []byte) {
 	for c := range r.conditions().checks {
 		if r.matchAny && c.size() < len(r.conditions()) {
 			break // any one of several may hold, so none is required
@@ -56,18 +76,7 @@ func (r *rule) requiredText() []byte {
 			prefix = text
 		}
 	}
-	if equal != nil {
-		return append(bytes.Clone(equal), '"')
-	}
-	if prefix != nil {
-		return prefix
-	}
-	for c := range r.envelopeChecks().checks {
-		if text := c.requiredText(); text != nil {
-			return text
-		}
-	}
-	return nil
+	return equal, prefix
 }
 
 // requiredText returns text that the value must contain for the check to hold, or nil. An operator that

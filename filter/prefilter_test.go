@@ -37,13 +37,16 @@ func TestAPrefilterNeverHidesAnEventThatMatchingSelects(t *testing.T) {
 	condition := func() string {
 		return fmt.Sprintf(`{"path":%q,"op":%q,"value":%s}`, one("x", "y"), one("eq", "eq", "prefix", "ne"), word())
 	}
+	filter := func(field string) string {
+		return fmt.Sprintf(`,%q:{"match":%q,"conditions":[%s]}`, field, one("all", "any"), one(condition(), condition()+","+condition()))
+	}
 	selected, spared := 0, 0
 	for round := range 400 {
 		index := NewIndex()
 		var selectors []*Selector
 		for id := range 1 + round/300 {
-			selectors = append(selectors, compileJSON(t, nil, fmt.Sprintf(`{"event_types":[%q]%s,"filter":{"match":%q,"conditions":[%s]}}`,
-				one("*", "t.u", "t.*", "t/v"), one("", `,"source_did":"did:a/b"`), one("all", "any"), one(condition(), condition()+","+condition()))))
+			selectors = append(selectors, compileJSON(t, nil, fmt.Sprintf(`{"event_types":[%q]%s%s}`,
+				one("*", "t.u", "t.*", "t/v"), one("", `,"source_did":"did:a/b"`), one(filter("filter"), filter("scope"), filter("filter")+filter("scope")))))
 			index.Put(int64(id), selectors[id])
 		}
 		var prefilter Prefilter

@@ -105,26 +105,41 @@ func (g generator) selection(gated bool) Selection {
 		s.Tier = g.pick("", "public", "premium", "premium", "premium", "closed")
 	}
 	if g.IntN(8) > 0 {
-		s.Filter = &Filter{Match: g.pick("all", "all", "any")}
-		for range 1 + g.IntN(3) + g.IntN(8)/7*3 {
-			s.Filter.Conditions = append(s.Filter.Conditions, g.condition())
-		}
+		s.Filter = g.filter()
+	}
+	switch g.IntN(6) {
+	case 0:
+		s.Scope = g.filter()
+	case 1, 2: // one of a few, so that selectors share it
+		s.Scope = generator{rand.New(rand.NewPCG(g.Uint64N(8), 2)), g.keys}.filter()
 	}
 	return s
 }
 
-func TestIndexAndExplainAgreeWithTheNaiveEvaluator(t *testing.T) {
-	matches := 0
-	for seed := range uint64(24) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { matches += churn(t, seed) })
+func (g generator) filter() *Filter {
+	f := &Filter{Match: g.pick("all", "all", "any")}
+	for range 1 + g.IntN(3) + g.IntN(8)/7*3 {
+		f.Conditions = append(f.Conditions, g.condition())
 	}
-	if matches == 0 {
-		t.Error("nothing ever matched, so the comparison proves little")
+	return f
+}
+
+func TestIndexAndExplainAgreeWithTheNaiveEvaluator(t *testing.T) {
+	matches, scoped := 0, 0
+	for seed := range uint64(24) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			m, s := churn(t, seed)
+			matches, scoped = matches+m, scoped+s
+		})
+	}
+	if matches-scoped < 1000 || scoped < 1000 {
+		t.Errorf("%d matches, %d of them with a scope: too few for the comparison to prove much", matches, scoped)
 	}
 }
 
-// churn puts, replaces and deletes selectors between events, and returns how many matches it compared.
-func churn(t *testing.T, seed uint64) (matches int) {
+// churn puts, replaces and deletes selectors between events, and returns how many matches it compared, and how
+// many of those had a scope.
+func churn(t *testing.T, seed uint64) (matches, scoped int) {
 	g := generator{rand.New(rand.NewPCG(seed, 1)), someKeys[:1+seed/2%uint64(len(someKeys))]}
 	var gates *Gates
 	var tiers map[string][]string
@@ -153,6 +168,9 @@ func churn(t *testing.T, seed uint64) (matches int) {
 			step := naiveStep(live[id], tiers, decoded)
 			if step == "" {
 				want = append(want, id)
+				if live[id].Scope != nil {
+					scoped++
+				}
 			}
 			if slices.Contains(got, id) != (step == "") {
 				t.Fatalf("the index is wrong, the failing step being %q\n%s\n%s", step, asJSON(t, live[id]), envelope)
@@ -171,7 +189,7 @@ func churn(t *testing.T, seed uint64) (matches int) {
 		index.Delete(int64(id - 10))
 	}
 	checkEmpty(t, index)
-	return matches
+	return matches, scoped
 }
 
 func checkExplain(t *testing.T, s *Selector, envelope []byte, wantStep string) {
@@ -186,6 +204,7 @@ func checkEmpty(t *testing.T, x *Index) {
 	t.Helper()
 	for what, left := range map[string]int{
 		"entries":     x.entries.Len() + x.Len(),
+		"scopes":      len(x.scopes),
 		"paths":       x.paths.Len() - len(requiredAttributes),
 		"buckets":     x.tree.buckets.Len() + len(x.tree.bucketByKey),
 		"fields":      x.tree.fields.Len() + len(x.tree.fieldByPath),

@@ -156,13 +156,14 @@ func (h hasher) operandTerm(path jsonscan.PathID, op operator, v value) term {
 	return term{path: path, probe: probe{m, uint16(length)}, hash: h.hash(m, value{kindString, prefix}), end: endOf(prefix)}
 }
 
-// popularityKey stands for a term among those of all rules. A list goes by its middle value, which
+// popularityKey stands for a term among those of all rules under a root. A list goes by its middle value, which
 // tells lists that have nothing in common from copies of one list.
-func (h hasher) popularityKey(t *term) uint64 {
+func (h hasher) popularityKey(root slab.ID, t *term) uint64 {
+	hash := t.hash
 	if t.list != nil {
-		return keyOf(t.path, h.hash(byList, t.list.operand(t.list.count()/2)))
+		hash = h.hash(byList, t.list.operand(t.list.count()/2))
 	}
-	return keyOf(t.path, t.hash)
+	return keyOf(t.path, hash) + uint64(root)<<32
 }
 
 // endOf is one bit that stands for a prefix's last byte.

@@ -39,6 +39,9 @@ type bucket struct {
 	postings, fields         int32
 }
 
+// isRoot is true of rootBucket and of each scope's root, to which no term leads.
+func (b *bucket) isRoot() bool { return b.field == 0 }
+
 type fieldKey struct {
 	bucket slab.ID
 	path   jsonscan.PathID
@@ -164,7 +167,7 @@ func (t *tree) unpost(id slab.ID) {
 		t.postings.At(p.next).previous = p.previous
 	}
 	at := p.bucket
-	for ; at != rootBucket && b.postings == 0 && b.fields == 0; b = t.buckets.At(at) {
+	for ; !b.isRoot() && b.postings == 0 && b.fields == 0; b = t.buckets.At(at) {
 		at = t.removeBucket(at)
 	}
 	t.relink(at)
@@ -172,10 +175,10 @@ func (t *tree) unpost(id slab.ID) {
 
 // relink must follow every change to a bucket's postings or fields.
 func (t *tree) relink(id slab.ID) {
-	if id == rootBucket {
+	b, l := t.buckets.At(id), link{bucket: id}
+	if b.isRoot() {
 		return
 	}
-	b, l := t.buckets.At(id), link{bucket: id}
 	if b.postings == 1 && b.fields == 0 {
 		l.soleEntry = t.postings.At(b.firstPosting).entry
 	}

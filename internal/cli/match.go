@@ -33,7 +33,7 @@ func newMatchCommand() *cobra.Command {
 		Short: "Print the ids of the events that a subscription would receive",
 		Long: `Print the id of each event that a subscription would receive, one a line. No broker is needed.
 
-SUBSCRIPTION is a JSON or YAML file that needs only event_types and, if wanted, source_did, tier and filter.
+SUBSCRIPTION is a JSON or YAML file that needs only event_types and, if wanted, source_did, tier, filter and scope.
 EVENTS is JSON, a JSON array, JSON Lines or YAML; without it, events are read from standard input.`,
 		Example: `  eep-stream match orders.yaml events.jsonl
   eep-stream match orders.yaml events.jsonl --explain --gates gates.yaml`,
