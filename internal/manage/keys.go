@@ -5,9 +5,7 @@ import (
 	"crypto/subtle"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/text/userfile"
@@ -32,11 +30,8 @@ type keysFile struct {
 }
 
 type keyEntry struct {
-	Key     string   `json:"key"`
-	Owner   string   `json:"owner"`
-	Admin   bool     `json:"admin"`
-	Sources []string `json:"sources"`
-	Tiers   []string `json:"tiers"`
+	Key string `json:"key"`
+	KeyFields
 }
 
 // LoadKeys reads a keys file, in YAML or JSON. An error names the line, and never a key.
@@ -69,7 +64,7 @@ func keysIn(document userfile.Document) (Keys, error) {
 		lines[entry.Key] = at + "/key"
 		keys[i] = Key{
 			digest: sha256.Sum256([]byte(entry.Key)), short: len(entry.Key) < advisedKeyLength,
-			Grants: Grants{owner: entry.Owner, admin: entry.Admin, sources: entry.Sources, tiers: entry.Tiers},
+			Grants: entry.grants(Limits{}),
 		}
 	}
 	return keys, nil
@@ -81,29 +76,8 @@ func (e keyEntry) fault() (field, fault string) {
 		return "/key", "is required: give a long random string, such as `openssl rand -hex 32` prints"
 	case strings.ContainsFunc(e.Key, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return "/key", "must be ASCII without spaces, to fit an Authorization header"
-	case e.Owner == "":
-		return "/owner", "is required: name whose subscriptions this key manages"
-	case !plainName(e.Owner):
-		return "/owner", unplainName
 	}
-	for i, source := range e.Sources {
-		if at := fmt.Sprintf("/sources/%d", i); !plainName(source) {
-			return at, unplainName
-		} else if strings.Contains(strings.TrimSuffix(source, "*"), "*") {
-			return at, "a * may only stand at the end"
-		}
-	}
-	if i := slices.IndexFunc(e.Tiers, func(tier string) bool { return !plainName(tier) }); i >= 0 {
-		return fmt.Sprintf("/tiers/%d", i), unplainName
-	}
-	return "", ""
-}
-
-const unplainName = "must not be empty, start or end with a space, or hold an invisible character"
-
-// plainName refuses what would look like a name and never match it.
-func plainName(name string) bool {
-	return name != "" && name == strings.TrimSpace(name) && !strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) })
+	return e.KeyFields.fault()
 }
 
 // WarnOfMistakes logs what is valid in the keys but cannot have been meant.

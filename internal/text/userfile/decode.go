@@ -58,7 +58,7 @@ func memberShape(shape reflect.Type, name string) (reflect.Type, error) {
 		return shape.Elem(), nil
 	}
 	var known []string
-	for field := range shape.Fields() {
+	for _, field := range reflect.VisibleFields(shape) {
 		tag, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if tag == "" || tag == "-" {
 			continue
