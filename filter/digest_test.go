@@ -2,6 +2,7 @@ package filter
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -58,6 +59,14 @@ func TestDigestsAreEqualOnlyForTheSameSelection(t *testing.T) {
 				t.Errorf("%s differs from %s", text, spellings[0])
 			}
 		}
+	}
+}
+
+func TestASelectionWithoutAScopeKeepsItsDigest(t *testing.T) {
+	s := all(tenantIs(1), sharedStatus)
+	s.SourceDID, s.Tier = "did:a", "premium"
+	if got := fmt.Sprintf("%x", compile(t, s, testGates(t)).Digest()); got != "27e275c093b58c81fa72a1749ce4b0a6" {
+		t.Errorf("the digest is %s", got)
 	}
 }
 

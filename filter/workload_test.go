@@ -44,11 +44,13 @@ func amountAround(tenant int) []Condition {
 var (
 	tenantShape = shape{"tenant", func(i int) Selection { return entities(tenantIs(i)) }}
 	sharedShape = shape{"shared+tenant", func(i int) Selection { return entities(sharedStatus, tenantIs(i)) }}
+	scopeShape  = shape{"scope", func(i int) Selection { return within(entities(sharedStatus), tenantIs(i)) }}
 )
 
 var shapes = []shape{
 	tenantShape,
 	sharedShape,
+	scopeShape,
 	{"tenant+shared", func(i int) Selection { return entities(tenantIs(i), sharedStatus) }},
 	{"prefix", func(i int) Selection {
 		return entities(sharedStatus, when("subject", "prefix", fmt.Sprintf(`"tenant-%d/"`, i)))

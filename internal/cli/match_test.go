@@ -1,6 +1,9 @@
 package cli
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
 const (
 	largeOrders = `# Only the selecting fields are needed.
@@ -24,6 +27,14 @@ func TestMatchPrintsIdsAndExplainsTheRest(t *testing.T) {
 		exits(0, "small: no match", "data.total", "40", "refund: no match", "event_types").prints("large\n")
 	launch(t, shopEvents, "match", subscription, "--json").exits(0).says(`^\{"id":"large","line":2,"matched":true.*\}\n$`)
 	launch(t, shopEvents, "match", subscription, "--json", "--explain").exits(0).says(`\{"id":"refund","line":4,"matched":false,"why":".+"\}`)
+}
+
+func TestMatchObeysAndExplainsAScope(t *testing.T) {
+	const scope = "scope:\n  match: all\n  conditions:\n    - {path: id, op: %s, value: large}\n"
+	launch(t, shopEvents, "match", saved(t, "s.yaml", "event_types: ['*']\n"+fmt.Sprintf(scope, "ne")), "--explain").
+		exits(0, `large: no match: scope: condition 0 (id ne "large"): the value is "large"`).prints("small\nrefund\n")
+	launch(t, shopEvents, "match", saved(t, "s.yaml", largeOrders+fmt.Sprintf(scope, "regex"))).
+		exits(exitFailure, "s.yaml:10: /scope/conditions/0/op").prints("")
 }
 
 func TestMatchObeysTheGates(t *testing.T) {
