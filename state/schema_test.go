@@ -2,7 +2,12 @@ package state
 
 import (
 	"bytes"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
 	"encoding/json"
+	"encoding/pem"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,7 +57,8 @@ func repeated(count int, format string) string {
 // probeValues lie on both sides of every limit. "" stands for an absent field.
 func probeValues() []string {
 	values := strings.Fields(`null true false -1 0 1 1.0 1.5 2 64 65 299 300 1000 1e3 1001 1023 1024 60000 60001 16777216 16777217
-		31536000 31536001 "" "x" "orders" "webhook" "sse" "hold" "dead_letter" "now" "earliest" "Now"
+		31536000 31536001 99 100 120000 120001 0.001 -0 0.0 "events" "notices" "event_id" "unique"
+		[399] [400,599,4e2] [600] [413.5] ["413"] {"authorization":"b"} {"Authorizations":"b"} "" "x" "orders" "webhook" "sse" "hold" "dead_letter" "now" "earliest" "Now"
 		"cloudevents/v1.0" "cloudevents/v1.0-strict" "cloudevents/v1.0-binary" "cloudevents/v2"
 		"2026-01-31T12:00:00Z" "2026-01-31T12:00:00.5+01:00" "2026-02-30T12:00:00Z" "2026-01-31" "2026-01-31t12:00:00z"
 		"0123456789abcde" "0123456789abcdef" "ééééééééééééééé" "whsec_MDEyMzQ1Njc4OQ==" "whsec_MDEyMzQ1Njc4OQ" "whsec_MDEyMzQ1Njc4OQ="
@@ -67,8 +73,8 @@ func probeValues() []string {
 		values = append(values, fmt.Sprintf(`{%q:"b"}`, strings.ToUpper(name)), fmt.Sprintf(`{"%sx":"b"}`, name))
 	}
 	for _, count := range []int{0, 10, 11, 20, 21, 50, 51} {
-		values = append(values, "["+repeated(count, `"t%d"`)+"]", "{"+repeated(count, `"k%d":"v"`)+"}",
-			`{"match":"any","conditions":[`+repeated(count, `{"path":"p%d","op":"exists"}`)+"]}")
+		values = append(values, "["+repeated(count, `"t%d"`)+"]", "["+repeated(count, "4%02d")+"]",
+			"{"+repeated(count, `"k%d":"v"`)+"}", `{"match":"any","conditions":[`+repeated(count, `{"path":"p%d","op":"exists"}`)+"]}")
 	}
 	return values
 }
@@ -90,21 +96,61 @@ func probeFilters() (filters []string) {
 	return filters
 }
 
+const (
+	probeOAuth2      = `{"token_url":"https://example.com/token","client_id":"a","client_secret":"b"}`
+	probePlainOAuth2 = `{"token_url":"HTTP://example.com/token","client_id":"a","client_secret":"b"}`
+)
+
+// withField returns an object with one field set or, if the value is "", left out.
+func withField(t *testing.T, object []byte, field, value string) []byte {
+	t.Helper()
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(object, &fields); err != nil {
+		t.Fatal(err)
+	}
+	if fields[field] = json.RawMessage(value); value == "" {
+		delete(fields, field)
+	}
+	text, err := json.Marshal(fields)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
+
+// probePEM returns a certificate and its key as JSON strings.
+func probePEM(t *testing.T) (cert, key string) {
+	t.Helper()
+	public, private, _ := ed25519.GenerateKey(nil)
+	certDER, certErr := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
+	keyDER, keyErr := x509.MarshalPKCS8PrivateKey(private)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		t.Fatal(err)
+	}
+	return fmt.Sprintf("%q", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})),
+		fmt.Sprintf("%q", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))
+}
+
+// probeTLS has each field absent, null, right and wrong, in every combination.
+func probeTLS(t *testing.T) (values []string) {
+	cert, key := probePEM(t)
+	certificates := []string{"", "null", cert, key, cert[:len(cert)-1] + key[1:], `"ca.pem"`, `""`, "1"}
+	keys := []string{"", "null", key, cert, strings.ReplaceAll(key, "PRIVATE", "ENCRYPTED PRIVATE"), `"key.pem"`, `""`, "1"}
+	for _, ca := range certificates {
+		for _, cert := range certificates {
+			for _, key := range keys {
+				values = append(values, string(withField(t, withField(t, withField(t, []byte("{}"), "ca", ca), "cert", cert), "key", key)))
+			}
+		}
+	}
+	return append(values, `{"ca":`+cert+`,"x":1}`)
+}
+
 func TestSchemaAndValidatorAgreeOnEveryFieldWithEveryProbe(t *testing.T) {
 	schema := publishedSchema(t)
 	verdicts := map[bool]int{}
 	compare := func(base []byte, field, value string) {
-		var record map[string]json.RawMessage
-		if err := json.Unmarshal(base, &record); err != nil {
-			t.Fatal(err)
-		}
-		if record[field] = json.RawMessage(value); value == "" {
-			delete(record, field)
-		}
-		text, err := json.Marshal(record)
-		if err != nil {
-			t.Fatal(err)
-		}
+		text := withField(t, base, field, value)
 		key := "orders"
 		if field == "subscription_id" && strings.HasPrefix(value, `"`) {
 			_ = json.Unmarshal([]byte(value), &key)
@@ -123,9 +169,36 @@ func TestSchemaAndValidatorAgreeOnEveryFieldWithEveryProbe(t *testing.T) {
 			compare(batched, field, value)
 		}
 		compare(binary, "max_batch_size", value)
+		for _, field := range append(slices.Clone(oauth2Fields), "unknown") {
+			compare(batched, "oauth2", string(withField(t, []byte(probeOAuth2), field, value)))
+		}
+	}
+	for _, value := range probeTLS(t) {
+		compare(batched, "tls", value)
+	}
+	// These fields are valid alone, and some are not together.
+	cert, _ := probePEM(t)
+	settings := map[string][]string{
+		"sealed": {`"x"`}, "delivery_url": {`"https://a"`, `"HTTP://a"`}, "delivery_secret": {`"0123456789abcdef"`},
+		"previous_delivery_secret": {`"0123456789abcdef"`}, "headers": {`{}`, `{"a":"b"}`, `{"authoriZation":"b"}`},
+		"oauth2": {probeOAuth2, probePlainOAuth2}, "tls": {`{"ca":` + cert + `}`},
+		"feed": {`"events"`, `"notices"`}, "all_owners": {"true", "false"},
+	}
+	plain := withField(t, batched, "delivery_url", `"http://a"`)
+	for _, base := range [][]byte{batched, plain, []byte(`{"event_types":["*"],"sealed":"x"}`)} {
+		for first, firstValues := range settings {
+			for second, secondValues := range settings {
+				for _, firstValue := range firstValues {
+					for _, secondValue := range append(secondValues, "null", "") {
+						compare(withField(t, base, first, firstValue), second, secondValue)
+					}
+				}
+			}
+		}
 	}
 	for _, value := range probeFilters() {
 		compare(sampleRecord(t), "filter", value)
+		compare(sampleRecord(t), "scope", value)
 	}
 	if verdicts[true] < 100 || verdicts[false] < 100 {
 		t.Errorf("the probes are one-sided: %v", verdicts)
