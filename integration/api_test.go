@@ -298,7 +298,7 @@ func TestAPIPausesResumesAndTests(t *testing.T) {
 
 	s.Answer(inTurn(testbed.Reply{Status: 500}, testbed.Reply{}))
 	d.produce(series("e", 1)...)
-	api.awaitAnswer(path, "an error", func(a apiAnswer) bool { return a.LastError == "HTTP 500" })
+	api.awaitAnswer(path, "an error", func(a apiAnswer) bool { return strings.HasPrefix(a.LastError, "HTTP 500: ") })
 	api.post(200, path+"/resume")
 	log := api.awaitAnswer(path+"/delivery-log", "3 attempts", func(a apiAnswer) bool { return len(a.Attempts) == 3 })
 	latest := api.get(200, path+"/delivery-log?limit=2").Attempts

@@ -2,7 +2,9 @@
 package deliverylog
 
 import (
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 )
@@ -30,11 +32,25 @@ type Attempt struct {
 	Error          string    `json:"error,omitempty"`
 	DurationMS     int64     `json:"duration_ms"`
 	Outcome        string    `json:"outcome"`
+	// ResponseExcerpt is the start of a failed reply. It is the endpoint's text, and may repeat the events.
+	ResponseExcerpt string `json:"response_excerpt,omitempty"`
 	// Grant is nil in a record of the first release.
 	Grant *outbound.Grant `json:"grant,omitempty"`
 }
 
-// Result is the reply's status, or why there was no reply.
+// shownExcerpt is how many characters of an excerpt fit on a line beside the rest of an attempt.
+const shownExcerpt = 200
+
+// Result is the reply's status, or why there was no reply, and then the start of the excerpt. It is one printable line.
 func (a Attempt) Result() string {
-	return outbound.Result{StatusCode: a.StatusCode, Err: a.Error}.Summary()
+	result := outbound.Result{StatusCode: a.StatusCode, Err: a.Error}.Summary()
+	words := strings.FieldsFunc(a.ResponseExcerpt, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	reply := []rune(strings.Join(words, " "))
+	if len(reply) == 0 {
+		return result
+	}
+	if len(reply) > shownExcerpt {
+		reply = append(reply[:shownExcerpt], '…')
+	}
+	return result + ", reply: " + string(reply)
 }

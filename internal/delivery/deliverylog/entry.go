@@ -86,6 +86,7 @@ func (e Entry) complete(attempt int, last bool, r outbound.Result) []byte {
 	} else {
 		v = jsonscan.AppendQuoted(append(v, `","error":`...), []byte(r.Err))
 	}
+	v = appendMember(v, `"response_excerpt":`, r.Excerpt)
 	v = strconv.AppendInt(append(v, `,"duration_ms":`...), r.Duration.Milliseconds(), 10)
 	v = append(v, `,"outcome":"`...)
 	switch {

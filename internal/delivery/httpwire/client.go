@@ -34,6 +34,10 @@ type Reply struct {
 	StatusCode int
 	// RetryAfter is that header's value, unless the status is 2xx.
 	RetryAfter string
+	// Excerpt is up to 2 KiB of the body, if the status is no 2xx and the caller gave no writer for the body.
+	// Partial says that the body may have had more.
+	Excerpt string
+	Partial bool
 	// Arrived is when the head had been read.
 	Arrived time.Time
 }
@@ -44,7 +48,7 @@ type Client struct {
 	Dial func(ctx context.Context, address string, mode DialMode) (net.Conn, error)
 	// Proxy, if set, carries every request. Its scheme is http, https or socks5.
 	Proxy *url.URL
-	// TLS may be nil. Its ServerName, Renegotiation and ClientSessionCache are replaced.
+	// TLS may be nil. Its ServerName, Renegotiation, ClientSessionCache and GetClientCertificate are replaced.
 	TLS *tls.Config
 	// MaxIdle bounds the kept-alive connections to all servers together.
 	MaxIdle int
@@ -59,7 +63,7 @@ type Client struct {
 
 // Do sends r and reads the reply, giving up at deadline or as soon as ctx ends.
 //
-// With a nil body, the reply's body is read only to keep the connection, and cannot make Do fail.
+// With a nil body, the reply's body is read only to keep the connection and for an excerpt, and cannot make Do fail.
 // Otherwise as much of it as the limit on a whole reply leaves is copied to body.
 func (c *Client) Do(ctx context.Context, to Origin, deadline time.Time, r Request, body io.Writer) (Reply, error) {
 	if err := ctx.Err(); err != nil {

@@ -8,9 +8,11 @@ import (
 	"time"
 )
 
-// afterStatus bounds two waits: for a reply's body, which is read only
-// to keep the connection, and for a reply after a write that failed.
-const afterStatus = 250 * time.Millisecond
+const (
+	// afterStatus bounds two waits: for a body that the caller does not need, and for a reply after a write that failed.
+	afterStatus  = 250 * time.Millisecond
+	excerptBytes = 2 << 10
+)
 
 // exchange is one request and its reply.
 type exchange struct {
@@ -45,7 +47,10 @@ func (x *exchange) run(c *conn) (_ Reply, reusable bool, _ error) {
 		if reused && !c.replies.begun() && time.Now().Before(x.deadline) && ShortageOf(err) == nil {
 			return Reply{}, false, ErrStale
 		}
-		return Reply{}, false, c.inHandshake(err)
+		if err = c.inHandshake(err); c.socket.askedForCertificate && !reused && !c.replies.begun() {
+			err = &AfterCertificateRequest{err}
+		}
+		return Reply{}, false, err
 	}
 	if reused && head.StatusCode == http.StatusRequestTimeout && !head.keepAlive {
 		// Some servers say this as they close an idle connection.
@@ -62,10 +67,21 @@ func (x *exchange) run(c *conn) (_ Reply, reusable bool, _ error) {
 		if c.replies.exhausted() {
 			err = nil
 		}
+	case head.StatusCode/100 != 2:
+		_ = c.socket.SetReadDeadline(head.Arrived.Add(afterStatus))
+		start, bodyErr := io.ReadAll(io.LimitReader(head.body, excerptBytes))
+		// A body that only the end of the connection ends may have been broken off.
+		head.Excerpt, head.Partial = string(start), bodyErr != nil || len(start) == excerptBytes || head.unframed
+		reusable = reusable && bodyErr == nil && discard(head.body)
 	case reusable:
 		_ = c.socket.SetReadDeadline(head.Arrived.Add(afterStatus))
-		_, bodyErr := io.Copy(io.Discard, head.body)
-		reusable = bodyErr == nil
+		reusable = discard(head.body)
 	}
 	return head.Reply, reusable && c.replies.drained(), err
+}
+
+// discard reports whether it reached the body's end.
+func discard(body io.Reader) bool {
+	_, err := io.Copy(io.Discard, body)
+	return err == nil
 }

@@ -27,6 +27,8 @@ var (
 type Origin struct {
 	address string // the host in ASCII, and the port
 	secure  bool
+	// identity is nil for the client's own.
+	identity *Identity
 }
 
 // OriginOf returns the server that u names.

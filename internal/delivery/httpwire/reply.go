@@ -18,12 +18,16 @@ var (
 	ErrHeadTooLarge = errors.New("the reply's headers exceed 64 KiB")
 	// ErrMalformed stands in for the errors of net/http, which quote what the server sent.
 	ErrMalformed = errors.New("the reply is not valid HTTP")
+	// ErrTLSReply is for a TLS alert where a reply should be.
+	ErrTLSReply = errors.New("the server answered plain HTTP with TLS")
 )
 
 type replyHead struct {
 	Reply
 	keepAlive bool
-	body      io.Reader // nil if nothing is left to read
+	// unframed says that the body has neither a length nor chunks.
+	unframed bool
+	body     io.Reader // nil if nothing is left to read
 }
 
 // replyReader reads the replies on one connection.
@@ -79,6 +83,9 @@ func (r *replyReader) readHead() (replyHead, error) {
 		_, _ = r.buffer.Discard(len(arrived))
 		return replyHead{Reply: Reply{StatusCode: status}, keepAlive: true}, nil
 	}
+	if len(arrived) > 1 && arrived[0] == alertRecord && arrived[1] == recordVersion {
+		return replyHead{}, ErrTLSReply
+	}
 	return r.readAnyHead()
 }
 
@@ -100,7 +107,7 @@ func (r *replyReader) readAnyHead() (replyHead, error) {
 			head.RetryAfter = reply.Header.Get("Retry-After")
 		}
 		if reply.Body != http.NoBody {
-			head.body = reply.Body
+			head.body, head.unframed = reply.Body, reply.ContentLength < 0 && len(reply.TransferEncoding) == 0
 		}
 		return head, nil
 	}

@@ -12,20 +12,33 @@ const maxSessions = 4096
 // sessionCache holds the last TLS session of the origins used last. The cache of crypto/tls goes by host
 // name alone, and so would mix up the ports of one host.
 type sessionCache struct {
-	mu       sync.Mutex
-	byOrigin map[Origin]*list.Element
-	recent   list.List // of session, the newest first
+	mu     sync.Mutex
+	byKey  map[sessionKey]*list.Element
+	recent list.List // of session, the newest first
+}
+
+// sessionKey stands for an Origin without keeping its identity, and so a private key, in memory.
+type sessionKey struct {
+	address  string
+	identity uint64
+}
+
+func (o Origin) sessionKey() sessionKey {
+	if o.identity == nil {
+		return sessionKey{address: o.address}
+	}
+	return sessionKey{o.address, o.identity.serial}
 }
 
 type session struct {
-	origin Origin
-	state  *tls.ClientSessionState
+	key   sessionKey
+	state *tls.ClientSessionState
 }
 
-func (c *sessionCache) get(origin Origin) *tls.ClientSessionState {
+func (c *sessionCache) get(key sessionKey) *tls.ClientSessionState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e := c.byOrigin[origin]
+	e := c.byKey[key]
 	if e == nil {
 		return nil
 	}
@@ -34,32 +47,32 @@ func (c *sessionCache) get(origin Origin) *tls.ClientSessionState {
 }
 
 // put forgets the origin's session if state is nil.
-func (c *sessionCache) put(origin Origin, state *tls.ClientSessionState) {
+func (c *sessionCache) put(key sessionKey, state *tls.ClientSessionState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e := c.byOrigin[origin]; e != nil {
+	if e := c.byKey[key]; e != nil {
 		c.remove(e)
 	}
 	if state == nil {
 		return
 	}
-	if c.byOrigin == nil {
-		c.byOrigin = map[Origin]*list.Element{}
+	if c.byKey == nil {
+		c.byKey = map[sessionKey]*list.Element{}
 	}
-	c.byOrigin[origin] = c.recent.PushFront(session{origin, state})
+	c.byKey[key] = c.recent.PushFront(session{key, state})
 	if c.recent.Len() > maxSessions {
 		c.remove(c.recent.Back())
 	}
 }
 
 func (c *sessionCache) remove(e *list.Element) {
-	delete(c.byOrigin, c.recent.Remove(e).(session).origin)
+	delete(c.byKey, c.recent.Remove(e).(session).key)
 }
 
 // sessionOf is the cache as one connection sees it.
 type sessionOf struct {
 	cache           *sessionCache
-	origin          Origin
+	key             sessionKey
 	resume, offered bool
 }
 
@@ -67,9 +80,9 @@ func (s *sessionOf) Get(string) (*tls.ClientSessionState, bool) {
 	if !s.resume {
 		return nil, false
 	}
-	state := s.cache.get(s.origin)
+	state := s.cache.get(s.key)
 	s.offered = state != nil
 	return state, s.offered
 }
 
-func (s *sessionOf) Put(_ string, state *tls.ClientSessionState) { s.cache.put(s.origin, state) }
+func (s *sessionOf) Put(_ string, state *tls.ClientSessionState) { s.cache.put(s.key, state) }

@@ -22,6 +22,8 @@ type socket struct {
 	spoiled bool
 	// flights counts the writes of TLS handshakes since the request began.
 	flights int
+	// askedForCertificate says that the server did so in a handshake.
+	askedForCertificate bool
 
 	// files is the client's count, which includes this socket until it is closed.
 	files  *atomic.Int64

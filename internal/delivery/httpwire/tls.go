@@ -12,6 +12,8 @@ const (
 	maxRenegotiations = 4
 	// A client writes twice in a handshake, each time beginning with a record of this type.
 	flightsPerHandshake, handshakeRecord = 2, 22
+	// An alert begins with these two bytes.
+	alertRecord, recordVersion = 21, 3
 )
 
 var ErrRenegotiations = errors.New("TLS: the server renegotiates again and again")
@@ -26,13 +28,29 @@ type HandshakeError struct {
 func (e *HandshakeError) Error() string { return "in the TLS handshake: " + e.Err.Error() }
 func (e *HandshakeError) Unwrap() error { return e.Err }
 
+// AfterCertificateRequest is a failure on a new connection whose server asked for a client certificate.
+// Servers refuse one in many ways, and in TLS 1.3 only once the client has finished its handshake.
+type AfterCertificateRequest struct{ Err error }
+
+func (e *AfterCertificateRequest) Error() string {
+	return "after a request for a certificate: " + e.Err.Error()
+}
+func (e *AfterCertificateRequest) Unwrap() error { return e.Err }
+
 // handshake begins TLS over s, or over the tunnel that s carries.
 func (c *Client) handshake(ctx context.Context, s *socket, over net.Conn, server Origin, resume bool) (net.Conn, error) {
 	config := c.TLS.Clone()
 	if config == nil {
 		config = &tls.Config{}
 	}
-	session := &sessionOf{cache: &c.sessions, origin: server, resume: resume}
+	certificate := server.identity.configure(config)
+	// Left to itself, crypto/tls would withhold a certificate whose issuer the server does not list.
+	s.askedForCertificate = false
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		s.askedForCertificate = true
+		return certificate, nil
+	}
+	session := &sessionOf{cache: &c.sessions, key: server.sessionKey(), resume: resume}
 	config.ServerName, config.ClientSessionCache = server.hostname(), session
 	// Servers with TLS settings for each path renegotiate once they have read the request, some for each request.
 	config.Renegotiation = tls.RenegotiateFreelyAsClient
@@ -40,6 +58,9 @@ func (c *Client) handshake(ctx context.Context, s *socket, over net.Conn, server
 	config.DynamicRecordSizingDisabled = true
 	stream := tls.Client(&cork{Conn: flightCounter{over, &s.flights}}, config)
 	if err := stream.HandshakeContext(ctx); err != nil {
+		if s.askedForCertificate {
+			err = &AfterCertificateRequest{err}
+		}
 		return nil, &HandshakeError{Err: err, resuming: session.offered}
 	}
 	return stream, nil

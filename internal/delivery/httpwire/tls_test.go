@@ -68,14 +68,14 @@ func TestServerThatFailsOnASessionGetsAFullHandshake(t *testing.T) {
 
 func TestSessionCacheKeepsThoseUsedLast(t *testing.T) {
 	var cache sessionCache
-	origin := func(n int) Origin { return Origin{address: fmt.Sprint(n)} }
+	origin := func(n int) sessionKey { return sessionKey{address: fmt.Sprint(n)} }
 	for n := range maxSessions + 10 {
 		cache.put(origin(n), new(tls.ClientSessionState))
 		cache.get(origin(0))
 	}
 	cache.put(origin(20), nil)
-	if len(cache.byOrigin) != maxSessions-1 || cache.get(origin(0)) == nil || cache.get(origin(10)) != nil || cache.get(origin(20)) != nil {
-		t.Errorf("it holds the wrong %d", len(cache.byOrigin))
+	if len(cache.byKey) != maxSessions-1 || cache.get(origin(0)) == nil || cache.get(origin(10)) != nil || cache.get(origin(20)) != nil {
+		t.Errorf("it holds the wrong %d", len(cache.byKey))
 	}
 }
 

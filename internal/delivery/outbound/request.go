@@ -37,9 +37,14 @@ type Result struct {
 	StatusCode int
 	// Err says why there was no reply, and is safe to log.
 	Err string
+	// Advice gives the likely cause and the fix of a status that is no 2xx, and is safe to log.
+	Advice string
+	// Excerpt is the start of a failed reply, as valid UTF-8 and without the subscription's secrets.
+	// It may repeat the events, so only the delivery log keeps it.
+	Excerpt string
 	// RetryAfter is what a 429 or 503 asked for, up to an hour.
 	RetryAfter time.Duration
-	// Stale says that a kept-alive connection turned out closed. The batch's next request gets a new one.
+	// Stale says that a kept-alive connection turned out closed, or a token was refused. The batch's next request gets a new one.
 	Stale bool
 	// Shortage says that this process lacked what Err names, such as files.
 	Shortage bool
@@ -54,10 +59,13 @@ func (r Result) Delivered() bool { return r.StatusCode >= 200 && r.StatusCode < 
 // Gone reports whether the subscriber answered 410, which asks for no more requests.
 func (r Result) Gone() bool { return r.StatusCode == 410 }
 
-// Summary is short, and equal for attempts that ended in the same way.
+// Summary is one line that is safe to log, and equal for attempts that ended in the same way.
 func (r Result) Summary() string {
-	if r.Err != "" {
+	switch {
+	case r.Err != "":
 		return r.Err
+	case r.Advice != "":
+		return "HTTP " + strconv.Itoa(r.StatusCode) + ": " + r.Advice
 	}
 	return "HTTP " + strconv.Itoa(r.StatusCode)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -45,7 +46,7 @@ func TestRedirectIsAFailureAndIsNotFollowed(t *testing.T) {
 		requests.Add(1)
 		http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
 	}))
-	if result.Delivered() || result.Summary() != "HTTP 307" || requests.Load() != 1 {
+	if result.Delivered() || !strings.HasPrefix(result.Summary(), "HTTP 307: redirects are not followed") || requests.Load() != 1 {
 		t.Errorf("%+v after %d requests", result, requests.Load())
 	}
 }
@@ -101,22 +102,32 @@ func TestFailuresAreInOurOwnWords(t *testing.T) {
 	defer secure.Close()
 	hugeHeader := serve(t, func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X", strings.Repeat("x", 1<<17)) })
 	dropping := serve(t, func(w http.ResponseWriter, r *http.Request) { hangUp(w, r, "") })
+	alerting := serve(t, func(w http.ResponseWriter, r *http.Request) { hangUp(w, r, "\x15\x03\x03\x00\x02\x02\x32") })
+	resetting := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		_ = conn.(*net.TCPConn).SetLinger(0)
+		conn.Close()
+	})
 	closed := httptest.NewServer(nil)
 	closed.Close()
 	for url, want := range map[string]string{
-		echo:                               "the reply is not valid HTTP",
-		dropping:                           "the connection was closed before a reply came",
-		hugeHeader:                         "the reply's headers exceed 64 KiB",
-		closed.URL:                         "connection refused",
-		secure.URL:                         unknownAuthority,
-		"https" + hugeHeader[len("http"):]: "TLS: the server does not speak it on this port",
-		"http://%":                         "the URL cannot be read",
+		echo:                               "the reply is not valid HTTP; check the URL's port",
+		dropping:                           "the connection was closed before a reply came; see the server's logs",
+		resetting:                          "the connection was reset before a reply came; see the server's logs",
+		alerting:                           "the server answered plain HTTP with TLS; use https://",
+		hugeHeader:                         "the reply's headers exceed 64 KiB; have the server",
+		closed.URL:                         "connection refused; nothing listens on that port",
+		secure.URL:                         `TLS: the certificate is signed by an unknown authority; give that authority as "ca" in "tls"`,
+		"http" + secure.URL[len("https"):]: "HTTP 400: the port speaks TLS, not plain HTTP; use https://",
+		"https" + hugeHeader[len("http"):]: "TLS: the server does not speak it on this port; correct",
+		"http://%":                         "the URL cannot be read; write it",
 	} {
-		if result := sendTo(t, testClient(t), url+"/private?token=private"); result.Summary() != want || result.StatusCode != 0 {
+		if result := sendTo(t, testClient(t), url+"/private?token=private"); !strings.HasPrefix(result.Summary(), want) || strings.Contains(result.Summary(), "private") {
 			t.Errorf("got %+v, want %q", result, want)
 		}
 	}
-	if result := sendTo(t, NewClient(loopback, 20*time.Millisecond, 1), serve(t, hang)); result.Err != "timeout: no reply within 20ms" {
+	if result := sendTo(t, NewClient(loopback, 20*time.Millisecond, 1), serve(t, hang)); !strings.HasPrefix(result.Err, "timeout: no ") || !strings.Contains(result.Err, " within 20ms; ") {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -157,7 +168,7 @@ func TestProxyIsHandedTheName(t *testing.T) {
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	client := NewClient(guard.Policy{Proxy: proxy}, time.Minute, 1)
-	if result := sendTo(t, client, "https://subscriber.invalid/hook"); result.Err != "the proxy answered HTTP 403" {
+	if result := sendTo(t, client, "https://subscriber.invalid/hook"); !strings.HasPrefix(result.Err, "the proxy answered HTTP 403; ") {
 		t.Fatalf("got %+v", result)
 	}
 	if got := <-asked; got != "CONNECT subscriber.invalid:443" {

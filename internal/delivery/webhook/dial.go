@@ -6,7 +6,6 @@ import (
 	"net"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
 	"github.com/eep-stream/eep-stream/internal/delivery/httpwire"
@@ -18,8 +17,8 @@ var errUnreachable = errors.New("no allowed address of the host accepted the con
 
 // dial connects to address, for plain HTTP or for TLS. It checks each address just before connecting to
 // it, so a name cannot pass a check and then resolve to something else.
-func dial(ctx context.Context, policy guard.Policy, address string, mode httpwire.DialMode, timeout time.Duration) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: timeout}
+func dial(ctx context.Context, policy guard.Policy, address string, mode httpwire.DialMode) (net.Conn, error) {
+	var dialer net.Dialer
 	var someAllowed atomic.Bool
 	// With a proxy, the only address ever dialled is the operator's own choice.
 	if policy.Proxy == nil {

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
 	"github.com/eep-stream/eep-stream/internal/delivery/httpwire"
@@ -21,11 +20,11 @@ func TestDial(t *testing.T) {
 	defer listener.Close()
 	byName := "localhost:" + strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
 
-	_, err = dial(t.Context(), guard.Policy{}, byName, httpwire.DialMode{}, time.Minute)
+	_, err = dial(t.Context(), guard.Policy{}, byName, httpwire.DialMode{})
 	if _, refused := errors.AsType[*guard.Refusal](err); !refused {
 		t.Errorf("a name for loopback: %v", err)
 	}
-	conn, err := dial(t.Context(), guard.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}, byName, httpwire.DialMode{Plain: true}, time.Minute)
+	conn, err := dial(t.Context(), guard.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}, byName, httpwire.DialMode{Plain: true})
 	if err != nil {
 		t.Fatalf("an allowed range: %v", err)
 	}

@@ -12,50 +12,78 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/signature"
 )
 
-// destination is what all of one client's deliveries to an Endpoint have in common.
-type destination struct {
-	client *Client
-	// err says why no request can be made. It does not repeat the URL.
-	err    error
+// target is a URL that requests go to: a delivery_url or a token_url.
+type target struct {
 	url    *url.URL
 	origin httpwire.Origin
+	// ownCA and ownCertificate say what the subscription's "tls" holds.
+	ownCA, ownCertificate bool
+}
+
+func (c *Client) locate(rawURL string, identity *httpwire.Identity) (t target, err error) {
+	if t.url, err = url.Parse(rawURL); err != nil {
+		return target{}, httpwire.ErrUnusableURL
+	}
+	if err := c.guard.CheckProxied(t.url); err != nil {
+		return target{}, err
+	}
+	if t.origin, err = httpwire.OriginOf(t.url); err != nil {
+		return target{}, err
+	}
+	if identity != nil {
+		t.origin, t.ownCA, t.ownCertificate = t.origin.As(identity), identity.HasAuthorities(), identity.HasCertificate()
+	}
+	return t, nil
+}
+
+func (t target) plain() bool { return t.url != nil && t.url.Scheme == "http" }
+
+// destination is what all of one client's requests to an Endpoint have in common.
+type destination struct {
+	client   *Client
+	endpoint *outbound.Endpoint
+	// err says why no request can be made. It does not repeat the URL.
+	err error
+	target
+	*credentials
 	// start is the request line and the fixed fields.
 	start []byte
 	// traceParent and traceState are the subscription's own such fields, which an event's replace.
 	traceParent, traceState []byte
 	keys                    [][]byte
 	// spare saves most requests the setting up of the keys. Signing never waits, so one is enough.
-	spare atomic.Pointer[signature.Signer]
-	stale staleBatches
+	spare               atomic.Pointer[signature.Signer]
+	stale, unauthorized staleBatches
 }
 
 func (c *Client) prepared(e *outbound.Endpoint) *destination {
-	d, _ := e.Prepared.Load().(*destination)
-	if d == nil || d.client != c {
-		d = &destination{client: c, keys: signature.Keys(e.Secret, e.PreviousSecret)}
-		if d.err = d.locate(e.URL); d.err == nil {
+	for {
+		known := e.Prepared.Load()
+		if d, _ := known.(*destination); d != nil && d.client == c {
+			return d
+		}
+		d := c.newDestination(e)
+		if d.keys = signature.Keys(e.Secret, e.PreviousSecret); d.err == nil {
 			d.err = d.prepareHead(e, http.MethodPost, d.url)
 		}
-		e.Prepared.Store(d)
+		e.Prepared.CompareAndSwap(known, d)
 	}
-	return d
 }
 
-func (d *destination) locate(rawURL string) (err error) {
-	if d.url, err = url.Parse(rawURL); err != nil {
-		return httpwire.ErrUnusableURL
+// newDestination leaves the head to its caller.
+func (c *Client) newDestination(e *outbound.Endpoint) *destination {
+	d := &destination{client: c, endpoint: e, credentials: c.credentialsOf(e)}
+	if d.err = d.unusable; d.err == nil {
+		d.target, d.err = c.locate(e.URL, d.identity)
 	}
-	if err := d.client.guard.CheckProxied(d.url); err != nil {
-		return err
-	}
-	d.origin, err = httpwire.OriginOf(d.url)
-	return err
+	return d
 }
 
 func (d *destination) prepareHead(e *outbound.Endpoint, method string, u *url.URL) (err error) {
 	if d.start, err = d.client.wire.AppendStart(nil, method, d.origin, u); err != nil {
 		return err
 	}
+	d.traceParent, d.traceState = nil, nil
 	fields := map[string]string{"User-Agent": "eep-stream", "EEP-Version": "0.1"}
 	if e.SubscriptionID != "" {
 		fields["EEP-Subscription-Id"] = e.SubscriptionID

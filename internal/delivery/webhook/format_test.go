@@ -236,7 +236,7 @@ var ourField = regexp.MustCompile(`^(Ce-[A-Za-z0-9]+|Webhook-(Id|Timestamp|Signa
 func checkSendable(t *testing.T, envelope []byte) {
 	for _, name := range []string{state.FormatStrict, state.FormatBinary} {
 		b := batchOf(&outbound.Endpoint{URL: "https://subscriber.invalid", Format: name}, string(envelope))
-		p := newPost(NewClient(loopback, time.Minute, 1).prepared(b.Endpoint), b, "msg_1", time.Now(), nil)
+		p := newPost(NewClient(loopback, time.Minute, 1).prepared(b.Endpoint), b, "msg_1", time.Now(), nil, nil)
 		var sent bytes.Buffer
 		if err := p.Write(&sent); err != nil {
 			t.Fatal(err)

@@ -4,8 +4,10 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"strconv"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // maxWebhookID is well below the 8 KiB at which common servers refuse a header.
@@ -13,7 +15,11 @@ const maxWebhookID = 4096
 
 // webhookID is equal on every attempt of a batch, whichever processor makes it.
 func webhookID(b outbound.Batch) string {
-	if !b.Endpoint.Batched {
+	switch {
+	case b.Endpoint.Batched:
+	case b.Endpoint.UniqueIDs:
+		return hashedID("msg_", appendSourceAndID(make([]byte, 0, 256), b.Events[0]))
+	default:
 		return eventWebhookID(b.Events[0].ID)
 	}
 	identity := make([]byte, 0, 512)
@@ -26,8 +32,27 @@ func webhookID(b outbound.Batch) string {
 	for _, e := range b.Events {
 		identity = binary.AppendVarint(identity, e.Offset-previous)
 		previous = e.Offset
+		if b.Endpoint.UniqueIDs {
+			// Offsets alone come again in another cluster, or in a topic that is made anew.
+			identity = appendSourceAndID(identity, e)
+		}
 	}
 	return hashedID("batch_", identity)
+}
+
+// appendSourceAndID puts its length before each, so that no two pairs give the same bytes. Receivers store the
+// ids made from this, so it must never change.
+func appendSourceAndID(identity []byte, e outbound.Event) []byte {
+	var source []byte
+	for member := range jsonscan.Members(e.Envelope) {
+		if string(member.Name) == "source" {
+			source = jsonscan.Text(member.Value)
+		}
+	}
+	for _, text := range [][]byte{source, e.ID} {
+		identity = append(append(strconv.AppendInt(identity, int64(len(text)), 10), ':'), text...)
+	}
+	return identity
 }
 
 func eventWebhookID(eventID []byte) string {

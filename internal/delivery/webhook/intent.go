@@ -41,12 +41,11 @@ type challengeFailure struct {
 // retrying is called on the caller's goroutine after each failure that will be tried again. Its cause
 // is safe to log and to store, and equal for tries that ended in the same way.
 func (c *Client) VerifyIntent(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int, retrying func(cause string)) error {
-	if _, err := url.Parse(e.URL); err != nil {
-		return httpwire.ErrUnusableURL
-	}
+	to := c.newDestination(e)
+	defer to.linger()
 	giveUp := time.Now().Add(intentTimeout)
 	for wait, late := firstChallengeWait, false; ; wait = min(2*wait, maxChallengeWait) {
-		failure, lost := c.despiteShortage(ctx, late, retrying, func() *challengeFailure { return c.challenge(ctx, e, topic, leaseSeconds) })
+		failure, lost := c.despiteShortage(ctx, late, retrying, func() *challengeFailure { return to.challenge(ctx, topic, leaseSeconds) })
 		giveUp = giveUp.Add(lost)
 		switch {
 		case failure == nil:
@@ -56,7 +55,7 @@ func (c *Client) VerifyIntent(ctx context.Context, e *outbound.Endpoint, topic s
 		case !failure.temporary:
 			return errors.New("the intent challenge failed: " + failure.reason)
 		case !time.Now().Before(giveUp):
-			return fmt.Errorf("the intent challenge failed for %.0f minutes: %s; fix the endpoint and write the subscription again",
+			return fmt.Errorf("the intent challenge failed for %.0f minutes: %s; then write the subscription again",
 				intentTimeout.Minutes(), failure.reason)
 		}
 		retrying(failure.reason)
@@ -108,39 +107,39 @@ func (c *Client) withPlace(ctx context.Context, late bool, f func()) {
 	f()
 }
 
-func (c *Client) challenge(ctx context.Context, e *outbound.Endpoint, topic string, leaseSeconds int) *challengeFailure {
+func (d *destination) challenge(ctx context.Context, topic string, leaseSeconds int) *challengeFailure {
 	var random [16]byte
 	_, _ = rand.Read(random[:]) // documented never to fail
 	challenge := hex.EncodeToString(random[:])
-	to := destination{client: c}
-	err := to.locate(e.URL)
+	err := d.err
 	if err == nil {
-		err = to.prepareHead(e, http.MethodGet, challengeURL(*to.url, topic, challenge, leaseSeconds))
+		err = d.prepareHead(d.endpoint, http.MethodGet, challengeURL(*d.url, topic, challenge, leaseSeconds))
 	}
 	if err != nil {
-		return &challengeFailure{reason: describe(err)}
+		return &challengeFailure{reason: d.describe(err)}
 	}
-	head := bareHead(slices.Concat(to.start, to.traceParent, to.traceState, []byte("\r\n")))
-	var answer bytes.Buffer
-	deadline := time.Now().Add(challengeTimeout)
-	reply, err := c.wire.Do(ctx, to.origin, deadline, head, &answer)
-	if errors.Is(err, httpwire.ErrStale) {
-		deadline = time.Now().Add(challengeTimeout)
-		reply, err = c.wire.DoFresh(ctx, to.origin, deadline, head, &answer)
+	for resent := false; ; resent = true {
+		deadline := time.Now().Add(challengeTimeout)
+		bearer, err := d.tokens.get(ctx, deadline)
+		if err != nil {
+			return d.failedChallenge(deadline, err)
+		}
+		head := append(bearer.appendField(slices.Concat(d.start, d.traceParent, d.traceState)), "\r\n"...)
+		reply, answer, err := d.client.fetch(ctx, d.origin, deadline, head)
+		switch {
+		case err != nil && (reply.StatusCode == 0 || reply.StatusCode == http.StatusOK):
+			return d.failedChallenge(deadline, err)
+		case reply.StatusCode == http.StatusUnauthorized && bearer != nil && !resent:
+			d.tokens.drop(bearer)
+		case reply.StatusCode != http.StatusOK:
+			reason := outbound.Result{StatusCode: reply.StatusCode, Advice: d.challengeAdvice(reply)}.Summary()
+			return &challengeFailure{reason: reason, temporary: temporaryStatus(reply.StatusCode)}
+		case string(bytes.TrimSpace(answer)) != challenge:
+			return &challengeFailure{reason: "the reply's body is not the challenge; answer the GET with the value of hub.challenge alone, " + orSkipIntent}
+		default:
+			return nil
+		}
 	}
-
-	switch {
-	case err != nil && (reply.StatusCode == 0 || reply.StatusCode == http.StatusOK):
-		return failedChallenge(deadline, err)
-	case temporaryStatus(reply.StatusCode):
-		return &challengeFailure{reason: "HTTP " + strconv.Itoa(reply.StatusCode), temporary: true}
-	case reply.StatusCode != http.StatusOK:
-		return &challengeFailure{reason: fmt.Sprintf("HTTP %d; answer the GET with 200 and the value of hub.challenge", reply.StatusCode)}
-	}
-	if string(bytes.TrimSpace(answer.Bytes())) != challenge {
-		return &challengeFailure{reason: "the reply's body is not the challenge; answer the GET with the value of hub.challenge alone"}
-	}
-	return nil
 }
 
 // challengeURL keeps the URL's own query byte for byte, since it may be signed.
@@ -155,18 +154,26 @@ func challengeURL(u url.URL, topic, challenge string, leaseSeconds int) *url.URL
 	return &u
 }
 
-func failedChallenge(deadline time.Time, err error) *challengeFailure {
+func (d *destination) failedChallenge(deadline time.Time, err error) *challengeFailure {
 	if shortage := httpwire.ShortageOf(err); shortage != nil {
 		return &challengeFailure{reason: shortage.Error(), shortage: true}
 	}
-	if !time.Now().Before(deadline) {
-		return &challengeFailure{reason: timedOut(challengeTimeout, err), temporary: true, timedOut: true}
+	late := !time.Now().Before(deadline)
+	if noToken, ok := errors.AsType[*tokenError](err); ok {
+		return &challengeFailure{reason: noToken.words, temporary: noToken.temporary, timedOut: late}
+	}
+	if late {
+		return &challengeFailure{reason: timedOut(challengeTimeout, err, "have the endpoint answer the GET at once"), temporary: true, timedOut: true}
+	}
+	return &challengeFailure{reason: d.describe(err), temporary: temporaryError(err)}
+}
+
+func temporaryError(err error) bool {
+	if status, ok := errors.AsType[httpwire.ProxyStatus](err); ok {
+		return temporaryStatus(int(status))
 	}
 	_, refused := errors.AsType[*guard.Refusal](err)
-	if status, ok := errors.AsType[httpwire.ProxyStatus](err); ok {
-		refused = !temporaryStatus(int(status))
-	}
-	return &challengeFailure{reason: describe(err), temporary: !refused}
+	return !refused
 }
 
 func temporaryStatus(status int) bool { return status == http.StatusTooManyRequests || status/100 == 5 }

@@ -31,7 +31,7 @@ func TestChallengeNamesAPrivateAuthorityAtOnce(t *testing.T) {
 		heard = cause
 		cancel()
 	})
-	if !errors.Is(err, context.Canceled) || !strings.HasPrefix(heard, "TLS: ") || !strings.Contains(heard, "SSL_CERT_FILE") {
+	if !errors.Is(err, context.Canceled) || !strings.HasPrefix(heard, "TLS: ") || !strings.Contains(heard, `"ca" in "tls"`) {
 		t.Errorf("heard %q, and then %v", heard, err)
 	}
 }

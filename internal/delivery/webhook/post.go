@@ -49,11 +49,12 @@ type post struct {
 
 var posts = sync.Pool{New: func() any { return new(post) }}
 
-func newPost(to *destination, b outbound.Batch, id string, now time.Time, written func()) *post {
+func newPost(to *destination, b outbound.Batch, id string, now time.Time, bearer *token, written func()) *post {
 	p := posts.Get().(*post)
 	p.to, p.id, p.written = to, id, written
 	p.timestamp = strconv.AppendInt(p.timestamp, now.Unix(), 10)
 	p.format(b)
+	p.fields = bearer.appendField(p.fields)
 	p.fields = appendField(append(append(p.fields, "webhook-id: "...), id...), "\r\nwebhook-timestamp: ", p.timestamp)
 	if p.content.sizeHint() <= maxCopiedBody {
 		if request, whole := p.compose(); whole {

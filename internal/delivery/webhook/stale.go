@@ -11,8 +11,8 @@ const maxStaleBatches = 4096
 
 var staleSeed = maphash.MakeSeed()
 
-// staleBatches holds the webhook ids whose last request met a closed connection. Their next request gets a
-// new connection, where a failure counts. It goes by id because other requests keep filling the pool:
+// staleBatches holds the webhook ids whose last request met a closed connection, or had its token refused. Their next
+// request gets a new one, and then a failure counts. It goes by id because other requests keep filling the pool:
 // a batch that makes its handler hang up could otherwise find a kept connection every time.
 type staleBatches struct {
 	count atomic.Int32

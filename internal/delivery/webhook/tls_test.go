@@ -18,8 +18,8 @@ import (
 
 func TestEveryTLSFailureNamesTLS(t *testing.T) {
 	for want, config := range map[string]*tls.Config{
-		"refused the connection (certificate required)":           {ClientAuth: tls.RequireAnyClientCert},
-		"refused the connection (handshake failure)":              {ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12},
+		"requires a client certificate (certificate required)":    {ClientAuth: tls.RequireAnyClientCert},
+		"requires a client certificate (handshake failure)":       {ClientAuth: tls.RequireAnyClientCert, MaxVersion: tls.VersionTLS12},
 		"refused the connection (protocol version not supported)": {MinVersion: tls.VersionTLS10, MaxVersion: tls.VersionTLS11},
 		"the connection was closed during the handshake": {GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			return nil, hello.Conn.Close()
@@ -46,7 +46,7 @@ func TestHandshakeThatHangsNamesTLS(t *testing.T) {
 			near, _ := net.Pipe()
 			return near, nil
 		}
-		if result := sendTo(t, client, "https://subscriber.invalid"); result.Err != "timeout: the TLS handshake did not finish within 1s" {
+		if result := sendTo(t, client, "https://subscriber.invalid"); !strings.HasPrefix(result.Err, "timeout: the TLS handshake did not finish within 1s; ") {
 			t.Errorf("got %+v", result)
 		}
 	})
