@@ -187,7 +187,8 @@ func (p *Processor) writeCheckpoint(ctx context.Context, c *checkpoint.Checkpoin
 }
 
 func (c *committer) saveOffset(ctx context.Context, s partition.Snapshot) error {
-	if s.Commit == checkpoint.Unstarted || s.Commit == c.committed {
+	// The group does not read the notices topic, so the checkpoint is all that it has.
+	if s.Commit == checkpoint.Unstarted || s.Commit == c.committed || c.w.topic.notices {
 		return nil
 	}
 	c.committed = checkpoint.Unstarted

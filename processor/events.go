@@ -14,12 +14,14 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/store"
 )
 
-// eventsTopic is one of the topics that the group reads.
+// eventsTopic is one of the topics that the group reads, or the notices topic.
 type eventsTopic struct {
 	logio.Topic
 	served  checkpoint.ServedTopic
 	decoder event.Decoder
 	notices bool
+	// unreadable is why the worker of the notices topic has ended itself.
+	unreadable atomic.Pointer[error]
 	// partitions is how many it had when it was last looked up.
 	partitions atomic.Int32
 }

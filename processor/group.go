@@ -27,6 +27,10 @@ type group struct {
 	workers map[topicPartition]*worker
 	joined  bool
 	leaving bool
+	// host is the worker of the registrar's partition, until its release begins. The notices topic is not in the
+	// group's assignment, which the first release shares: its worker comes and goes with the host.
+	host, notices *worker
+	start         func(*eventsTopic, int32) *worker
 }
 
 func (g *group) run(running, services context.Context) error {
@@ -116,6 +120,7 @@ func (g *group) assigned(services context.Context, cl *kgo.Client, added map[str
 	}
 	if g.member == nil {
 		g.member = newMembership(cl, p.client, p.cfg.Group)
+		g.start = func(t *eventsTopic, partition int32) *worker { return startWorker(services, p, g.member, t, partition) }
 	}
 	for _, topic := range p.events {
 		partitions := added[topic.Name]
@@ -124,12 +129,26 @@ func (g *group) assigned(services context.Context, cl *kgo.Client, added map[str
 		}
 		for _, partition := range partitions {
 			if at := (topicPartition{topic.Name, partition}); g.workers[at] == nil {
-				g.workers[at] = startWorker(services, p, g.member, topic, partition)
+				if g.workers[at] = g.start(topic, partition); g.workers[at].hostsRegistrar() {
+					g.host = g.workers[at]
+				}
 			}
 		}
 	}
 	g.joined = true
 	g.joining.done()
+}
+
+// startNotices returns a worker for the notices topic, or nil if the host is being released.
+func (g *group) startNotices(host *worker, topic *eventsTopic) *worker {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.host != host || g.leaving {
+		return nil
+	}
+	g.notices = g.start(topic, 0)
+	g.workers[g.notices.topicPartition()] = g.notices
+	return g.notices
 }
 
 func (g *group) lost(lost map[string][]int32) {
@@ -152,6 +171,11 @@ func (g *group) release(released map[string][]int32, drain time.Duration) {
 			}
 		}
 	}
+	if slices.ContainsFunc(ending, (*worker).hostsRegistrar) {
+		if g.host = nil; g.notices != nil && !slices.Contains(ending, g.notices) {
+			ending = append(ending, g.notices)
+		}
+	}
 	g.mu.Unlock()
 	if len(ending) == 0 {
 		return
@@ -163,6 +187,9 @@ func (g *group) release(released map[string][]int32, drain time.Duration) {
 	for _, w := range ending {
 		if at := w.topicPartition(); g.workers[at] == w {
 			delete(g.workers, at)
+		}
+		if g.notices == w {
+			g.notices = nil
 		}
 	}
 	g.logPartitions(slog.LevelInfo, "partitions released", released)

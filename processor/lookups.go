@@ -55,7 +55,7 @@ func (w *worker) lookUpStarts(ctx context.Context) error {
 		})
 		w.lookups.progress.done()
 		if err != nil {
-			return err
+			return w.readingFailed(err)
 		}
 	}
 }

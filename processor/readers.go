@@ -173,10 +173,10 @@ func (w *worker) releaseReaders() {
 func (w *worker) read(now time.Time) (bool, error) {
 	headMoved, err := w.readHead(now)
 	if err != nil {
-		return false, err
+		return false, w.readingFailed(err)
 	}
 	catchUpMoved, err := w.readBehind(now)
-	return headMoved || catchUpMoved, err
+	return headMoved || catchUpMoved, w.readingFailed(err)
 }
 
 func (w *worker) readHead(now time.Time) (bool, error) {

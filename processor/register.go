@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,16 +36,20 @@ var errNoCoordinator = errors.New("Kafka has no transaction coordinator, so no s
 	"must not exceed the number of brokers that are up; with one broker, set both to 1")
 
 // register answers subscriptions for as long as this processor owns the registrar's partition.
-func (p *Processor) register(ctx context.Context) error {
+func (p *Processor) register(ctx context.Context, n *notices) error {
 	defer p.registering.done()
 	return kafkaconn.Retry(ctx, p.log, "writing statuses", func() error {
-		err := p.registering.failed(p.registrarTerm(ctx))
-		if errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch) {
+		err := p.registering.failed(p.registrarTerm(ctx, n))
+		if fenced(err) {
 			// If the partition has moved, the group revokes it during this pause, so we do not fence the successor.
 			_ = kafkaconn.Sleep(ctx, 2*time.Second)
 		}
 		return err
 	})
+}
+
+func fenced(err error) bool {
+	return errors.Is(err, kerr.ProducerFenced) || errors.Is(err, kerr.InvalidProducerEpoch)
 }
 
 // term is one registrar with its transactional producer. Any error ends both, as what was
@@ -59,19 +64,20 @@ type term struct {
 	digests map[checkpoint.Place]string
 
 	challenges *challenges
+	notices    *notices
 }
 
-func (p *Processor) registrarTerm(ctx context.Context) error {
+func (p *Processor) registrarTerm(ctx context.Context, n *notices) error {
 	ctx, cancel := context.WithCancel(ctx)
 	p.registering.try("taking over the registrar's transactional id")
-	t := &term{p: p, digests: make(map[checkpoint.Place]string), challenges: startChallenges(ctx, p.webhooks)}
+	t := &term{p: p, notices: n, digests: make(map[checkpoint.Place]string), challenges: startChallenges(ctx, p.webhooks)}
 	defer t.challenges.tasks.Wait()
 	defer cancel()
 
 	var err error
 	t.producer, err = p.newClient(kgo.WithContext(ctx), kgo.TransactionalID(p.cfg.TopicPrefix+"registrar"),
 		kgo.TransactionTimeout(transactionTimeout), kgo.ProducerLinger(0), kgo.DefaultProduceTopic(p.names.Status),
-		kgo.RetryTimeoutFn(registrarRetryTimeout))
+		kgo.RetryTimeoutFn(registrarRetryTimeout), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	if err != nil {
 		return err
 	}
@@ -93,7 +99,9 @@ func (p *Processor) registrarTerm(ctx context.Context) error {
 	}
 	t.registrar = registrar.New(registrar.Settings{
 		EventsTopic: p.events[0].Name, VerifyIntent: p.cfg.VerifyIntent, PauseAfter: p.cfg.PauseAfterFailures,
+		NoticesTopic: p.names.Notices, NoticeAfter: cmp.Or(p.cfg.NoticeAfter, defaultNoticeAfter),
 	}, p.store.Table)
+	t.recallNotices(ctx)
 	for {
 		if err := t.turn(ctx); err != nil {
 			return err
@@ -126,6 +134,7 @@ func (t *term) turn(ctx context.Context) error {
 	if err := t.observe(); err != nil {
 		return kafkaconn.Final(err)
 	}
+	t.registrar.SetNotices(t.notices.writable.Load())
 	for len(t.challenges.results) > 0 {
 		t.take(<-t.challenges.results)
 	}
@@ -144,6 +153,7 @@ func (t *term) turn(ctx context.Context) error {
 	case <-tableChanged:
 	case <-checkpointsChanged:
 	case <-leaseEnds:
+	case <-t.notices.changed:
 	case <-ctx.Done():
 	}
 	return ctx.Err()
@@ -191,7 +201,7 @@ func (t *term) round(ctx context.Context) error {
 		t.challenges.replace(c)
 	}
 	if len(plan.Writes) > 0 {
-		if err := t.publish(ctx, plan.Writes); err != nil {
+		if err := t.publish(ctx, plan); err != nil {
 			return err
 		}
 	}
@@ -227,18 +237,24 @@ func (t *term) countPartitions(ctx context.Context) (first int32, err error) {
 }
 
 // publish returns once the table shows the writes.
-func (t *term) publish(ctx context.Context, writes []registrar.Write) error {
+func (t *term) publish(ctx context.Context, plan registrar.Plan) error {
+	if err := t.producer.BeginTransaction(); err != nil {
+		return fmt.Errorf("beginning a transaction: %w", err)
+	}
+	if err := t.writeNotices(ctx, plan.Notices); err != nil {
+		return err
+	}
 	t.p.registering.try("writing to topic " + t.p.names.Status)
-	end, err := t.write(ctx, writes)
+	end, err := t.write(ctx, plan.Writes)
 	if err != nil {
 		return fmt.Errorf("writing to topic %s: %w", t.p.names.Status, err)
 	}
-	t.p.logStatuses(writes)
+	t.p.logStatuses(plan.Writes)
 	t.p.registering.try("reading back topic " + t.p.names.Status)
 	return t.p.store.Table.Await(ctx, 0, end)
 }
 
-// write returns the offset after the last status.
+// write ends the transaction, and returns the offset after the last status.
 func (t *term) write(ctx context.Context, writes []registrar.Write) (int64, error) {
 	records := make([]*kgo.Record, len(writes))
 	for i, w := range writes {
@@ -250,9 +266,6 @@ func (t *term) write(ctx context.Context, writes []registrar.Write) (int64, erro
 			}
 		}
 	}
-	if err := t.producer.BeginTransaction(); err != nil {
-		return 0, err
-	}
 	if err := t.producer.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return 0, err
 	}
@@ -262,10 +275,15 @@ func (t *term) write(ctx context.Context, writes []registrar.Write) (int64, erro
 	return records[len(records)-1].Offset + 1, nil
 }
 
-// startRegistrar makes the owner of the longest served topic's partition 0 the registrar, and the sender of on-demand requests.
+func (w *worker) hostsRegistrar() bool { return w.topic == w.p.events[0] && w.partition == 0 }
+
+// startRegistrar makes the owner of the longest served topic's partition 0 the registrar, and the sender of
+// notices and on-demand requests.
 func (w *worker) startRegistrar() {
-	if w.topic == w.p.events[0] && w.partition == 0 {
-		w.spawn(w.alive, w.p.register)
+	if w.hostsRegistrar() {
+		n := newNotices(w)
+		w.spawn(w.alive, n.watch)
+		w.spawn(w.alive, func(ctx context.Context) error { return w.p.register(ctx, n) })
 		w.spawn(w.serving, ondemand.Runner{Store: w.p.store, Sender: w.p.sender.Load(), WrapEvents: w.p.cfg.WrapEvents}.Serve)
 	}
 }

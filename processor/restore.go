@@ -25,6 +25,9 @@ func (w *worker) restore(ctx context.Context) (*checkpoint.Checkpoint, error) {
 	if err != nil {
 		return nil, fmt.Errorf("topic %s: %w", p.names.Checkpoints, err)
 	}
+	if w.topic.notices {
+		return w.restoreNotices(ctx, from)
+	}
 	first := from == nil
 	if first {
 		if from, err = w.firstCheckpoint(ctx); err != nil {
@@ -57,6 +60,37 @@ func (w *worker) restore(ctx context.Context) (*checkpoint.Checkpoint, error) {
 		return from, nil
 	}
 	return w.obeyReset(ctx, from, asked)
+}
+
+// restoreNotices is restore for the notices topic. from may be nil.
+func (w *worker) restoreNotices(ctx context.Context, from *checkpoint.Checkpoint) (*checkpoint.Checkpoint, error) {
+	store := w.p.store
+	w.committer.restoring.try(fmt.Sprintf("reading topics %s and %s", w.p.names.Subscriptions, w.p.names.Status))
+	if err := store.SyncTable(ctx); err != nil {
+		return nil, err
+	}
+	if from != nil {
+		if err := store.Table.Await(ctx, 0, from.StatusEnd); err != nil {
+			return nil, err
+		}
+		// The topic is not read while it has no subscription, so a checkpoint that names none may be far behind.
+		inUse := false
+		store.Table.Part(true).Read(func(v table.View) {
+			for route := range v.Routes() {
+				inUse = inUse || from.Find(route.Epoch).Offset != checkpoint.Unstarted
+			}
+		})
+		if inUse {
+			return from, nil
+		}
+	}
+	head, err := w.restoredOffset(ctx, logio.CommittedEnd)
+	if err != nil {
+		// The worker has ended, so the error stops nothing else.
+		_ = w.readingFailed(err)
+		return nil, err
+	}
+	return w.topic.served.Notices.First(head), nil
 }
 
 // firstCheckpoint puts the head at the log's end and every subscription at its own start. For an

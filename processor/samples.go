@@ -66,6 +66,10 @@ func (p *Processor) takeSample(ctx context.Context) error {
 		}
 	}
 	var listing sync.WaitGroup
+	// The end of the notices is for their lag. It stays out of the sample, which would outlive a topic that is made again.
+	if _, read := heads[topicPartition{p.names.Notices, 0}]; read {
+		listing.Go(func() { _ = p.listLogEnds(ctx, p.names.Notices, []int32{0}, time.Second) })
+	}
 	for _, t := range p.events {
 		if due := p.samples.due(t.Name, t.partitions.Load(), heads, began); len(due) > 0 {
 			// A partition without a leader does not spoil the sample for the others. Its reader reports it.

@@ -10,22 +10,29 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/state"
 )
 
-// Lag says how far a subscription was from the ends of the events topics at its last checkpoints.
+// Lag says how far a subscription was from the ends of the events topics, or of the notices topic, at its last checkpoints.
 // It counts records, whether or not the subscription selects them.
 type Lag struct {
 	Records    int64          `json:"lag"`
 	Partitions []PartitionLag `json:"partitions"`
-	// MissingTopics lists the served events topics that do not exist.
+	// MissingTopics lists those of the topics that do not exist.
 	MissingTopics []string `json:"missing_topics,omitempty"`
+	// noNotices says why the notices topic is among them.
+	noNotices string
 }
 
 // explainMissing says what to do about the missing topics. It is empty if there are none.
 func (l *Lag) explainMissing() string {
 	if len(l.MissingTopics) == 0 {
 		return ""
+	}
+	if l.noNotices != "" {
+		return "It receives notices, but " + l.noNotices + "."
 	}
 	var words strings.Builder
 	for _, topic := range l.MissingTopics {
@@ -49,20 +56,40 @@ func (c Caller) viewWithLag(ctx context.Context, s stored) (View, error) {
 		return View{}, err
 	}
 	// The positions are offsets of the processors' topics, whatever a command's --events-topic says.
-	topics := c.store.Checkpoints.Served()
-	if len(topics) == 0 {
+	served := c.store.Checkpoints.Served()
+	if len(served) == 0 {
 		for _, name := range c.names.AllEvents {
-			topics = append(topics, checkpoint.ServedTopic{Name: name})
+			served = append(served, checkpoint.ServedTopic{Name: name})
 		}
 	}
 	view := s.view()
 	view.Lag = &Lag{Partitions: []PartitionLag{}}
-	for _, topic := range topics {
+	if s.followsNotices() {
+		return view, kafkaconn.Explain(c.addNoticesLag(ctx, view.Lag, s), doing)
+	}
+	for _, topic := range served {
 		if err := c.addLag(ctx, view.Lag, s, topic); err != nil {
 			return View{}, kafkaconn.Explain(err, doing)
 		}
 	}
 	return view, nil
+}
+
+// followsNotices goes by the status where it can, as a record that changes the feed is rejected.
+func (s stored) followsNotices() bool {
+	if s.Status != nil && s.Status.Tracking.Start != nil && s.Answered() {
+		return s.Status.Tracking.Start.Feed == state.FeedNotices
+	}
+	return s.Record.Subscription != nil && s.Record.Subscription.Feed == state.FeedNotices
+}
+
+func (c Caller) addNoticesLag(ctx context.Context, total *Lag, s stored) error {
+	found, err := topics.FindNotices(ctx, c.store.Client(), c.names)
+	if err != nil || found.ID == [16]byte{} && found.NoRead != "" {
+		total.MissingTopics, total.noNotices = []string{c.names.Prefix() + "notices"}, found.NoRead
+		return err
+	}
+	return c.addLag(ctx, total, s, checkpoint.ServedTopic{Name: c.names.Notices, Notices: new(checkpoint.NoticesTopic)})
 }
 
 func (c Caller) addLag(ctx context.Context, total *Lag, s stored, topic checkpoint.ServedTopic) error {
@@ -74,7 +101,11 @@ func (c Caller) addLag(ctx context.Context, total *Lag, s stored, topic checkpoi
 	if err != nil {
 		return err
 	}
-	for _, partition := range logio.Partitions(len(ends)) {
+	partitions := logio.Partitions(len(ends))
+	if topic.Notices != nil {
+		partitions = logio.Partitions(1) // any others are not used
+	}
+	for _, partition := range partitions {
 		position, err := c.position(s, topic, partition)
 		if err != nil {
 			return err

@@ -123,7 +123,7 @@ func lookUp(ctx context.Context, cl *kgo.Client, declarations []declaration) ([]
 			report.leaderless = err != nil || slices.ContainsFunc(topic.Partitions,
 				func(p kmsg.MetadataResponseTopicPartition) bool { return p.Leader < 0 })
 		case report.Feature != "" && errors.Is(err, kerr.TopicAuthorizationFailed):
-			report.Off = "this Kafka user has no right to topic " + report.Topic + ": grant those that docs/acls.md lists"
+			report.Off = forbiddenReason(report.Topic)
 		case report.Feature != "":
 			report.Off = fmt.Sprintf("topic %s cannot be looked up: %v", report.Topic, err)
 		default:

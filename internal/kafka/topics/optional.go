@@ -16,11 +16,6 @@ func KeysOff(ctx context.Context, cl *kgo.Client, names Names) (string, error) {
 	return off(ctx, cl, names, "keys")
 }
 
-// NoticesOff is KeysOff for the notices topic.
-func NoticesOff(ctx context.Context, cl *kgo.Client, names Names) (string, error) {
-	return off(ctx, cl, names, "notices")
-}
-
 func off(ctx context.Context, cl *kgo.Client, names Names, role string) (string, error) {
 	declarations, err := declared(names)
 	if err != nil {
@@ -39,12 +34,24 @@ func (r *Report) judgeOptional() {
 	switch fatal := slices.IndexFunc(r.Differences, isFatal); {
 	case r.Feature == "", r.Off != "":
 	case r.declaration.taken:
-		r.Off = fmt.Sprintf("--events-topic names %s, the topic that it needs: to have both, serve the events from a topic of another name", r.Topic)
+		r.Off = takenReason(r.Topic)
 	case !r.Exists:
 		r.missing = true
-		r.Off = fmt.Sprintf("topic %s does not exist: create it with `eep-stream topics apply`", r.Topic)
+		r.Off = missingReason(r.Topic)
 	case fatal >= 0:
 		r.Off = fmt.Sprintf("topic %s: %s", r.Topic, r.Differences[fatal])
 		r.Differences = slices.DeleteFunc(r.Differences, isFatal)
 	}
+}
+
+func takenReason(topic string) string {
+	return "--events-topic names " + topic + ", the topic that it needs: to have both, serve the events from a topic of another name"
+}
+
+func missingReason(topic string) string {
+	return "topic " + topic + " does not exist: create it with `eep-stream topics apply`"
+}
+
+func forbiddenReason(topic string) string {
+	return "this Kafka user has no right to topic " + topic + ": grant those that docs/acls.md lists"
 }

@@ -71,7 +71,7 @@ func TestAnEventsTopicKeepsTheNameOfAnOptionalOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantOff(t, cl, taken, true, "", "--events-topic")
-	if off, err := NoticesOff(t.Context(), cl, taken); err != nil || off == "" || taken.Notices != "" {
-		t.Errorf("got %q, %v, and the name %q", off, err, taken.Notices)
+	if found, err := FindNotices(t.Context(), cl, taken); err != nil || found.NoRead == "" || found.NoWrite == "" || taken.Notices != "" {
+		t.Errorf("got %+v, %v, and the name %q", found, err, taken.Notices)
 	}
 }

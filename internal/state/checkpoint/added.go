@@ -91,11 +91,16 @@ type ServedTopic struct {
 	ID   TopicID
 	// Added is nil for the topic that was served first.
 	Added *AddedTopic
+	// Notices is set for the notices topic, which Served does not list.
+	Notices *NoticesTopic
 }
 
 // Place names one of the topic's partitions.
 func (t ServedTopic) Place(partition int32) Place {
-	if t.Added == nil {
+	switch {
+	case t.Notices != nil:
+		return Place{NoticesPlace, partition}
+	case t.Added == nil:
 		return Place{Partition: partition}
 	}
 	return Place{t.Name, partition}

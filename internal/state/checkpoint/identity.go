@@ -46,7 +46,7 @@ func (id Identity) Encode() ([]byte, error) {
 func decodeIdentity(value []byte) (*Identity, error) { return decodeJSON[Identity](value) }
 
 // decodeJSON reads a record that has a version, and may list the features that it needs.
-func decodeJSON[T Identity | AddedTopic | LearnedID](value []byte) (*T, error) {
+func decodeJSON[T Identity | AddedTopic | LearnedID | NoticesTopic](value []byte) (*T, error) {
 	var head struct {
 		Version int      `json:"v"`
 		Needs   []string `json:"needs"`

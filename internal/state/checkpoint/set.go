@@ -59,6 +59,7 @@ type Set struct {
 	identity *Identity
 	// added has the record that holds for each name, in the order of the log.
 	added   []*AddedTopic
+	notices *NoticesTopic
 	learned map[learnedKey]TopicID
 	latest  map[slot]Stored
 }
@@ -121,6 +122,8 @@ func (s *Set) Apply(records []event.Record) error {
 			err = s.applyAddedTopic(r.Value)
 		case bytes.HasPrefix(r.Key, []byte(learnedKeyPrefix)):
 			err = s.applyLearnedID(r.Value)
+		case bytes.HasPrefix(r.Key, []byte(noticesKeyPrefix)):
+			err = s.applyNoticesTopic(r.Value)
 		default:
 			s.applyCheckpoint(r)
 		}
@@ -147,6 +150,9 @@ func (s *Set) applyCheckpoint(r *event.Record) {
 func (s *Set) generation(addedTopic string) int64 {
 	if addedTopic == "" && s.identity != nil {
 		return s.identity.Generation
+	}
+	if addedTopic == NoticesPlace && s.notices != nil {
+		return s.notices.Generation
 	}
 	if s.servedFirst(addedTopic) {
 		return -1

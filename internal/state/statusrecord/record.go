@@ -34,6 +34,24 @@ type Tracking struct {
 	Verified string `json:"verified,omitempty"`
 	// Declined means that the rejection is the endpoint's answer to the challenge.
 	Declined bool `json:"declined,omitempty"`
+	// Told is nil if the first release wrote the status. That also drops Start.Feed, Owner and CreatedAt.
+	Told *Told `json:"told,omitempty"`
+}
+
+// Told is what the notices have said of a subscription. It is stored in their transaction, so none is written twice.
+type Told struct {
+	// Failing lasts from a failing notice to a recovered one.
+	Failing bool `json:"failing,omitempty"`
+	// Expiring is about the present lease.
+	Expiring bool `json:"expiring,omitempty"`
+	// Phase is paused or expired, once that needs no notice any more.
+	Phase state.Phase `json:"phase,omitempty"`
+	// GapOwed means that a gap was found while notices were off.
+	GapOwed bool `json:"gap_owed,omitempty"`
+	// Muted means that this record's deliveries of notices may cause no further notice.
+	Muted bool `json:"muted,omitempty"`
+	// ResumedAt is when the subscription became active with failures from before, until those end or are told.
+	ResumedAt time.Time `json:"resumed_at,omitzero"`
 }
 
 // StartKind says how a Start is turned into offsets.

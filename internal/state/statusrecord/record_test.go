@@ -27,6 +27,20 @@ func TestFormatVersion1StillOpensWhole(t *testing.T) {
 	}
 }
 
+func TestWhatNoticesHaveToldStillOpensWhole(t *testing.T) {
+	value, err := os.ReadFile("testdata/status-told-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := Decode(99, value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if again, err := r.Encode(); err != nil || !bytes.Equal(again, bytes.TrimSpace(value)) {
+		t.Errorf("it comes back as %s, %v", again, err)
+	}
+}
+
 func TestAFirstAnswerIsItsOwnEpoch(t *testing.T) {
 	for value, wantEpoch := range map[string]bool{
 		`{"status":"active","tracking":{"v":1,"start":{"kind":"earliest"}}}`: true,

@@ -19,9 +19,14 @@ type row struct {
 	// status is shared with other rows. It lacks the fields below, and those that the route and the record have.
 	status    *statusrecord.Record
 	expiresAt time.Time
+	// createdAt is in Unix milliseconds. It is zero unless that is exact.
+	createdAt int64
 	// verified is zero unless the status has a digest of just this length.
 	verified [16]byte
 }
+
+// recordsOwner stands in a shared status for the owner that the record has. No decoded text is equal to it.
+const recordsOwner = "\xff"
 
 // atRest reports whether the registrar is done with the entry. Until then it tells records apart by their address.
 func (e *Entry) atRest() bool {
@@ -46,15 +51,28 @@ func (t *Table) store(r *row, e *Entry) {
 		copy(r.verified[:], digest)
 		rest.Tracking.Verified = ""
 	}
+	if rest.Owner == r.record.text(ownerText) {
+		rest.Owner = recordsOwner
+	}
+	if milli := rest.CreatedAt.UnixMilli(); milli > 0 && rest.CreatedAt.Equal(time.UnixMilli(milli)) {
+		r.createdAt, rest.CreatedAt = milli, time.Time{}
+	}
 	rest.SubscriptionID, rest.Revision, rest.ExpiresAt = "", 0, time.Time{}
 	rest.Tracking.Start, rest.Tracking.Epoch = nil, nil
-	r.status = t.sharedStatuses.share(statusKind{rest.Status.Status, rest.Reason, rest.FailureCount, len(rest.Tracking.Seeks)}, rest)
+	kind := statusKind{phase: rest.Status.Status, reason: rest.Reason, failures: rest.FailureCount, seeks: len(rest.Tracking.Seeks), owner: rest.Owner}
+	if rest.Tracking.Told != nil {
+		kind.told, kind.tells = *rest.Tracking.Told, true
+	}
+	r.status = t.sharedStatuses.share(kind, rest)
 }
 
 type statusKind struct {
 	phase           state.Phase
 	reason          state.PauseReason
 	failures, seeks int
+	owner           string
+	told            statusrecord.Told
+	tells           bool
 }
 
 func (r *row) entry() *Entry {
@@ -74,6 +92,12 @@ func (r *row) entry() *Entry {
 	*s, whole.epoch = *r.status, r.route.Epoch
 	s.SubscriptionID, s.Revision, s.ExpiresAt = r.id, p.offset, r.expiresAt
 	s.Tracking.Start, s.Tracking.Epoch = r.route.Start, &whole.epoch
+	if s.Owner == recordsOwner {
+		s.Owner = whole.subscription.Owner
+	}
+	if r.createdAt != 0 {
+		s.CreatedAt = time.UnixMilli(r.createdAt).UTC()
+	}
 	if r.verified[0] != 0 {
 		s.Tracking.Verified = string(r.verified[:])
 	}

@@ -36,6 +36,7 @@ func TestAPackedRowGivesBackWhatWasApplied(t *testing.T) {
 			Status: state.Status{
 				SubscriptionID: id, Status: state.Phase(pick("active", "paused", "expired")), Revision: revision,
 				LastError: pick("", "", "HTTP 500"), ExpiresAt: r.now.Add(time.Duration(i)),
+				Owner: pick("", parsed.Owner, "another"), CreatedAt: []time.Time{{}, time.UnixMilli(int64(i)).UTC(), time.Unix(9, 9)}[i%3],
 			},
 			Tracking: statusrecord.Tracking{
 				Epoch: new(r.statusEnd), Start: &statusrecord.Start{Kind: statusrecord.StartAtTime, At: r.now, Revision: revision},
@@ -54,6 +55,20 @@ func TestAPackedRowGivesBackWhatWasApplied(t *testing.T) {
 		if r.rows[id].open != nil || got.ID != id || !reflect.DeepEqual(got.Record, want.Record) || !reflect.DeepEqual(got.Status, want.Status) {
 			t.Fatalf("%s has\n%+v\n%+v, want\n%+v\n%+v", id, got.Record.Subscription, got.Status, want.Record.Subscription, want.Status)
 		}
+	}
+}
+
+func TestStatusesAreSharedAcrossOwnersAndCreationTimes(t *testing.T) {
+	r := newRig(t, &Validator{})
+	for i, id := range []string{"a", "b"} {
+		revision := r.write(id, subscription("a", `,"owner":"`+id+`"`))
+		r.apply(Answer{id, &statusrecord.Record{
+			Status:   state.Status{SubscriptionID: id, Status: state.Active, Revision: revision, Owner: id, CreatedAt: time.UnixMilli(int64(1 + i))},
+			Tracking: statusrecord.Tracking{Epoch: new(r.statusEnd), Start: &statusrecord.Start{}, Told: &statusrecord.Told{}},
+		}})
+	}
+	if a, b := r.rows["a"].status, r.rows["b"].status; a == nil || a != b {
+		t.Errorf("the rows hold %+v and %+v", a, b)
 	}
 }
 

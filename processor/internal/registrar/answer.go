@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/state/format"
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
@@ -23,36 +25,95 @@ const (
 
 // answer returns the status that the entry's newest record should have.
 func (r *Registrar) answer(e *table.Entry, now time.Time, partitions int32) *statusrecord.Record {
-	previous, unanswered := e.Status, e.Unanswered
-	if previous == nil && len(unanswered) == 0 {
+	previous, unanswered := predecessor(e), e.Unanswered
+	if e.Status == nil && len(unanswered) == 0 {
 		// Somebody removed the status of a record that had been answered.
 		unanswered = []*table.Record{e.Record}
 	}
 	status := &statusrecord.Record{Status: state.Status{SubscriptionID: shownID(e.ID), Revision: e.Record.Offset}}
 	if previous != nil {
-		status.Tracking, status.Gaps = previous.Tracking, previous.Gaps
+		status.Tracking, status.Gaps, status.Owner, status.CreatedAt = previous.Tracking, previous.Gaps, previous.Owner, previous.CreatedAt
+		restoreDropped(status, previous, e.Record)
 	}
-	// Every record counts, not just the last: the first sets the start, and a deletion makes the id a new
-	// subscription. The newest is applied again because the processors' settings may have changed.
+	// Every record counts, not just the last: the first sets the start. The newest is applied again because the
+	// processors' settings may have changed, unless another registrar could read more of it.
 	for _, record := range append(slices.Clip(unanswered), e.Record) {
-		switch {
-		case record.Deleted:
-			status.Tracking, status.Gaps, previous = statusrecord.Tracking{}, nil, nil
-		case record.Valid():
-			r.setStart(&status.Tracking, record, now, partitions)
+		if record.Subscription != nil {
+			status.Owner = record.Subscription.Owner
 		}
+		counts := record.Valid() || unopened(record) && (previous == nil || previous.Revision < record.Offset)
+		if !counts || changesFeed(status, record) {
+			continue
+		}
+		if status.Tracking.Start == nil {
+			status.CreatedAt = stamp(record.Time)
+		}
+		r.setStart(&status.Tracking, record, now, partitions)
 	}
 	status.Tracking.Version, status.Tracking.Declined = format.Version, false
 	if previous != nil && previous.Revision != status.Revision {
 		previous = nil
 	}
 
-	r.reports.fill(status, r.settings.EventsTopic)
+	r.reports.fill(status, r.settings)
 	r.setPhase(status, previous, e, now)
 	if status.Status.Status != state.Active {
 		status.NextAttemptAt = time.Time{}
 	}
 	return status
+}
+
+// predecessor returns the stored status, unless a deletion since has made the id a new subscription.
+func predecessor(e *table.Entry) *statusrecord.Record {
+	if slices.ContainsFunc(e.Unanswered, func(r *table.Record) bool { return r.Deleted }) {
+		return nil
+	}
+	return e.Status
+}
+
+// restoreDropped puts back what it can of the fields that the first release leaves out of a status.
+func restoreDropped(status, previous *statusrecord.Record, newest *table.Record) {
+	start := previous.Tracking.Start
+	if previous.Tracking.Told != nil || start == nil {
+		return
+	}
+	switch {
+	case !status.CreatedAt.IsZero() || len(previous.Tracking.Seeks) > 0:
+	case start.Kind == statusrecord.StartNow:
+		status.CreatedAt = start.At
+	case start.Revision == newest.Offset:
+		status.CreatedAt = stamp(newest.Time)
+	}
+	// It has rejected the record for its feed, and has forgotten the start's.
+	if s := newest.Subscription; s != nil && s.Feed != "" && previous.Revision == newest.Offset {
+		restored := *start
+		restored.Feed, status.Tracking.Start = s.Feed, &restored
+	}
+}
+
+// unopened reports whether the record is well formed, but has a seal that this processor cannot open. All that
+// decides its start, its lease and its pause is in the clear.
+func unopened(record *table.Record) bool {
+	return record.Seal == seal.Unopened && record.Subscription != nil
+}
+
+func changesFeed(status *statusrecord.Record, record *table.Record) bool {
+	start := status.Tracking.Start
+	return start != nil && record.Subscription != nil && record.Subscription.Feed != start.Feed
+}
+
+// problem returns why the record is rejected, or nil. previous is nil unless it answers the same record.
+func problem(status, previous *statusrecord.Record, record *table.Record) *state.Problem {
+	switch {
+	case changesFeed(status, record):
+		return table.Invalid("/feed", fmt.Sprintf(
+			"cannot be changed, as the subscription's position is among the %s: write it with \"feed\": %[1]q, or delete it and create it again",
+			cmp.Or(status.Tracking.Start.Feed, "events")))
+	case unopened(record) && previous != nil && previous.Tracking.Told != nil:
+		// The verdict may be that of a registrar with the key, and the processors that have it must go on.
+		return previous.Error
+	}
+	return record.Problem
 }
 
 // setStart gives the subscription a new start, and so a new epoch, if the record creates or seeks.
@@ -73,16 +134,18 @@ func (r *Registrar) setStart(t *statusrecord.Tracking, record *table.Record, now
 	} else if at, err := time.Parse(time.RFC3339, place); err == nil && at.Before(record.Time) && at.Before(now) {
 		start = &statusrecord.Start{Kind: statusrecord.StartAtTime, At: stamp(at), Revision: record.Offset}
 	}
+	start.Feed = s.Feed
 	t.Start, t.Epoch = start, nil
 }
 
 // setPhase sets the phase and its reason. previous is nil unless it answers the same record.
 func (r *Registrar) setPhase(status, previous *statusrecord.Record, e *table.Entry, now time.Time) {
-	if e.Record.Problem != nil {
-		status.Status.Status, status.Error = state.Rejected, e.Record.Problem
+	declined := previous != nil && previous.Tracking.Declined
+	if status.Error = problem(status, previous, e.Record); status.Error != nil {
+		status.Status.Status, status.Tracking.Declined = state.Rejected, declined && unopened(e.Record)
 		return
 	}
-	if previous != nil && previous.Tracking.Declined {
+	if declined {
 		status.Status.Status, status.Error, status.Tracking.Declined = state.Rejected, previous.Error, true
 		return
 	}
@@ -106,6 +169,10 @@ func (r *Registrar) setPhase(status, previous *statusrecord.Record, e *table.Ent
 		status.Status.Status, status.Reason = state.Paused, state.ReasonRequested
 	case status.Reason != "":
 		status.Status.Status = state.Paused
+	case unopened(e.Record) && previous.Status.Status == state.Active:
+		status.Status.Status = state.Active
+	case unopened(e.Record):
+		status.Status.Status, status.LastError = state.PendingVerification, "no challenge can be sent: "+e.Record.Problem.Error()
 	default:
 		r.setPhaseByIntent(status, previous, e)
 	}

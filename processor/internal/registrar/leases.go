@@ -10,7 +10,7 @@ import (
 // Leases that end close together share a transaction.
 const endLeasesEvery = 250 * time.Millisecond
 
-// leases holds those that have not ended, as a heap by their end.
+// leases holds those that have not ended, as a heap by their end. A notice that is not due yet counts as one.
 type leases struct {
 	heap []*lease
 	byID map[string]*lease

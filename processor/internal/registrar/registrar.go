@@ -1,4 +1,4 @@
-// Package registrar decides what the status topic should say. It has no goroutine, clock or I/O.
+// Package registrar decides what the status and notices topics should say. It has no goroutine, clock or I/O.
 //
 // It keeps nothing that it could not get again from the table and the checkpoints, so a successor
 // can take over at any moment.
@@ -20,6 +20,8 @@ type Settings struct {
 	EventsTopic  string
 	VerifyIntent bool
 	PauseAfter   int
+	NoticesTopic string
+	NoticeAfter  time.Duration
 }
 
 // Write is a record for the status topic. Status is nil for a tombstone.
@@ -40,7 +42,9 @@ type Challenge struct {
 // Plan is one round's work. The table must show its writes before the next round is planned; if
 // they may have failed, the Registrar must be replaced.
 type Plan struct {
-	Writes     []Write
+	Writes []Write
+	// Notices must be written in one transaction with Writes. There are none without those.
+	Notices    []Notice
 	Challenges []Challenge
 }
 
@@ -59,6 +63,10 @@ type Registrar struct {
 	challenges map[string]*challenge
 	leases     leases
 	added      []statusrecord.TopicSize
+
+	noticesOn bool
+	// recalled has, for each status of the first release's that is not replaced yet, what Recall has found.
+	recalled map[string]recollection
 }
 
 type challenge struct {
@@ -75,19 +83,23 @@ type challenge struct {
 func New(settings Settings, t *table.Table) *Registrar {
 	r := &Registrar{
 		settings: settings, table: t, isDue: make(map[string]bool), reports: newReports(),
-		challenges: make(map[string]*challenge), leases: leases{byID: make(map[string]*lease)},
+		recalled: make(map[string]recollection), challenges: make(map[string]*challenge), leases: leases{byID: make(map[string]*lease)},
 	}
 	t.Read(func(v table.View) {
 		r.feed = v.NewFeed()
 		for _, id := range slices.Sorted(v.IDs()) {
-			r.notice(v, id)
+			e := v.Entry(id)
+			if e.Status != nil && e.Status.Tracking.Told == nil {
+				r.recalled[id] = recollection{}
+			}
+			r.enqueue(id, e)
 		}
 	})
 	return r
 }
 
-func (r *Registrar) notice(v table.View, id string) {
-	if e := v.Entry(id); e != nil && e.Status == nil && !r.isDue[id] {
+func (r *Registrar) enqueue(id string, e *table.Entry) {
+	if e != nil && e.Status == nil && !r.isDue[id] {
 		r.isDue[id] = true
 		r.fresh = append(r.fresh, id)
 	}
@@ -131,7 +143,7 @@ func (r *Registrar) Pending(now time.Time) bool {
 	return len(r.due)+len(r.fresh) > 0
 }
 
-// NextExpiry is when a lease may next end, or the zero time.
+// NextExpiry is when a lease may next end or a notice fall due, or the zero time.
 func (r *Registrar) NextExpiry() time.Time { return r.leases.next() }
 
 // Plan looks at up to most keys that have a status, and mostFresh that have none.
@@ -164,32 +176,45 @@ func take(queue *[]string, most int) []string {
 
 func (r *Registrar) follow(v table.View) {
 	for change := range v.Changes(r.feed) {
-		r.notice(v, change.ID)
+		r.enqueue(change.ID, v.Entry(change.ID))
 	}
 }
 
 func (r *Registrar) planFor(plan *Plan, id string, e *table.Entry, now time.Time, partitions int32) {
-	var status *statusrecord.Record
+	var (
+		status *statusrecord.Record
+		// wake is when the key must be looked at again though nothing changes.
+		wake time.Time
+	)
 	switch {
 	case e == nil:
 	case e.Record != nil:
 		status = r.answer(e, now, partitions)
+		var notices []Notice
+		notices, wake = r.tell(status, e, now)
 		if !sameStatus(status, e.Status) {
-			plan.Writes = append(plan.Writes, Write{id, status})
+			plan.Writes, plan.Notices = append(plan.Writes, Write{id, status}), append(plan.Notices, notices...)
 		}
 	case e.TombstoneOwed():
 		plan.Writes = append(plan.Writes, Write{ID: id})
 	}
 
+	if delete(r.recalled, id); len(r.recalled) == 0 {
+		r.recalled = nil // a map gives no memory back
+	}
+
 	if status != nil && status.ExpiresAt.After(now) {
-		r.leases.watch(id, status.ExpiresAt)
-	} else {
+		wake = sooner(wake, status.ExpiresAt)
+	}
+	if wake.IsZero() {
 		r.leases.forget(id)
+	} else {
+		r.leases.watch(id, wake)
 	}
 
 	open := r.challenges[id]
 	switch {
-	case status != nil && status.Status.Status == state.PendingVerification:
+	case status != nil && status.Status.Status == state.PendingVerification && e.Record.Valid():
 		if c := r.challengeFor(e); open == nil || open.Challenge != c {
 			r.challenges[id] = &challenge{Challenge: c}
 			plan.Challenges = append(plan.Challenges, c)

@@ -11,6 +11,7 @@ import (
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
@@ -27,6 +28,11 @@ type office struct {
 	records    []event.Record
 	statuses   []table.Answer
 	challenges []Challenge
+	sealKeys   seal.Keys
+	noticesOn  bool
+	// notices has all that were written, of which expectNotices has seen that many.
+	notices []Notice
+	seen    int
 }
 
 func newOffice(t *testing.T, verify bool) *office {
@@ -37,10 +43,12 @@ func newOffice(t *testing.T, verify bool) *office {
 
 func (o *office) takeOver(gates *filter.Gates) {
 	o.table = table.New(&table.Validator{Gates: gates})
+	o.table.OpenWith(o.sealKeys)
 	o.table.ApplyAnswers(o.statuses, int64(len(o.statuses)), o.now)
 	o.table.ApplyRecords(o.records, o.now)
 	o.table.SubscriptionsApplied(int64(len(o.records)), o.now)
 	o.registrar = New(o.settings, o.table)
+	o.registrar.SetNotices(o.noticesOn)
 }
 
 func (o *office) append(value string) {
@@ -61,6 +69,7 @@ func (o *office) expect(phase state.Phase) *statusrecord.Record {
 		}
 		plan := o.registrar.Plan(o.now, 8, 100, 100)
 		o.challenges = append(o.challenges, plan.Challenges...)
+		o.notices = append(o.notices, plan.Notices...)
 		for _, w := range plan.Writes {
 			answer := table.Answer{ID: w.ID}
 			if w.Status != nil {

@@ -90,13 +90,16 @@ func (r *Registrar) Observe(c *checkpoint.Checkpoint) {
 }
 
 // fill copies into the status what the partitions report of its epoch.
-func (rs reports) fill(status *statusrecord.Record, firstTopic string) {
+func (rs reports) fill(status *statusrecord.Record, settings Settings) {
 	epoch, ok := status.Epoch()
 	if !ok {
 		return
 	}
 	for _, r := range rs.byEpoch[epoch] {
-		e, topic, partition := r.entry, cmp.Or(r.place.AddedTopic, firstTopic), r.place.Partition
+		e, topic, partition := r.entry, cmp.Or(r.place.AddedTopic, settings.EventsTopic), r.place.Partition
+		if topic == checkpoint.NoticesPlace {
+			topic = settings.NoticesTopic
+		}
 		if n := len(e.Gaps); n > 0 && !lane.Shows(status.Gaps, topic, partition, e.Gaps[n-1]) {
 			for _, gap := range e.Gaps {
 				status.Gaps = withGap(status.Gaps, state.Gap{Topic: topic, Partition: partition, FirstOffset: gap.First, LastOffset: gap.Last})
