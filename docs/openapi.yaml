@@ -2,7 +2,7 @@ openapi: 3.1.0
 info:
   title: eep-stream subscription API
   version: "0.1"
-  description: The subscription API of EEP 0.1, as `eep-stream run --api-keys FILE` serves it. api.md is the guide.
+  description: The subscription API of EEP 0.1, as `eep-stream run --api` serves it. api.md and keys.md are the guides.
 servers:
   - url: http://127.0.0.1:8081
 security:
@@ -12,7 +12,7 @@ paths:
   /eep/subscribe:
     post:
       operationId: subscribe
-      summary: Create a subscription, or renew the one with the same owner, source_did, event_types, filter and delivery_url
+      summary: Create a subscription, or renew the one with the same owner, source_did, event_types, filter, scope, feed and delivery_url
       requestBody:
         required: true
         content:
@@ -21,6 +21,13 @@ paths:
       responses:
         "200":
           description: Renewed, with the same id, secret and position.
+          headers: &rate
+            RateLimit-Limit: {$ref: "#/components/headers/RateLimit-Limit"}
+            RateLimit-Remaining: {$ref: "#/components/headers/RateLimit-Remaining"}
+            RateLimit-Reset: {$ref: "#/components/headers/RateLimit-Reset"}
+            X-RateLimit-Limit: {$ref: "#/components/headers/RateLimit-Limit"}
+            X-RateLimit-Remaining: {$ref: "#/components/headers/RateLimit-Remaining"}
+            X-RateLimit-Reset: {$ref: "#/components/headers/RateLimit-Reset"}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Subscribed"}
@@ -28,12 +35,19 @@ paths:
           description: Created.
           headers:
             Location: {schema: {type: string}}
+            RateLimit-Limit: {$ref: "#/components/headers/RateLimit-Limit"}
+            RateLimit-Remaining: {$ref: "#/components/headers/RateLimit-Remaining"}
+            RateLimit-Reset: {$ref: "#/components/headers/RateLimit-Reset"}
+            X-RateLimit-Limit: {$ref: "#/components/headers/RateLimit-Limit"}
+            X-RateLimit-Remaining: {$ref: "#/components/headers/RateLimit-Remaining"}
+            X-RateLimit-Reset: {$ref: "#/components/headers/RateLimit-Reset"}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Subscribed"}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
 
@@ -47,11 +61,13 @@ paths:
       responses:
         "200":
           description: One page.
+          headers: *rate
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Page"}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
 
@@ -64,6 +80,7 @@ paths:
         "200": {$ref: "#/components/responses/Subscription"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
     patch:
@@ -83,6 +100,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
     delete:
@@ -91,7 +109,9 @@ paths:
       responses:
         "204":
           description: The subscription was deleted, or the caller had none with this id.
+          headers: *rate
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
 
@@ -105,6 +125,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
 
@@ -119,6 +140,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
 
@@ -130,6 +152,7 @@ paths:
       responses:
         "202":
           description: A processor will send it. The delivery log shows the response.
+          headers: *rate
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Test"}
@@ -137,6 +160,7 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
 
@@ -149,6 +173,7 @@ paths:
       responses:
         "200":
           description: The attempts.
+          headers: *rate
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Log"}
@@ -156,6 +181,71 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/keys:
+    post:
+      operationId: createKey
+      summary: Create a stored key; for admins
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/KeyRequest"}
+      responses:
+        "201":
+          description: Created. No other reply has the key.
+          headers: *rate
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/NewKey"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+    get:
+      operationId: listKeys
+      summary: List the stored keys that are not revoked, oldest first; for admins
+      parameters:
+        - {name: owner, in: query, description: Only those of this owner., schema: {type: string, minLength: 1}}
+      responses:
+        "200":
+          description: The keys.
+          headers: *rate
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Keys"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/keys/{id}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    delete:
+      operationId: revokeKey
+      summary: Revoke a stored key, on every processor within 2 s; for admins
+      parameters:
+        - name: subscriptions
+          in: query
+          description: What to do with all the subscriptions of the key's owner.
+          schema: {type: string, enum: [keep, pause, delete], default: keep}
+      responses:
+        "204":
+          description: The key is revoked, or was already.
+          headers: *rate
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
         default: {$ref: "#/components/responses/Other"}
 
@@ -167,9 +257,17 @@ components:
     id: {name: id, in: path, required: true, schema: {type: string}}
     limit: {name: limit, in: query, description: More than 1000 counts as 1000., schema: {type: integer, minimum: 1, default: 100}}
 
+  # Every reply to a key with calls_per_minute has these, and the same with X- before the name.
+  headers:
+    RateLimit-Limit: {description: "The key's calls_per_minute, if it has one.", schema: {type: integer}}
+    RateLimit-Remaining: {description: The calls that its owner can still make on this processor now., schema: {type: integer}}
+    RateLimit-Reset: {description: Seconds until the whole allowance is back., schema: {type: integer}}
+    Retry-After: {description: Seconds to wait before trying again., schema: {type: integer}}
+
   responses:
     Subscription:
       description: The subscription.
+      headers: *rate
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Subscription"}
@@ -179,27 +277,46 @@ components:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     Unauthorized:
-      description: The key is missing or unknown.
+      description: The key is missing, unknown, revoked or expired.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     Forbidden:
-      description: The key lacks the source or the tier, or may not skip the challenge.
+      description: >-
+        With the error forbidden, the key lacks the source, the tier or the subscription's scope, may not skip the challenge,
+        or is not an admin's. With quota_exceeded, its owner would pass the count that limit names.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     NotFound:
-      description: There is no such subscription, or it is another owner's.
+      description: There is no such subscription or key, or it is another owner's.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     Conflict:
-      description: The subscription's status does not allow this.
+      description: The status of the subscription or key does not allow this.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    RateLimited:
+      description: The error is rate_limited, and limit names the rate that the call would pass. Nothing was done.
+      headers:
+        Retry-After: {$ref: "#/components/headers/Retry-After"}
+        RateLimit-Limit: {$ref: "#/components/headers/RateLimit-Limit"}
+        RateLimit-Remaining: {$ref: "#/components/headers/RateLimit-Remaining"}
+        RateLimit-Reset: {$ref: "#/components/headers/RateLimit-Reset"}
+        X-RateLimit-Limit: {$ref: "#/components/headers/RateLimit-Limit"}
+        X-RateLimit-Remaining: {$ref: "#/components/headers/RateLimit-Remaining"}
+        X-RateLimit-Reset: {$ref: "#/components/headers/RateLimit-Reset"}
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     Unavailable:
-      description: Kafka did not respond in time, or a producer has left a transaction open on the subscriptions topic. A write may still have been stored; see Retry-After.
+      description: >-
+        Kafka did not respond in time, a producer has left a transaction open, or the stored keys are off or not up to date
+        on this processor. A write may still have been stored.
+      headers:
+        Retry-After: {$ref: "#/components/headers/Retry-After"}
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -212,7 +329,9 @@ components:
   schemas:
     Request:
       type: object
-      description: lease_seconds defaults to 30 days.
+      description: >-
+        lease_seconds defaults to 30 days, and 0 means no expiry. scope is copied from the key; only an admin may give it,
+        or all_owners.
       required: [event_types, delivery_url]
       additionalProperties: false
       properties:
@@ -221,11 +340,20 @@ components:
         source_did: {$ref: "subscription.schema.json#/properties/source_did"}
         tier: {$ref: "subscription.schema.json#/properties/tier"}
         filter: {$ref: "subscription.schema.json#/properties/filter"}
-        delivery_url: {$ref: "subscription.schema.json#/properties/delivery_url"}
+        scope: {$ref: "subscription.schema.json#/properties/scope"}
+        feed: {$ref: "subscription.schema.json#/properties/feed"}
+        all_owners: {$ref: "subscription.schema.json#/properties/all_owners"}
+        delivery_url: {type: string, $ref: "subscription.schema.json#/$defs/url"}
         previous_delivery_secret: {$ref: "subscription.schema.json#/properties/previous_delivery_secret"}
         delivery_method: {$ref: "subscription.schema.json#/properties/delivery_method"}
         delivery_format: {$ref: "subscription.schema.json#/properties/delivery_format"}
         headers: {$ref: "subscription.schema.json#/properties/headers"}
+        oauth2: {$ref: "subscription.schema.json#/properties/oauth2"}
+        tls: {$ref: "subscription.schema.json#/properties/tls"}
+        webhook_id: {$ref: "subscription.schema.json#/properties/webhook_id"}
+        timeout_ms: {$ref: "subscription.schema.json#/properties/timeout_ms"}
+        max_requests_per_second: {$ref: "subscription.schema.json#/properties/max_requests_per_second"}
+        split_on: {$ref: "subscription.schema.json#/properties/split_on"}
         max_batch_size: {$ref: "subscription.schema.json#/properties/max_batch_size"}
         max_batch_wait_ms: {$ref: "subscription.schema.json#/properties/max_batch_wait_ms"}
         max_batch_bytes: {$ref: "subscription.schema.json#/properties/max_batch_bytes"}
@@ -241,7 +369,9 @@ components:
 
     Subscription:
       type: object
-      description: For a malformed record, only the id and the status are shown.
+      description: >-
+        It never holds header values, oauth2.client_secret, tls.key or sealed. For a malformed record, only the id, the owner
+        and the status are shown.
       required: [subscription_id, status, revision, failure_count, answered, updated_at]
       properties:
         subscription_id: {type: string}
@@ -249,9 +379,16 @@ components:
         source_did: {$ref: "subscription.schema.json#/properties/source_did"}
         tier: {$ref: "subscription.schema.json#/properties/tier"}
         filter: {$ref: "subscription.schema.json#/properties/filter"}
+        scope: {$ref: "subscription.schema.json#/properties/scope"}
+        feed: {$ref: "subscription.schema.json#/properties/feed"}
+        all_owners: {$ref: "subscription.schema.json#/properties/all_owners"}
         delivery_url: {$ref: "subscription.schema.json#/properties/delivery_url"}
         delivery_method: {$ref: "subscription.schema.json#/properties/delivery_method"}
         delivery_format: {$ref: "subscription.schema.json#/properties/delivery_format"}
+        webhook_id: {$ref: "subscription.schema.json#/properties/webhook_id"}
+        timeout_ms: {$ref: "subscription.schema.json#/properties/timeout_ms"}
+        max_requests_per_second: {$ref: "subscription.schema.json#/properties/max_requests_per_second"}
+        split_on: {$ref: "subscription.schema.json#/properties/split_on"}
         max_batch_size: {$ref: "subscription.schema.json#/properties/max_batch_size"}
         max_batch_wait_ms: {$ref: "subscription.schema.json#/properties/max_batch_wait_ms"}
         max_batch_bytes: {$ref: "subscription.schema.json#/properties/max_batch_bytes"}
@@ -264,6 +401,19 @@ components:
         verify_intent: {$ref: "subscription.schema.json#/properties/verify_intent"}
         metadata: {$ref: "subscription.schema.json#/properties/metadata"}
         owner: {$ref: "subscription.schema.json#/properties/owner"}
+        oauth2:
+          type: object
+          additionalProperties: false
+          properties:
+            token_url: {type: string}
+            client_id: {type: string}
+            scopes: {type: array, items: {type: string}}
+            audience: {type: string}
+        tls:
+          type: object
+          additionalProperties: false
+          properties: {ca: {type: string}, cert: {type: string}}
+        created_at: {type: string, format: date-time}
         header_names: {type: array, items: {type: string}}
         updated_at: {type: string, format: date-time}
         revision: {type: integer, format: int64}
@@ -348,8 +498,67 @@ components:
         timestamp: {type: string, format: date-time}
         status_code: {type: integer}
         error: {type: string}
+        response_excerpt: {type: string, description: "The first 1 KiB of a failed reply, without the subscription's secrets and token."}
         duration_ms: {type: integer}
         outcome: {type: string, enum: [delivered, failed, undeliverable]}
+
+    KeyRequest:
+      type: object
+      description: It needs a scope, sources or admin. With a scope and no sources, the key has every source.
+      required: [owner]
+      additionalProperties: false
+      properties:
+        owner: {type: string, minLength: 1}
+        admin: {type: boolean, default: false, description: Not with a scope.}
+        sources: {type: array, items: {type: string, minLength: 1}, description: "Each is exact, or a prefix ending in *."}
+        tiers: {type: array, items: {type: string, minLength: 1}}
+        scope: {type: object, $ref: "subscription.schema.json#/$defs/filter"}
+        skip_intent: {type: boolean, default: false, description: The key may set verify_intent to false.}
+        limits: {$ref: "#/components/schemas/Limits"}
+        expires_in: {type: integer, format: int64, minimum: 1, maximum: 3153600000, description: "Seconds. If absent, the key does not expire."}
+
+    Limits:
+      type: object
+      description: They count for the key's owner, the last three on each processor. 0 is no limit, and an admin's default.
+      additionalProperties: false
+      properties:
+        subscriptions: {type: integer, minimum: 0, description: 1000 by default.}
+        subscription_bytes: {type: integer, minimum: 0, description: 4 MiB by default.}
+        calls_per_minute: {type: integer, minimum: 0, description: 1200 by default.}
+        readers: {type: integer, minimum: 0, description: 20 by default.}
+        replays_per_hour: {type: integer, minimum: 0, description: 60 by default.}
+
+    Key:
+      type: object
+      required: [key_id, status, owner, admin, skip_intent]
+      properties:
+        key_id: {type: string}
+        status: {type: string, enum: [active, expired, unreadable], description: "Of an unreadable key, only the id is known."}
+        owner: {type: string}
+        admin: {type: boolean}
+        sources: {type: array, items: {type: string}}
+        tiers: {type: array, items: {type: string}}
+        scope: {$ref: "subscription.schema.json#/$defs/filter"}
+        skip_intent: {type: boolean}
+        limits: {$ref: "#/components/schemas/Limits"}
+        created_at: {type: string, format: date-time}
+        expires_at: {type: string, format: date-time}
+
+    NewKey:
+      allOf:
+        - {$ref: "#/components/schemas/Key"}
+        - type: object
+          required: [key]
+          properties:
+            key: {type: string}
+            subscriptions_without_scope: {type: integer, description: "How many of the owner's subscriptions lack the key's scope, if any. They are not narrowed."}
+
+    Keys:
+      type: object
+      required: [keys, count]
+      properties:
+        keys: {type: array, items: {$ref: "#/components/schemas/Key"}}
+        count: {type: integer}
 
     Problem:
       type: object
@@ -360,5 +569,8 @@ components:
         title: {type: string}
         pointer: {type: string, description: The JSON pointer of the invalid field.}
         detail: {type: string}
-        error: {type: string, enum: [invalid_request, unauthorized, forbidden, not_found, method_not_allowed, timeout, conflict, unavailable]}
+        error:
+          type: string
+          enum: [invalid_request, unauthorized, forbidden, quota_exceeded, not_found, method_not_allowed, timeout, conflict, rate_limited, unavailable]
+        limit: {type: string, description: "With quota_exceeded and rate_limited, the name of the limit, such as calls_per_minute."}
         message: {type: string}

@@ -62,11 +62,13 @@ func TestTheDocumentsHaveJustTheRoutes(t *testing.T) {
 			}
 		}
 	}
-	for _, row := range regexp.MustCompile("(?m)^\\| `([A-Z]+ /eep[^`?]*)").FindAllSubmatch(readDoc(t, "api.md"), -1) {
-		explained = append(explained, string(row[1]))
+	for _, row := range regexp.MustCompile("(?m)^\\| `([A-Z]+ /eep[^`?]*)").FindAllSubmatch(slices.Concat(readDoc(t, "api.md"), readDoc(t, "keys.md")), -1) {
+		if !slices.Contains(explained, string(row[1])) {
+			explained = append(explained, string(row[1]))
+		}
 	}
 	requireSameSet(t, "openapi.yaml", described, served)
-	requireSameSet(t, "api.md", explained, served)
+	requireSameSet(t, "api.md and keys.md", explained, served)
 }
 
 func jsonNames[T any](without ...string) (names []string) {
@@ -81,13 +83,17 @@ func jsonNames[T any](without ...string) (names []string) {
 func TestOpenAPISchemasHaveJustTheFields(t *testing.T) {
 	schemas := readOpenAPI(t).Components.Schemas
 	for name, actual := range map[string][]string{
-		"Request":      jsonNames[state.Subscription]("owner", "subscription_id"),
-		"Subscription": append(jsonNames[manage.View]("delivery_secret", "previous_delivery_secret", "headers", "gate_proofs"), "status"),
+		"Request":      jsonNames[state.Subscription]("owner", "subscription_id", "sealed"),
+		"Subscription": append(jsonNames[manage.View]("delivery_secret", "previous_delivery_secret", "headers", "gate_proofs", "sealed"), "status"),
 		"Partition":    jsonNames[manage.PartitionLag](),
 		"Page":         jsonNames[page](),
 		"Test":         jsonNames[manage.Test](),
 		"Log":          jsonNames[manage.Log](),
-		"Attempt":      jsonNames[deliverylog.Attempt](),
+		"Attempt":      jsonNames[deliverylog.Attempt]("grant"),
+		"KeyRequest":   append(jsonNames[manage.KeyFields](), "expires_in"),
+		"Limits":       jsonNames[manage.Limits](),
+		"Key":          jsonNames[manage.KeyView](),
+		"Keys":         jsonNames[keyList](),
 		"Problem":      jsonNames[problemBody](),
 	} {
 		requireSameSet(t, name, slices.Collect(maps.Keys(schemas[name].Properties)), actual)

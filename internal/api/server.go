@@ -20,7 +20,7 @@ const (
 
 // Config holds the API's settings.
 type Config struct {
-	Keys    manage.Keys
+	Keys    *manage.Keyring
 	Service *manage.Service
 	Logger  *slog.Logger
 }

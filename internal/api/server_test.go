@@ -36,7 +36,7 @@ func TestASlowClientIsLetGo(t *testing.T) {
 		start + "Padding: " + strings.Repeat("x", 2*maxHeaderBytes):                     "HTTP/1.1 431",
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			config := Config{Keys: mustParseKeys(t, twoKeys), Service: new(manage.Service), Logger: slog.New(slog.DiscardHandler)}
+			config := Config{Keys: manage.NewKeyring(nil, mustParseKeys(t, twoKeys)), Service: new(manage.Service), Logger: slog.New(slog.DiscardHandler)}
 			web, listener := NewServer(config), make(pipes)
 			go func() { _ = web.Serve(listener) }()
 			defer web.Close()

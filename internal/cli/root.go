@@ -79,6 +79,7 @@ Every flag is also an environment variable: --brokers is EEP_BROKERS. The flag w
 		newDevCommand(),
 		newTopicsCommand(),
 		newSubscriptionsCommand(),
+		newKeysCommand(),
 		newDeadLettersCommand(),
 		newPublishCommand(),
 		newMatchCommand(),

@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"fmt"
 	"io"
 	"log/slog"
 	"net/url"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +21,8 @@ func newRunCommand() *cobra.Command {
 		Use:   "run --brokers HOST:PORT,...",
 		Short: "Run a processor",
 		Long: `Run one processor: read events, match them against the subscriptions, and deliver them.
-Start more with the same --group to share the partitions. SIGTERM finishes open requests, commits and exits.`,
+Start more with the same --group to share the partitions. SIGTERM finishes open requests, commits and exits.
+SIGHUP reads --api-keys again.`,
 		Example: `  eep-stream run --brokers kafka-1:9092,kafka-2:9092
   eep-stream run --brokers kafka:9093 --kafka-tls-ca ca.pem \
       --kafka-sasl scram-sha-512 --kafka-sasl-user eep --kafka-sasl-password-file password.txt`,
@@ -55,7 +60,7 @@ type processorFlags struct {
 
 	adminListen, apiListen string
 	apiKeys                string
-	pprof                  bool
+	api, pprof             bool
 	logLevel, logFormat    string
 }
 
@@ -90,7 +95,8 @@ func addProcessorFlags(cmd *cobra.Command, defaults processor.Config) *processor
 
 	flags.Var(listenAddress{&f.adminListen}, "admin-listen", "where to serve /healthz, /readyz and /metrics")
 	flags.BoolVar(&f.pprof, "pprof", false, "serve Go profiles there too, under /debug/pprof/")
-	flags.StringVar(&f.apiKeys, "api-keys", "", "YAML or JSON `file` of keys; turns the subscription API on")
+	flags.BoolVar(&f.api, "api", false, "serve the subscription API, to the keys that 'keys create' makes")
+	flags.StringVar(&f.apiKeys, "api-keys", "", "YAML or JSON `file` of more keys, read again when it changes; implies --api")
 	flags.Var(listenAddress{&f.apiListen}, "api-listen", "where to serve the subscription API")
 	addWebhookIDFlag(cmd, &f.webhookID)
 	addChoiceFlag(cmd, &f.logLevel, "log-level", "the least that is logged", "debug", "info", "warn", "error")
@@ -101,14 +107,22 @@ func addProcessorFlags(cmd *cobra.Command, defaults processor.Config) *processor
 // serverConfig reads every file that the flags name, so that a mistake in one is found before anything
 // starts. It leaves Kafka's address and options to the caller.
 func (f *processorFlags) serverConfig(cmd *cobra.Command) (config server.Config, err error) {
-	config = server.Config{AdminListen: f.adminListen, Pprof: f.pprof, APIListen: f.apiListen, WebhookID: f.webhookID}
+	// This is never undone, so that a SIGHUP cannot cut a stop short either.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	config = server.Config{
+		AdminListen: f.adminListen, Pprof: f.pprof,
+		API: f.api || f.apiKeys != "", APIListen: f.apiListen, WebhookID: f.webhookID, KeysFile: f.apiKeys, Reload: hangups,
+	}
 	if config.Processor, err = f.processorConfig(cmd.ErrOrStderr()); err != nil {
 		return config, err
 	}
 	if f.apiKeys != "" {
-		config.Keys, err = manage.LoadKeys(f.apiKeys)
-	} else if cmd.Flags().Changed("api-listen") {
-		config.Processor.Logger.Warn("--api-listen has no effect: the subscription API is off without --api-keys")
+		if config.Keys, err = manage.LoadKeys(f.apiKeys); err == nil && len(config.Keys) == 0 && !f.api {
+			err = fmt.Errorf("%s: there is no key: list at least one, or add --api to serve only the stored keys", f.apiKeys)
+		}
+	} else if !f.api && cmd.Flags().Changed("api-listen") {
+		config.Processor.Logger.Warn("--api-listen has no effect: the subscription API is off without --api or --api-keys")
 	}
 	return config, err
 }

@@ -68,6 +68,10 @@ func TestNoOperationReachesAnotherOwnersSubscription(t *testing.T) {
 		"ApplyTopics":     refused(c.ApplyTopics(ctx)),
 		"AdoptTopics":     refused(c.AdoptTopics(ctx, "group")),
 		"PlanPublish":     refused(c.PlanPublish(ctx, nil, nil)),
+		"CreateKey":       refused(c.CreateKey(ctx, KeyRequest{KeyFields: KeyFields{Owner: "acme", Admin: true}})),
+		"CreateKeyFrom":   refused(c.CreateKeyFrom(ctx, []byte(`{"owner":"acme","admin":true}`))),
+		"ListKeys":        refused(c.ListKeys(ctx, "")),
+		"RevokeKey":       refused(c.RevokeKey(ctx, "key_0", DeleteSubscriptions)),
 		"OpenTransaction": refused(nil, c.OpenTransaction(ctx)),
 		"Publish":         refused(nil, c.Publish(ctx, PublishPlan{}, quiet)),
 	}

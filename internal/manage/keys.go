@@ -1,110 +1,176 @@
 package manage
 
 import (
-	"crypto/sha256"
+	"cmp"
+	"context"
 	"crypto/subtle"
-	"fmt"
-	"log/slog"
-	"strings"
+	"net/http"
+	"reflect"
+	"sync/atomic"
+	"time"
 
-	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/text/userfile"
+	"github.com/eep-stream/eep-stream/internal/state/apikey"
+	"github.com/eep-stream/eep-stream/internal/state/store"
+	"github.com/eep-stream/eep-stream/state"
 )
 
-// A shorter key is accepted with a warning: nothing limits the rate of guesses.
-const advisedKeyLength = 16
+// keysPoll and store.KeysFreshFor together stay within the 2 s in which a change of keys takes effect.
+const keysPoll = 250 * time.Millisecond
 
-// Keys lists who may call.
-type Keys []Key
+// defaultLimits is for the keys in the topic, other than an admin's.
+var defaultLimits = Limits{Subscriptions: 1000, SubscriptionBytes: 4 << 20, CallsPerMinute: 1200, Readers: 20, ReplaysPerHour: 60}
 
-// Key is one entry of the keys file.
+// KeyFields is what a key grants.
+type KeyFields = apikey.Fields
+
+// Key is a caller's key, from the file or the topic.
 type Key struct {
-	// digest has the same length for every key, so that a comparison tells nothing of a key's length.
-	digest [sha256.Size]byte
-	short  bool
+	hash          apikey.Hash
+	inFile, short bool
 	Grants
 }
 
-type keysFile struct {
-	Keys []keyEntry `json:"keys"`
+func grantsOf(f KeyFields, scopeText string, defaults Limits) Grants {
+	or := func(named *int, otherwise int) int {
+		if named != nil {
+			return *named
+		}
+		return otherwise
+	}
+	return Grants{
+		owner: f.Owner, admin: f.Admin, sources: f.Sources, tiers: f.Tiers, scope: scopeText, skipIntent: f.SkipIntent,
+		limits: Limits{
+			Subscriptions:     or(f.Limits.Subscriptions, defaults.Subscriptions),
+			SubscriptionBytes: or(f.Limits.SubscriptionBytes, defaults.SubscriptionBytes),
+			CallsPerMinute:    or(f.Limits.CallsPerMinute, defaults.CallsPerMinute),
+			Readers:           or(f.Limits.Readers, defaults.Readers),
+			ReplaysPerHour:    or(f.Limits.ReplaysPerHour, defaults.ReplaysPerHour),
+		},
+	}
 }
 
-type keyEntry struct {
-	Key string `json:"key"`
-	KeyFields
+func storedKey(r *apikey.Record) *Key {
+	defaults := defaultLimits
+	if r.Admin {
+		defaults = Limits{}
+	}
+	return &Key{hash: r.Hash, Grants: grantsOf(r.Fields, r.ScopeText, defaults)}
 }
 
-// LoadKeys reads a keys file, in YAML or JSON. An error names the line, and never a key.
-func LoadKeys(path string) (Keys, error) {
-	document, err := userfile.ReadOne(path, nil, `object with a list of "keys"`)
-	if err != nil {
-		return nil, err
-	}
-	return keysIn(document)
+func unauthorized(detail string) error {
+	return &state.Problem{Status: http.StatusUnauthorized, Detail: detail}
 }
 
-func keysIn(document userfile.Document) (Keys, error) {
-	file, err := userfile.Decode[keysFile](document)
-	if err != nil {
-		return nil, err
-	}
-	if len(file.Keys) == 0 {
-		return nil, document.Errorf("/keys", `there is no key: list at least one, as in {key: "...", owner: ops, admin: true}`)
-	}
-	keys := make(Keys, len(file.Keys))
-	lines := make(map[string]string, len(file.Keys))
-	for i, entry := range file.Keys {
-		at := fmt.Sprintf("/keys/%d", i)
-		if field, fault := entry.fault(); fault != "" {
-			return nil, document.Errorf(at+field, "%s", fault)
-		}
-		if first, repeated := lines[entry.Key]; repeated {
-			return nil, document.Errorf(at+"/key", "the same key is on line %d: give each entry its own", document.LineOf(first))
-		}
-		lines[entry.Key] = at + "/key"
-		keys[i] = Key{
-			digest: sha256.Sum256([]byte(entry.Key)), short: len(entry.Key) < advisedKeyLength,
-			Grants: entry.grants(Limits{}),
-		}
-	}
-	return keys, nil
+func unavailable(detail string) error {
+	return &state.Problem{Status: http.StatusServiceUnavailable, Detail: detail}
 }
 
-func (e keyEntry) fault() (field, fault string) {
-	switch {
-	case e.Key == "":
-		return "/key", "is required: give a long random string, such as `openssl rand -hex 32` prints"
-	case strings.ContainsFunc(e.Key, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return "/key", "must be ASCII without spaces, to fit an Authorization header"
-	}
-	return e.KeyFields.fault()
+// These go to callers who are not known yet, so they name no topic or broker.
+var (
+	errUnknownKey = unauthorized("send a known key as Authorization: Bearer KEY")
+	errKeyChanged = unauthorized("what the key grants has changed: connect again")
+	errKeysStale  = unavailable("this processor cannot tell now whether the key has been revoked, as it is not up to date with Kafka: try again")
+	errKeysOff    = unavailable("stored API keys are off on this processor: its log tells the operator why")
+)
+
+// Keyring knows who may call: the keys of the file, and those of the topic. It is safe for concurrent use.
+type Keyring struct {
+	service *Service
+	file    atomic.Pointer[fileKeys]
 }
 
-// WarnOfMistakes logs what is valid in the keys but cannot have been meant.
-func (keys Keys) WarnOfMistakes(gates *filter.Gates, log *slog.Logger) {
-	for _, k := range keys {
-		if k.short {
-			log.Warn("an API key is short enough to guess: use 16 or more random characters", "owner", k.owner)
+// A look-up by hash takes a time that tells nothing of any token.
+type fileKeys map[apikey.Hash]*Key
+
+// NewKeyring starts with those keys of a file, which may be none.
+func NewKeyring(service *Service, file Keys) *Keyring {
+	k := &Keyring{service: service}
+	k.setFile(file)
+	return k
+}
+
+func (k *Keyring) setFile(keys Keys) {
+	byHash := make(fileKeys, len(keys))
+	for i := range keys {
+		byHash[keys[i].hash] = &keys[i]
+	}
+	k.file.Store(&byHash)
+}
+
+// Find returns the key of a token. An error is a *state.Problem: a 401, or a 503 if the answer cannot be known.
+func (k *Keyring) Find(ctx context.Context, token string) (*Key, error) {
+	hash := apikey.HashOf(token)
+	if key := (*k.file.Load())[hash]; key != nil {
+		return key, nil
+	} else if !apikey.IsToken(token) {
+		return nil, errUnknownKey
+	}
+	key, err := k.findStored(hash)
+	if err == nil {
+		return key, nil
+	}
+	// Another processor may have made the key a moment ago, or this one may be just behind.
+	ctx, cancel := context.WithTimeout(ctx, store.KeysFreshFor)
+	defer cancel()
+	_ = k.service.store.SyncKeys(ctx) // findStored says what came of it
+	return k.findStored(hash)
+}
+
+func (k *Keyring) findStored(hash apikey.Hash) (*Key, error) {
+	keys := k.service.store.Keys
+	switch r, fresh := keys.Get(hash.ID()); {
+	case !fresh && keys.Off():
+		return nil, errKeysOff
+	case !fresh:
+		return nil, errKeysStale
+	case r == nil || subtle.ConstantTimeCompare([]byte(r.Hash), []byte(hash)) != 1:
+		return nil, errUnknownKey
+	case r.Expired(time.Now()):
+		return nil, unauthorized("the key expired at " + r.ExpiresAt.UTC().Format(time.RFC3339) + ": ask for a new one")
+	default:
+		return storedKey(r), nil
+	}
+}
+
+// Check returns nil if a key that Find returned still holds, with the same grants. Otherwise its error is
+// like Find's. It does not wait, and a session can call it for each request without keeping the token.
+func (k *Keyring) Check(key *Key) (err error) {
+	now := (*k.file.Load())[key.hash]
+	if now == nil && key.inFile {
+		return errUnknownKey
+	} else if now == nil {
+		if now, err = k.findStored(key.hash); err != nil {
+			return err
 		}
-		if !k.admin && len(k.sources) == 0 {
-			log.Warn(`an API key has no sources, and cannot subscribe: list some, or "*" for all`, "owner", k.owner)
-		}
-		for _, tier := range k.tiers {
-			if _, err := filter.Compile(filter.Selection{EventTypes: []string{"*"}, Tier: tier}, gates); err != nil {
-				log.Warn("an API key has a tier that --gates does not define", "owner", k.owner, "tier", tier)
+	}
+	if now != key && !reflect.DeepEqual(now.Grants, key.Grants) {
+		return errKeyChanged
+	}
+	return nil
+}
+
+// WhileValid calls work with a context that ends once Check fails, and then returns Check's error.
+// It is for a call that stays open, such as a stream.
+func (k *Keyring) WhileValid(ctx context.Context, key *Key, work func(context.Context) error) error {
+	valid, end := context.WithCancel(ctx)
+	ended := make(chan error, 1)
+	go func() {
+		defer close(ended)
+		for ticks := time.Tick(keysPoll); ; {
+			select {
+			case <-valid.Done():
+				return
+			case <-ticks:
+			}
+			if err := k.Check(key); err != nil {
+				ended <- err
+				end()
+				return
 			}
 		}
-	}
-}
-
-// Find returns nil for an unknown token. It compares with every key, each in constant time.
-func (keys Keys) Find(token string) *Key {
-	digest, found := sha256.Sum256([]byte(token)), -1
-	for i := range keys {
-		found = subtle.ConstantTimeSelect(subtle.ConstantTimeCompare(digest[:], keys[i].digest[:]), i, found)
-	}
-	if found < 0 {
-		return nil
-	}
-	return &keys[found]
+	}()
+	defer end()
+	err := work(valid)
+	end()
+	return cmp.Or(<-ended, err)
 }

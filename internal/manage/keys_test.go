@@ -49,7 +49,16 @@ func TestAFaultInTheKeysFileHasItsLineAndShowsNoKey(t *testing.T) {
 		{"sources", "source", `did you mean "sources"`},
 		{"did:b:*", "did:*:b", "keys.yaml:2: /keys/0/sources/1: a * may only stand at the end"},
 		{`"did:a"`, `""`, "/keys/0/sources/0: must not be empty"},
-		{twoKeys, "keys: []", "there is no key"},
+		{twoKeys, "keys:", "there is no key"},
+		{"key: first", "key:first", "keys.yaml:2: unknown field, which is not shown"},
+		{"key: second-private-key", "second-private-key: ops", "keys.yaml:3: unknown field, which is not shown"},
+		{"tiers: [premium]", "scope: null", "keys.yaml:2: /keys/0/scope: is empty"},
+		{"tiers: [premium]", "scope: {}", "keys.yaml:2: /keys/0/scope/"},
+		{"tiers: [premium]", "scope: {match: all, conditions: [{path: data.t, op: is, value: 1}]}", "/keys/0/scope/conditions/0/op"},
+		{"admin: true", "admin: true\n    scope: {match: all, conditions: [{path: a, op: exists}]}", "keys.yaml:6: /keys/1/scope: an admin's key cannot"},
+		{"tiers: [premium]", "limits: {readers: -1}", "/keys/0/limits/readers: must not be negative"},
+		{"tiers: [premium]", "limits: {readers: 1.5}", "/keys/0/limits/readers: expected a whole number"},
+		{"tiers: [premium]", "limits: {calls_per_minutes: 1}", `did you mean "calls_per_minute"`},
 	} {
 		_, err := parseKeys(strings.Replace(twoKeys, c.old, c.changed, 1))
 		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "private-key") {
@@ -68,7 +77,7 @@ func FuzzKeysAlwaysHaveAnOwnerAndNeverAdmitNobody(f *testing.F) {
 				t.Fatal("a key without an owner would see the operator's subscriptions")
 			}
 		}
-		if keys.Find("") != nil {
+		if _, err := NewKeyring(nil, keys).Find(t.Context(), ""); err == nil {
 			t.Fatal("an empty key is accepted")
 		}
 	})

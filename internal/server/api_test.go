@@ -50,7 +50,8 @@ func TestWritesStandWithoutAProcessorAndKafkasAbsenceIsA503(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	config := api.Config{Keys: keys, Service: manage.New(state), Logger: log}
+	service := manage.New(state)
+	config := api.Config{Keys: manage.NewKeyring(service, keys), Service: service, Logger: log}
 	served := make(chan error, 1)
 	go func() { served <- serveUntil(ctx, listener, api.NewServer(config), apiStopWait) }()
 	subscribe := func(wantStatus int, wantWords string) {

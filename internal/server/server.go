@@ -1,4 +1,4 @@
-// Package server wires one process: a processor, the admin listener and, if there are keys, the API.
+// Package server wires one process: a processor, the admin listener and, if it is on, the API.
 // They share the processor's store.
 package server
 
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -38,11 +39,15 @@ type Config struct {
 	AnyAdminPort bool
 	Pprof        bool
 
+	API       bool
 	APIListen string
 	// WebhookID is that of the API's new subscriptions which do not say.
 	WebhookID string
-	// Keys is empty if the API is off.
-	Keys manage.Keys
+	// Keys is what KeysFile held at the start. There may be no file.
+	Keys     manage.Keys
+	KeysFile string
+	// Reload asks for the file to be read again.
+	Reload <-chan os.Signal
 }
 
 // Server runs once.
@@ -80,16 +85,26 @@ func (s *Server) Run(ctx context.Context, whenReady func(context.Context, *store
 	defer s.store.Close()
 
 	parts, running := errgroup.WithContext(ctx)
-	if len(s.cfg.Keys) > 0 {
+	var keys *manage.Keyring
+	if s.cfg.API {
 		listener, err := s.listen("api", s.cfg.APIListen)
 		if err != nil {
 			return err
 		}
 		defer listener.Close()
-		s.cfg.Keys.WarnOfMistakes(s.cfg.Processor.Gates, s.log)
-		config := api.Config{Keys: s.cfg.Keys, Service: manage.New(s.store).WithWebhookID(s.cfg.WebhookID), Logger: s.log}
+		service := manage.New(s.store).WithWebhookID(s.cfg.WebhookID)
+		keys = manage.NewKeyring(service, s.cfg.Keys)
+		config := api.Config{Keys: keys, Service: service, Logger: s.log}
 		parts.Go(func() error { return s.serveAPI(running, listener, config) })
+		parts.Go(func() error {
+			// Before that, the keys topic may be missing only because it is about to be created.
+			if s.awaitReady(running) {
+				keys.Review(running)
+			}
+			return nil
+		})
 	}
+	parts.Go(func() error { s.reloadKeys(running, keys); return nil })
 	parts.Go(func() error { return s.processor.Run(running) })
 	if whenReady != nil {
 		parts.Go(func() error {
@@ -100,6 +115,22 @@ func (s *Server) Run(ctx context.Context, whenReady func(context.Context, *store
 		})
 	}
 	return parts.Wait()
+}
+
+// reloadKeys returns when ctx ends. keys is nil if the API is off.
+func (s *Server) reloadKeys(ctx context.Context, keys *manage.Keyring) {
+	if keys != nil && s.cfg.KeysFile != "" {
+		keys.FollowFile(ctx, s.cfg.KeysFile, s.cfg.Reload)
+		return
+	}
+	for {
+		select {
+		case <-s.cfg.Reload:
+			s.log.Info("SIGHUP has no effect: there is no --api-keys file to read again")
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // startAdmin serves probes and metrics until stop, which comes after the processor has finished stopping.

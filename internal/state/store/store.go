@@ -1,5 +1,5 @@
 // Package store is a process's one copy of the state topics: the table of subscriptions and statuses,
-// and the checkpoints, identity, locks, on-demand requests and stalls of the checkpoints topic.
+// the checkpoints, identity, locks, on-demand requests and stalls of the checkpoints topic, and the API keys.
 //
 // Each topic has one reader, which starts when something first needs it. So a command reads only
 // the topics that it uses.
@@ -42,6 +42,7 @@ type Store struct {
 	Config
 	Table       *table.Table
 	Checkpoints *Checkpoints
+	Keys        *Keys
 
 	locks    locks
 	requests requests
@@ -49,8 +50,8 @@ type Store struct {
 	tails    atomic.Pointer[tableTails]
 	ends     ends
 
-	followTable, followCheckpoints sync.Once
-	readers                        sync.WaitGroup
+	followTable, followCheckpoints, followKeys sync.Once
+	readers                                    sync.WaitGroup
 	// reading ends when a reader fails, with that cause, or at the last Close.
 	reading     context.Context
 	stopReading context.CancelCauseFunc
@@ -64,6 +65,7 @@ type Store struct {
 func New(cfg Config) *Store {
 	cfg.KafkaOptions = slices.Clip(cfg.KafkaOptions)
 	s := &Store{Config: cfg, Table: table.New(cfg.Validator), Checkpoints: &Checkpoints{changed: make(chan struct{})}}
+	s.Keys = &Keys{changed: make(chan struct{}), wanted: make(chan struct{}, 1)}
 	s.Table.OpenWith(cfg.SealKeys)
 	s.locks = locks{abandonedAfter: LongestHold + 5*time.Second, claims: make(map[string][]claim), changed: make(chan struct{})}
 	s.requests = requests{open: make(map[string]RequestUpdate), watchers: make(map[*requestWatcher]bool)}

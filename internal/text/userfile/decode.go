@@ -1,10 +1,12 @@
 package userfile
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
@@ -34,6 +36,11 @@ func (d Document) checkShape(value placed, shape reflect.Type, pointer string) e
 	}
 	if wanted := kindFor(shape); found != wanted {
 		return d.Errorf(pointer, "expected %s, but found %s%s", wanted, found, kindHint(wanted, found))
+	}
+	if shape.Kind() == reflect.Int {
+		if _, err := strconv.Atoi(string(bytes.TrimSpace(value.text))); err != nil {
+			return d.Errorf(pointer, "expected a whole number of up to 18 digits, such as 1000")
+		}
 	}
 	seen := map[string]bool{}
 	for _, member := range value.members() {

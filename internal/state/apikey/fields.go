@@ -1,4 +1,4 @@
-package manage
+package apikey
 
 import (
 	"errors"
@@ -8,22 +8,21 @@ import (
 	"unicode"
 
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/state/scope"
 )
 
-// KeyFields is what a key grants, as it is written in the file, the topic and the API.
-type KeyFields struct {
+// Fields is what a key grants, as it is written in the file, the topic and the API.
+type Fields struct {
 	Owner      string         `json:"owner"`
 	Admin      bool           `json:"admin"`
 	Sources    []string       `json:"sources,omitempty"`
 	Tiers      []string       `json:"tiers,omitempty"`
 	Scope      *filter.Filter `json:"scope,omitempty"`
 	SkipIntent bool           `json:"skip_intent"`
-	Limits     NamedLimits    `json:"limits,omitzero"`
+	Limits     Limits         `json:"limits,omitzero"`
 }
 
-// NamedLimits holds the limits that a key names. The others are nil.
-type NamedLimits struct {
+// Limits holds the limits that a key names. The others are nil.
+type Limits struct {
 	Subscriptions     *int `json:"subscriptions,omitempty"`
 	SubscriptionBytes *int `json:"subscription_bytes,omitempty"`
 	CallsPerMinute    *int `json:"calls_per_minute,omitempty"`
@@ -31,42 +30,21 @@ type NamedLimits struct {
 	ReplaysPerHour    *int `json:"replays_per_hour,omitempty"`
 }
 
-type namedLimit struct {
-	name  string
-	named **int
-	value *int
+// Limit is one field of a Limits, under its JSON name.
+type Limit struct {
+	Name  string
+	Value **int
 }
 
-// beside pairs each limit with its name and its place in values.
-func (n *NamedLimits) beside(values *Limits) []namedLimit {
-	return []namedLimit{
-		{"subscriptions", &n.Subscriptions, &values.Subscriptions},
-		{"subscription_bytes", &n.SubscriptionBytes, &values.SubscriptionBytes},
-		{"calls_per_minute", &n.CallsPerMinute, &values.CallsPerMinute},
-		{"readers", &n.Readers, &values.Readers},
-		{"replays_per_hour", &n.ReplaysPerHour, &values.ReplaysPerHour},
+func (l *Limits) All() []Limit {
+	return []Limit{
+		{"subscriptions", &l.Subscriptions}, {"subscription_bytes", &l.SubscriptionBytes},
+		{"calls_per_minute", &l.CallsPerMinute}, {"readers", &l.Readers}, {"replays_per_hour", &l.ReplaysPerHour},
 	}
 }
 
-func (n NamedLimits) over(defaults Limits) Limits {
-	for _, limit := range n.beside(&defaults) {
-		if named := *limit.named; named != nil {
-			*limit.value = *named
-		}
-	}
-	return defaults
-}
-
-// grants takes the limits that the fields do not name from defaults. The fields must have no fault.
-func (f KeyFields) grants(defaults Limits) Grants {
-	return Grants{
-		owner: f.Owner, admin: f.Admin, sources: f.Sources, tiers: f.Tiers,
-		scope: scope.Text(f.Scope), skipIntent: f.SkipIntent, limits: f.Limits.over(defaults),
-	}
-}
-
-// fault returns the pointer of the first field that is wrong, and why.
-func (f KeyFields) fault() (field, fault string) {
+// Fault returns the pointer of the first field that is wrong, and why.
+func (f Fields) Fault() (field, fault string) {
 	switch {
 	case f.Owner == "":
 		return "/owner", "is required: name whose subscriptions this key manages"
@@ -85,9 +63,9 @@ func (f KeyFields) fault() (field, fault string) {
 	if i := slices.IndexFunc(f.Tiers, func(tier string) bool { return !plainName(tier) }); i >= 0 {
 		return fmt.Sprintf("/tiers/%d", i), unplainName
 	}
-	for _, limit := range f.Limits.beside(&Limits{}) {
-		if named := *limit.named; named != nil && *named < 0 {
-			return "/limits/" + limit.name, "must not be negative: 0 is no limit"
+	for _, limit := range f.Limits.All() {
+		if named := *limit.Value; named != nil && *named < 0 {
+			return "/limits/" + limit.Name, "must not be negative: 0 is no limit"
 		}
 	}
 	// A scope has a filter's rules.
