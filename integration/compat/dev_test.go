@@ -43,6 +43,9 @@ func TestDevFolderOpensInBothVersions(t *testing.T) {
 		if after := d.devContents(); !reflect.DeepEqual(after, before) {
 			t.Fatalf("the %s version left\n%v\nand the %s version finds\n%v", writer, before, v, after)
 		}
+		if v == current {
+			d.subscribe(v, "alerts", "com.eep.subscription.*", fields{"feed": "notices"}).requireNoticeOfAPause()
+		}
 		for _, l := range made {
 			letters.redrive(v, l)
 		}
