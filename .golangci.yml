@@ -24,7 +24,7 @@ linters:
         pure:
           list-mode: strict
           files:
-            - "**/processor/internal/{lane,partition,registrar,bufferpool}/*.go"
+            - "**/processor/internal/{lane,partition,registrar,bufferpool,pacing}/*.go"
             - "**/internal/state/{table,checkpoint,statusrecord,request,format,stall}/*.go"
             - "**/internal/delivery/{outbound,retry,guard}/*.go"
             - "**/internal/{slab,text/jsonscan,kafka/fetched}/*.go"
@@ -51,6 +51,7 @@ linters:
             - github.com/eep-stream/eep-stream/internal/state/stall
             - github.com/eep-stream/eep-stream/processor/internal/lane
             - github.com/eep-stream/eep-stream/processor/internal/bufferpool
+            - github.com/eep-stream/eep-stream/processor/internal/pacing
           deny:
             - {pkg: net$, desc: this package does no I/O}
             - {pkg: net/http, desc: this package does no I/O}

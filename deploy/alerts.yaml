@@ -31,13 +31,14 @@ groups:
           summary: Kafka removed events before they were delivered. The log and each subscription's gaps say which.
 
       - alert: EepStreamStalled
-        expr: max by (job, namespace, app, instance, reason) (eep_stall_seconds{reason!~"batch_filling|challenge|endpoint_failing|endpoint_slow|handover"}) > 120
+        expr: max by (job, namespace, app, instance, reason) (eep_stall_seconds{reason!~"batch_filling|challenge|endpoint_failing|endpoint_slow|handover|rate_limit|retry_after"}) > 120
         labels: {severity: critical}
         annotations:
           summary: "Events have waited for over two minutes in {{ $labels.instance }} ({{ $labels.reason }}). Its log gives the cause and the fix."
 
       - alert: EepStreamSubscribersWaiting
-        expr: max by (job, namespace, app, reason) (eep_stall_seconds{reason=~"batch_filling|challenge|endpoint_failing|endpoint_slow|handover"}) > 3600
+        # Not rate_limit: a subscription may be held to its own rate for as long as it likes.
+        expr: max by (job, namespace, app, reason) (eep_stall_seconds{reason=~"batch_filling|challenge|endpoint_failing|endpoint_slow|handover|retry_after"}) > 3600
         labels: {severity: info}
         annotations:
           summary: "A subscriber's events have waited for over an hour ({{ $labels.reason }}). The log names the subscriptions."

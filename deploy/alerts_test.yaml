@@ -59,11 +59,12 @@ tests:
             exp_annotations:
               summary: a cannot reach Kafka. Its log names the cause; it goes on by itself.
 
-  - name: a stall is the operator's at once, and a failing endpoint only after long
+  - name: a stall is the operator's at once, and a failing endpoint only after long, and a rate never
     interval: 1m
     input_series:
       - {series: 'eep_stall_seconds{job="eep", instance="a", reason="dead_letters"}', values: 0+60x5 0x70}
       - {series: 'eep_stall_seconds{job="eep", instance="a", reason="endpoint_failing"}', values: 0+60x75}
+      - {series: 'eep_stall_seconds{job="eep", instance="a", reason="rate_limit"}', values: 0+60x75}
     alert_rule_test:
       - {alertname: EepStreamStalled, eval_time: 2m}
       - alertname: EepStreamStalled

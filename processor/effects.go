@@ -5,13 +5,14 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
 // These methods implement partition.Effects.
 
-func (w *worker) Send(request outbound.Request) {
-	r := &sender.Request{Request: request}
+func (w *worker) Send(request outbound.Request, route *table.Route) {
+	r := &sender.Request{Request: request, SplitOn: route.SplitOn, DeadLetters: route.DeadLetters}
 	w.requests[r.Token] = r
 	w.p.sender.Load().Submit(r, w.report)
 }
@@ -44,6 +45,8 @@ func (w *worker) DeadLetter(letter outbound.DeadLetter) bool {
 }
 
 func (w *worker) LookUp(l partition.Lookup) { w.lookups.add(l) }
+
+func (w *worker) Wake() { w.inbox.wake() }
 
 // inbox takes what other goroutines have for the worker, and never blocks them.
 type inbox struct {

@@ -33,6 +33,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
 	"github.com/eep-stream/eep-stream/processor/internal/metrics"
+	"github.com/eep-stream/eep-stream/processor/internal/pacing"
 )
 
 // A stop must fit in 15 s: the open requests, the last checkpoints, and twice goodbyeFor.
@@ -59,6 +60,7 @@ type Processor struct {
 	offsets  *joint.Calls[offsetQuestion, map[offsetQuestion]logio.Found]
 	load     load
 	buffer   *bufferpool.Pool
+	pacer    *pacing.Pacer
 	webhooks *webhook.Client
 	group    group
 	sender   atomic.Pointer[sender.Sender]
@@ -92,7 +94,7 @@ func New(cfg Config) (*Processor, error) {
 		return nil, err
 	}
 	p := &Processor{cfg: cfg, names: topics.NamesFor(cfg.TopicPrefix, cfg.EventsTopic), log: cmp.Or(cfg.Logger, slog.Default())}
-	p.buffer = newBuffer(cfg.MaxBufferBytes)
+	p.buffer, p.pacer = newBuffer(cfg.MaxBufferBytes), pacing.New(p.partitionsOfFeed)
 	p.group.p, p.group.workers = p, make(map[topicPartition]*worker)
 	p.offsets = joint.New(0, p.listTogether)
 
@@ -206,6 +208,8 @@ func (p *Processor) run(running context.Context) error {
 		p.log.Warn("the limit on open files allows fewer requests than --max-requests: raise it with ulimit -n",
 			"requests", slots.Count, "file_limit", slots.FileLimit, "needed", slots.NeededFileLimit)
 	}
+
+	defer p.store.WatchRequests(p.noteTest)()
 
 	p.group.joining.try("joining the group")
 	p.starting.done()

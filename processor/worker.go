@@ -103,7 +103,8 @@ func (w *worker) run() error {
 	w.machine = partition.New(partition.Config{
 		Topic:       w.topic.Name,
 		Notices:     w.topic.notices,
-		Policy:      lane.Policy{Schedule: cfg.RetrySchedule, PauseAfter: cfg.PauseAfterFailures, Jitter: rand.Float64},
+		Policy:      lane.Policy{Schedule: cfg.RetrySchedule, PauseAfter: cfg.PauseAfterFailures, LongBackOff: lane.LongBackOff, Jitter: rand.Float64},
+		Pacer:       w.p.pacer,
 		Decoder:     w.topic.decoder,
 		BufferBytes: w.buffer.Bytes(),
 	}, w.p.store.Table, from, w, time.Now())

@@ -1,6 +1,7 @@
 package sender
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +14,9 @@ type Request struct {
 	// OnDemand marks a test event or a redrive. It is left out of the metrics and, if it is cut, out of the
 	// delivery log, where a request that its requester gave up would look like the endpoint's failure.
 	OnDemand bool
+	// SplitOn and DeadLetters are the subscription's. With Last, they say whether a failure is the batch's last.
+	SplitOn     []int
+	DeadLetters bool
 
 	done    func(outbound.Outcome)
 	written atomic.Bool
@@ -43,6 +47,14 @@ func (r *Request) dropEvents() {
 		r.Batch.Events = nil
 		r.written.Store(true)
 	}
+}
+
+// endsSchedule reports whether a request with that many events, if it failed so, was their last attempt.
+func (r *Request) endsSchedule(events int, result outbound.Result) bool {
+	if slices.Contains(r.SplitOn, result.StatusCode) {
+		return events == 1 && (r.Last || r.DeadLetters)
+	}
+	return r.Last
 }
 
 // Observation describes a request that was made, for the metrics.

@@ -243,7 +243,7 @@ func (s *Sender) perform(w *worker, r *Request) {
 	if cut {
 		result.Err = "cut by eep-stream before a reply came; it does not count as a failure"
 	}
-	last := r.Last && !cut
+	last := !cut && r.endsSchedule(events, result)
 	if !cut || !r.OnDemand {
 		s.log.Finish(entry, r.Attempt, last, result)
 	}

@@ -38,6 +38,8 @@ const (
 	OutOfResources  Reason = "out_of_resources"
 	Handover        Reason = "handover"
 	BatchFilling    Reason = "batch_filling"
+	RateLimit       Reason = "rate_limit"
+	RetryAfter      Reason = "retry_after"
 	EndpointSlow    Reason = "endpoint_slow"
 	EndpointFailing Reason = "endpoint_failing"
 )
@@ -137,6 +139,14 @@ var meanings = map[Reason]meaning{
 	BatchFilling: {
 		cause: "a batch waits to fill", subscribers: true,
 		fix: "lower max_batch_wait_ms",
+	},
+	RateLimit: {
+		cause: "requests are held to the subscription's max_requests_per_second", subscribers: true,
+		fix: "raise it if the endpoint allows, or raise max_batch_size so that each request carries more",
+	},
+	RetryAfter: {
+		cause: "the endpoint has answered 429, and its Retry-After has not passed", subscribers: true,
+		fix: "set max_requests_per_second to what the endpoint allows; resuming the subscription ends the wait",
 	},
 	EndpointSlow: {
 		cause: "the endpoint has not answered a request", subscribers: true,

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -33,8 +34,10 @@ func TestEveryReasonIsInTheManualAndHasAnAlert(t *testing.T) {
 			subscribers = append(subscribers, string(r))
 		}
 	}
-	for _, operator := range []string{"=~", "!~"} {
-		if selector := fmt.Sprintf("{reason%s%q}", operator, strings.Join(subscribers, "|")); !strings.Contains(alerts, selector) {
+	// Keeping to a subscription's own rate raises no alert, however long it lasts.
+	alerting := slices.DeleteFunc(slices.Clone(subscribers), func(r string) bool { return r == string(RateLimit) })
+	for operator, reasons := range map[string][]string{"=~": alerting, "!~": subscribers} {
+		if selector := fmt.Sprintf("{reason%s%q}", operator, strings.Join(reasons, "|")); !strings.Contains(alerts, selector) {
 			t.Errorf("no alert selects %s", selector)
 		}
 	}

@@ -39,7 +39,7 @@ func TestABacklogCutsTheBatchesThatAPlainListWould(t *testing.T) {
 				}
 				q.keep(kept, limits)
 			case 1, 2:
-				b := &Batch{}
+				b := &Batch{first: plain[0].Offset, last: plain[fit-1].Offset}
 				b.blocks, _ = q.cut(limits)
 				got, _ := b.Events()
 				expectEvents(t, seed, got, plain[:fit])

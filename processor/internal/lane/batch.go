@@ -32,6 +32,9 @@ type Batch struct {
 
 	attempts int
 	due      Time
+	// earlyAt, if set, is the time of an early attempt.
+	earlyAt Time
+	middle  middle
 	// opened is set while a request is open, which uses route.
 	opened Time
 	route  *table.Route
@@ -43,6 +46,8 @@ type Batch struct {
 	exhausted string
 	// postponed means that due is when the dead letters may have room, and not a time of the retry schedule.
 	postponed bool
+	// refused means that it is exhausted by a status in split_on, which is no failure.
+	refused bool
 }
 
 // Attempt is the number of the open or next attempt.
@@ -70,6 +75,14 @@ func (b *Batch) Events() ([]outbound.Event, time.Time) {
 	for _, k := range b.blocks {
 		events = k.appendEvents(events)
 	}
+	// A half may share a block with the other.
+	for events[0].Offset < b.first {
+		events = events[1:]
+	}
+	for events[len(events)-1].Offset > b.last {
+		events = events[:len(events)-1]
+	}
+	events[0].Follows = false
 	return events, b.blocks[0].produced.Time()
 }
 
@@ -96,38 +109,52 @@ func (b *Batch) unload() {
 	b.state, b.blocks, b.reread, b.reserve = unloaded, nil, fill{}, nil
 }
 
-// Next returns a batch to send now, or nil. With flush, a short batch does not wait to fill.
-func (l *Lane) Next(now Time, flush bool) *Batch {
-	if !l.sends() {
-		return nil
-	}
-	for _, b := range l.batches {
-		if b.waits() && b.state == loaded && b.due <= now {
-			b.opened, b.route = now, l.route
-			return b
-		}
-	}
-	if !l.mayBatch() {
-		return nil
+// Ready reports whether there is a batch to send now. With flush, a short batch does not wait to fill.
+func (l *Lane) Ready(now Time, flush bool) bool {
+	switch {
+	case !l.sends():
+		return false
+	case l.dueBatch(now) != nil:
+		return l.windowOpen()
+	case !l.mayBatch():
+		return false
 	}
 	cannotGrow := l.cursor == nil && !l.hasRoom()
-	if !flush && !cannotGrow && !l.waiting.filled(&l.route.Limits) && now < l.leavesAt() {
-		return nil
+	return flush || cannotGrow || l.waiting.filled(&l.route.Limits) || now >= l.leavesAt()
+}
+
+// Next opens the request of a lane that is Ready. Until then, its next batch goes on filling.
+func (l *Lane) Next(now Time) *Batch {
+	b := l.dueBatch(now)
+	if b == nil {
+		l.growQuota()
+		b = l.cutBatch()
 	}
-	b := l.cutBatch()
 	b.opened, b.route = now, l.route
+	if len(l.route.SplitOn) > 0 {
+		b.findMiddle()
+	}
 	return b
 }
 
-// Wake returns when the lane next has a batch due, or zero.
-func (l *Lane) Wake(now Time) Time {
-	if !l.sends() {
-		return 0
+func (l *Lane) dueBatch(now Time) *Batch {
+	for _, b := range l.window() {
+		if b.waits() && b.state == loaded && b.dueAt() <= now {
+			return b
+		}
 	}
-	var wake Time
-	for _, b := range l.batches {
-		if b.waits() && b.due > now {
-			wake = wake.Sooner(b.due)
+	return nil
+}
+
+// Wake returns when the lane next has a batch due or its rest ends, or zero.
+func (l *Lane) Wake(now Time) Time {
+	wake := l.restsUntil
+	if !l.sends() {
+		return wake
+	}
+	for _, b := range l.window() {
+		if b.waits() && b.dueAt() > now {
+			wake = wake.Sooner(b.dueAt())
 		}
 	}
 	if l.mayBatch() {

@@ -10,6 +10,8 @@ import (
 // A lane that empties its quota faster than this gets twice the quota.
 const refillEvery = 2 * time.Second
 
+const largestQuota = 1 << 40
+
 // Want is what a lane does with an event that its subscription selects.
 type Want uint8
 
@@ -78,11 +80,19 @@ func (l *Lane) WantsRead() bool {
 
 // Refill attaches a detached lane that WantsRead.
 func (l *Lane) Refill(c *Cursor, now Time) {
-	const largestQuota = 1 << 40
 	if now < l.refilledAt.Add(refillEvery) {
 		l.quota = min(2*l.quota, largestQuota)
 	}
 	l.cursor, l.refilledAt = c, now
+}
+
+// growQuota is for a batch that is about to be cut. A subscription with a rate or a timeout of its own may
+// never empty its quota quickly, and would be left to send short batches just where requests are scarce.
+func (l *Lane) growQuota() {
+	scarce := l.route.Rate > 0 || l.route.Endpoint.Timeout > 0
+	if scarce && l.cursor == nil && l.waiting.weight > l.quota/2 && !l.waiting.filled(&l.route.Limits) {
+		l.quota = min(2*l.quota, largestQuota)
+	}
 }
 
 func (l *Lane) hasRoom() bool {

@@ -6,6 +6,8 @@
 package lane
 
 import (
+	"time"
+
 	"github.com/eep-stream/eep-stream/internal/delivery/retry"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/state/table"
@@ -15,6 +17,9 @@ import (
 type Policy struct {
 	Schedule   retry.Schedule
 	PauseAfter int
+	// LongBackOff is the wait beyond which a success elsewhere earns an early attempt, and the time
+	// from one that fails to the next.
+	LongBackOff time.Duration
 	// Jitter returns a number in [0, 1).
 	Jitter func() float64
 }
@@ -47,6 +52,10 @@ type Lane struct {
 	trimmed bool
 	// withheld is set for good once the lane must start no more requests before a handover.
 	withheld bool
+	// restsUntil, if set, is when the lane reads again what it dropped while it waits for its turn.
+	restsUntil Time
+	// earlyFrom is the soonest time for an early attempt.
+	earlyFrom Time
 
 	trouble *checkpoint.Trouble
 	gaps    checkpoint.Ranges

@@ -11,13 +11,19 @@ import (
 
 // Answered ends the batch's open request with its result.
 func (l *Lane) Answered(b *Batch, result outbound.Result, now Time) {
-	b.opened, l.trimmed = 0, false
+	early := b.Early()
+	b.opened, b.earlyAt, l.trimmed = 0, 0, false
 	switch {
 	case result.Delivered():
 		l.trouble = nil
 		b.finish()
 	case b.stale:
-		l.noteFailure(now, result.Summary())
+		if !slices.Contains(b.route.SplitOn, result.StatusCode) {
+			l.noteFailure(now, result.Summary())
+		}
+	case slices.Contains(l.route.SplitOn, result.StatusCode) && l.refused(b, result.StatusCode, now):
+	case early:
+		l.failedEarly(b, result, now)
 	default:
 		l.failed(b, result, now)
 	}

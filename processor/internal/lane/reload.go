@@ -8,11 +8,11 @@ import (
 
 // NeedsReload returns a batch that is due but has only its offsets, or nil.
 func (l *Lane) NeedsReload(now Time) *Batch {
-	if !l.sends() {
+	if !l.sends() || l.Rests() {
 		return nil
 	}
-	for _, b := range l.batches {
-		if b.waits() && b.state == unloaded && b.due <= now {
+	for _, b := range l.window() {
+		if b.waits() && b.state == unloaded && b.dueAt() <= now {
 			return b
 		}
 	}
@@ -37,6 +37,8 @@ func (l *Lane) FinishLoading() {
 	for _, b := range l.batches {
 		switch {
 		case b.state != loading || b.last >= scan:
+		case b.refused:
+			b.finish()
 		case b.exhausted != "":
 			l.countExhausted(b)
 			b.finish()

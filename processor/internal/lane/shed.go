@@ -48,16 +48,49 @@ func (l *Lane) Trim(keep int64) {
 	l.trimmed = slices.ContainsFunc(l.batches, func(b *Batch) bool { return b.opened != 0 })
 }
 
-// Unload drops the events of the batches that wait for a later attempt, and of the open ones whose
-// request has let go of them.
+// Unload drops the events of the batches that wait for a later attempt or behind another half, and of the
+// open ones whose request has let go of them.
 func (l *Lane) Unload(now Time, written func(token uint64) bool) {
-	for _, b := range l.batches {
+	for i, b := range l.batches {
 		if b.state != loaded {
 			continue
 		}
-		if b.opened != 0 && written(b.Token) || b.opened == 0 && (b.due > now || !l.sends()) {
+		if b.opened != 0 && written(b.Token) || b.opened == 0 && (b.dueAt() > now || i >= l.route.Window || !l.sends()) {
 			b.unload()
 		}
+	}
+}
+
+// Rest drops all events that are in no request, and reads none until then. After that the lane gathers
+// about one batch at a time. It reports false, and does nothing, while a batch is being read again.
+func (l *Lane) Rest(until Time) bool {
+	if l.Loading() || l.Rests() {
+		return false
+	}
+	var batch int64
+	for _, k := range l.waiting.blocks[:l.waiting.batchLength(&l.route.Limits)] {
+		batch += k.weight
+	}
+	if l.waiting.several {
+		l.quota, l.refilledAt = max(batch+batch/4, SmallestQuota), 0
+	}
+	l.dropWaiting()
+	for _, b := range l.batches {
+		if b.waits() {
+			b.unload()
+		}
+	}
+	l.restsUntil = until
+	return true
+}
+
+// Rests reports whether the lane is in a Rest.
+func (l *Lane) Rests() bool { return l.restsUntil != 0 }
+
+// EndRest ends a Rest whose time is up.
+func (l *Lane) EndRest(now Time) {
+	if l.restsUntil <= now {
+		l.restsUntil = 0
 	}
 }
 

@@ -45,7 +45,7 @@ func (l *Lane) NeedsPause() bool {
 
 func (l *Lane) takesEvents() bool {
 	state := l.State()
-	return state == Sending || state == Collecting
+	return (state == Sending || state == Collecting) && !l.Rests()
 }
 
 // sends reports whether the lane may start a request. After an update, the old batches' requests must end first.

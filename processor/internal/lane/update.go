@@ -16,6 +16,7 @@ func (l *Lane) Update(route *table.Route) {
 		l.route = route
 		return
 	}
+	l.restsUntil = 0
 	if revised {
 		l.resetFailures()
 	}

@@ -1,14 +1,11 @@
 package ondemand
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
-	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/state/request"
 	"github.com/eep-stream/eep-stream/internal/state/table"
@@ -16,6 +13,8 @@ import (
 
 const (
 	reportInterval = time.Second
+	// A job that waits reports this often, as its requester gives up on a processor that is silent.
+	aliveInterval = 3 * time.Second
 	// An update is answered well within this, unless its endpoint keeps the challenge waiting.
 	answerTimeout = 10 * time.Second
 )
@@ -23,16 +22,16 @@ const (
 // job is one request being carried out. Its request belongs to the goroutine that calls run.
 type job struct {
 	Runner
-	queue    queue
-	withdraw context.CancelCauseFunc
-	done     chan struct{}
+	queue       queue
+	withdraw    context.CancelCauseFunc
+	begun, done chan struct{}
 
 	request  request.Request
 	reported time.Time
 }
 
 func (j *job) run(ctx context.Context) {
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && j.reported.IsZero() {
 		return
 	}
 	err := j.carryOut(ctx)
@@ -81,6 +80,23 @@ func (j *job) report(ctx context.Context) error {
 	return j.write(ctx, j.Store.PutRequest)
 }
 
+// reportUntil returns once done is closed, even if ctx ends before.
+func (j *job) reportUntil(ctx context.Context, done <-chan struct{}) {
+	alive := time.NewTicker(aliveInterval)
+	defer alive.Stop()
+	for {
+		select {
+		case <-done:
+			return
+		case <-alive.C:
+			if ctx.Err() == nil {
+				j.request.Taken = true
+				_ = j.report(ctx) // it is logged, and the job's result matters more
+			}
+		}
+	}
+}
+
 func (j *job) write(ctx context.Context, write func(context.Context, request.Request) error) error {
 	log := j.Store.Logger
 	err := kafkaconn.Retry(ctx, log, "reporting on a "+string(j.request.Kind), func() error { return write(ctx, j.request) })
@@ -111,24 +127,4 @@ func (j *job) route(ctx context.Context) (*table.Route, error) {
 			return nil, ctx.Err()
 		}
 	}
-}
-
-// send makes one attempt and records its result for each event. It changes no status and no position.
-func (j *job) send(ctx context.Context, b outbound.Batch) (outbound.Result, error) {
-	attempt := func() outbound.Outcome {
-		return j.Sender.Do(ctx, &sender.Request{Request: outbound.Request{Batch: b, Attempt: 1}, OnDemand: true})
-	}
-	outcome := attempt()
-	if outcome.Cut && ctx.Err() == nil {
-		// The sender cut a slow request to free its slot. It now counts the subscription as slow, and will not cut again.
-		outcome = attempt()
-	}
-	r := outcome.Result
-	if outcome.Cut {
-		return r, cmp.Or(ctx.Err(), errors.New("the processor was too busy to wait for the reply: try again"))
-	}
-	for range b.Events {
-		j.request.Results = append(j.request.Results, request.Result{Delivered: r.Delivered(), Summary: r.Summary(), DurationMS: r.Duration.Milliseconds()})
-	}
-	return r, nil
 }

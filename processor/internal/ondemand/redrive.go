@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"slices"
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/filter"
@@ -14,7 +15,6 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/request"
-	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 // A refusal may be about one event, so the others are still tried. This many requests in a row
@@ -48,6 +48,7 @@ type redriver struct {
 	*job
 	decoder event.Decoder
 	matcher *filter.Matcher
+	scope   scopeCheck
 	left    []request.Place
 
 	batch         outbound.Batch
@@ -111,8 +112,12 @@ func (r *redriver) skip(ctx context.Context, why error) error {
 	if err := r.flush(ctx); err != nil {
 		return err
 	}
-	r.request.Results = append(r.request.Results, request.Result{Summary: "not sent: " + why.Error()})
+	r.notSent(why)
 	return nil
+}
+
+func (r *redriver) notSent(why error) {
+	r.request.Results = append(r.request.Results, request.Result{Summary: "not sent: " + why.Error()})
 }
 
 func (r *redriver) add(ctx context.Context, topic string, partition int32, e outbound.Event) error {
@@ -137,14 +142,44 @@ func (r *redriver) add(ctx context.Context, topic string, partition int32, e out
 func (r *redriver) flush(ctx context.Context) error {
 	events := r.batch.Events
 	r.batch.Events, r.envelopeBytes = nil, 0
+	return r.deliver(ctx, events)
+}
+
+// deliver gives each event its result. It goes by the subscription as it is at each request, since an update
+// after the events were gathered may have lowered the batch size or narrowed the scope.
+func (r *redriver) deliver(ctx context.Context, events []outbound.Event) error {
 	for len(events) > 0 {
 		route, err := r.route(ctx)
 		if err != nil {
 			return err
 		}
-		// An update since the events were gathered may have lowered the batch size.
-		n := min(len(events), route.Limits.Events)
-		if err := r.attempt(ctx, route, events[:n]); err != nil {
+		n, err := r.scope.leading(route, events[:min(len(events), route.Limits.Events)])
+		if err != nil {
+			return err
+		}
+		if n == 0 {
+			r.notSent(errors.New("it is outside the subscription's scope"))
+			events = events[1:]
+			continue
+		}
+		result, err := r.send(ctx, route, outbound.Batch{
+			Endpoint: &route.Endpoint, Topic: r.batch.Topic, Partition: r.batch.Partition, Epoch: route.Epoch, Events: events[:n],
+		})
+		switch refused := slices.Contains(route.SplitOn, result.StatusCode); {
+		case errors.Is(err, errUpdated):
+			continue
+		case err != nil:
+		case refused && n > 1:
+			if err = r.deliver(ctx, events[:n/2]); err == nil {
+				err = r.deliver(ctx, events[n/2:n])
+			}
+		default:
+			r.record(result, n)
+			if err = r.judge(result, refused); err == nil {
+				err = r.report(ctx)
+			}
+		}
+		if err != nil {
 			return err
 		}
 		events = events[n:]
@@ -152,12 +187,11 @@ func (r *redriver) flush(ctx context.Context) error {
 	return nil
 }
 
-func (r *redriver) attempt(ctx context.Context, route *table.Route, events []outbound.Event) error {
-	result, err := r.send(ctx, outbound.Batch{
-		Endpoint: &route.Endpoint, Topic: r.batch.Topic, Partition: r.batch.Partition, Epoch: route.Epoch, Events: events,
-	})
-	if err != nil {
-		return err
+// judge returns an error once it is useless to go on.
+func (r *redriver) judge(result outbound.Result, refused bool) error {
+	if refused {
+		r.unavailable = 0
+		return nil
 	}
 	switch result.StatusCode {
 	case 0, http.StatusGone, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
@@ -167,5 +201,5 @@ func (r *redriver) attempt(ctx context.Context, route *table.Route, events []out
 	default:
 		r.unavailable = 0
 	}
-	return r.report(ctx)
+	return nil
 }

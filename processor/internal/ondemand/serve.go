@@ -11,6 +11,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/state/request"
 	"github.com/eep-stream/eep-stream/internal/state/store"
+	"github.com/eep-stream/eep-stream/processor/internal/pacing"
 )
 
 var errWithdrawn = errors.New("the request was withdrawn")
@@ -19,6 +20,7 @@ var errWithdrawn = errors.New("the request was withdrawn")
 type Runner struct {
 	Store  *store.Store
 	Sender *sender.Sender
+	Pacer  *pacing.Pacer
 	// WrapEvents is the processor's setting: a dead letter holds the record, not its envelope.
 	WrapEvents bool
 }
@@ -68,17 +70,21 @@ func (s *scheduler) start(serving context.Context, r request.Request) {
 	ctx, withdraw := context.WithCancelCause(serving)
 	// The store shares its copy of the results with other watchers.
 	r.Results = slices.Clone(r.Results)
-	j := &job{Runner: s.runner, request: r, queue: queue{r.Kind, r.Subscription}, withdraw: withdraw, done: make(chan struct{})}
-	var turn <-chan struct{}
+	j := &job{Runner: s.runner, request: r, queue: queue{r.Kind, r.Subscription}, withdraw: withdraw}
+	j.begun, j.done = make(chan struct{}), make(chan struct{})
+	var begun, done <-chan struct{}
 	if before := s.last[j.queue]; before != nil {
-		turn = before.done
+		begun, done = before.begun, before.done
 	}
 	s.open[r.ID], s.last[j.queue] = j, j
 	s.jobs.Go(func() {
 		defer close(j.done)
-		if turn != nil {
-			<-turn
+		if done != nil {
+			// Only the next in line reports that it waits, or a pile of requests would flood the topic.
+			<-begun
+			j.reportUntil(ctx, done)
 		}
+		close(j.begun)
 		j.run(ctx)
 	})
 }

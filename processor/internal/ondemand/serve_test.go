@@ -27,6 +27,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/store"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/internal/testbed"
+	"github.com/eep-stream/eep-stream/processor/internal/pacing"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -37,6 +38,7 @@ type rig struct {
 	names    topics.Names
 	store    *store.Store
 	sender   *sender.Sender
+	pacer    *pacing.Pacer
 	attempts *deliverylog.Writer
 	// observed counts the requests that would be in the metrics.
 	observed *atomic.Int32
@@ -64,9 +66,10 @@ func newRig(t *testing.T) rig {
 	t.Cleanup(func() { o.attempts.Close(t.Context()) })
 	o.sender = sender.New(client, 1, o.attempts, func(sender.Observation) { o.observed.Add(1) })
 	t.Cleanup(o.sender.Close)
+	o.pacer = pacing.New(func(bool) int { return 1 })
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
-	running.Go(func() { _ = Runner{Store: o.store, Sender: o.sender}.Serve(t.Context()) })
+	running.Go(func() { _ = Runner{Store: o.store, Sender: o.sender, Pacer: o.pacer}.Serve(t.Context()) })
 	return o
 }
 

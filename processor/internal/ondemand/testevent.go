@@ -24,13 +24,6 @@ const (
 )
 
 func (j *job) test(ctx context.Context) error {
-	if time.Since(j.request.RequestedAt) > testLifetime {
-		return errors.New("the test was asked for over 5 minutes ago, by the requester's clock")
-	}
-	route, err := j.route(ctx)
-	if err != nil {
-		return err
-	}
 	envelope, err := testEnvelope(j.request)
 	if err != nil {
 		return err
@@ -38,11 +31,25 @@ func (j *job) test(ctx context.Context) error {
 	// With no offsets to tell batches apart, the epoch gives each test a webhook-id of its own.
 	epoch := fnv.New64a()
 	epoch.Write([]byte(j.request.ID))
-	_, err = j.send(ctx, outbound.Batch{
-		Endpoint: &route.Endpoint, Partition: noPlace, Epoch: int64(epoch.Sum64()),
-		Events: []outbound.Event{{Offset: noPlace, ID: []byte(j.request.EventID()), Envelope: envelope}},
-	})
-	return err
+	for {
+		if time.Since(j.request.RequestedAt) > testLifetime {
+			return errors.New("the test was asked for over 5 minutes ago, by the requester's clock")
+		}
+		route, err := j.route(ctx)
+		if err != nil {
+			return err
+		}
+		result, err := j.send(ctx, route, outbound.Batch{
+			Endpoint: &route.Endpoint, Partition: noPlace, Epoch: int64(epoch.Sum64()),
+			Events: []outbound.Event{{Offset: noPlace, ID: []byte(j.request.EventID()), Envelope: envelope}},
+		})
+		if err == nil {
+			j.record(result, 1)
+		}
+		if !errors.Is(err, errUpdated) {
+			return err
+		}
+	}
 }
 
 // testEnvelope depends on the request alone, so that a successor sends the same event.

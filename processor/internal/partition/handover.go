@@ -71,6 +71,12 @@ func (m *Machine) WindDown(slowElsewhere []int64, now time.Time) (slow []int64, 
 
 // Drain ends all reading and sending for good. Requests that have started may finish.
 func (m *Machine) Drain() {
+	if !m.draining {
+		m.cfg.Pacer.Leave(m.cfg.Notices)
+		for _, l := range m.lanes {
+			m.returnTicket(l)
+		}
+	}
 	m.draining = true
 	for _, token := range slices.Sorted(maps.Keys(m.requests)) {
 		m.effects.Withdraw(token)

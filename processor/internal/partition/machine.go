@@ -15,12 +15,13 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
+	"github.com/eep-stream/eep-stream/processor/internal/pacing"
 )
 
 // Effects is the world outside a Machine. No method may call back into it.
 type Effects interface {
 	// Send starts a request, whose outcome must reach Finish.
-	Send(outbound.Request)
+	Send(outbound.Request, *table.Route)
 	// Withdraw ends a request that has not started, and Cut any request. The outcome still comes.
 	Withdraw(token uint64)
 	Cut(token uint64)
@@ -34,6 +35,8 @@ type Effects interface {
 	Sampled(revision int64) (offset int64, known bool)
 	// LookUp asks for an offset, which must reach Started. It must not block.
 	LookUp(Lookup)
+	// Wake asks for a Tick. Unlike the others, any goroutine may call it. It must not block.
+	Wake()
 }
 
 // Config holds a Machine's settings.
@@ -43,6 +46,8 @@ type Config struct {
 	Notices bool
 	Policy  lane.Policy
 	Decoder event.Decoder
+	// Pacer is the processor's. The machine is a member from New until Drain.
+	Pacer *pacing.Pacer
 	// BufferBytes is this partition's share of the buffer until SetBuffer is called.
 	BufferBytes int64
 }
@@ -88,6 +93,7 @@ type Machine struct {
 	reloads   []*trackedLane
 	unstarted map[Lookup][]*trackedLane
 	behind    int
+	calls     calls
 
 	requests  map[uint64]openRequest
 	lastToken uint64
@@ -116,6 +122,7 @@ func New(cfg Config, t *table.Table, from *checkpoint.Checkpoint, effects Effect
 	if m.base.Decoding.Accepts(from.Decoding) {
 		m.base.Seen = slices.Clone(from.Seen)
 	}
+	cfg.Pacer.Join(cfg.Notices)
 	m.head.Next, m.buffer.limit = from.Served, cfg.BufferBytes
 	m.table.Read(func(v table.View) {
 		m.feed, m.matcher = v.NewFeed(), v.NewMatcher()
@@ -134,6 +141,7 @@ func New(cfg Config, t *table.Table, from *checkpoint.Checkpoint, effects Effect
 func (m *Machine) Tick(now time.Time, busy bool) {
 	at := lane.At(now)
 	m.table.Read(m.follow)
+	m.touchCalled()
 	for len(m.timers) > 0 && m.timers[0].wake <= at {
 		l := m.timers[0]
 		m.timers.set(l, 0)

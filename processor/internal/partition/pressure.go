@@ -71,14 +71,14 @@ func (p *readerPool) cpuBound(busy bool, now lane.Time) bool {
 type holders struct {
 	// atHead and catchingUp count those that have a backlog, and so lose nothing while their reader waits.
 	atHead, catchingUp int
-	// slow means that one at the head does not answer promptly.
+	// slow means that one at the head does not answer promptly, or has to wait for its turns.
 	slow bool
 	// moving means that one has a request open that should end soon.
 	moving bool
 }
 
 // shedUnwanted drops what is of no use for now: bodies that have been sent, batches whose retry is
-// still to come, and the backlog behind a request or a challenge that hangs.
+// still to come, what waits long for its turn, and the backlog behind a request or a challenge that hangs.
 func (m *Machine) shedUnwanted(now lane.Time) holders {
 	var c holders
 	written := m.effects.Written
@@ -88,6 +88,7 @@ func (m *Machine) shedUnwanted(now lane.Time) holders {
 			age = max(age, time.Duration(now-b.Opened()), 1)
 		}
 		l.Unload(now, written)
+		l.restIfFar(now)
 		if age > overdueAfter || l.CollectingSince(now.Add(-overdueAfter)) {
 			l.Trim(0)
 		}
@@ -96,7 +97,7 @@ func (m *Machine) shedUnwanted(now lane.Time) holders {
 		case l.Backlog() == 0 || l.Cursor() == nil:
 		case l.listed == &m.head:
 			c.atHead++
-			c.slow = c.slow || l.slow || age > maxReaderWait
+			c.slow = c.slow || l.slow || age > maxReaderWait || l.turn().Wait != "" || l.limitedSince() != 0
 		default:
 			c.catchingUp++
 		}

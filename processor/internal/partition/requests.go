@@ -18,10 +18,14 @@ func (m *Machine) send(l *trackedLane, now lane.Time, flush bool) {
 		l.Withhold()
 	}
 	for !m.draining {
-		b := l.Next(now, flush)
-		if b == nil {
+		if !l.Ready(now, flush) {
+			m.standAside(l)
 			return
 		}
+		if !m.takeTurn(l, now) {
+			return
+		}
+		b := l.Next(now)
 		m.lastToken++
 		b.Token = m.lastToken
 		m.requests[b.Token] = openRequest{l, b}
@@ -31,9 +35,9 @@ func (m *Machine) send(l *trackedLane, now lane.Time, flush bool) {
 			Batch: outbound.Batch{
 				Endpoint: &route.Endpoint, Topic: m.cfg.Topic, Partition: m.base.Partition, Epoch: route.Epoch, Events: events,
 			},
-			Attempt: b.Attempt(), Last: m.cfg.Policy.Schedule.Exhausts(b.Attempt()),
+			Attempt: b.Attempt(), Last: m.cfg.Policy.Schedule.Exhausts(b.Attempt()) && !b.Early(),
 			Failing: l.Failing() || b.Attempt() > 1, Produced: produced, Token: b.Token,
-		})
+		}, route)
 	}
 }
 
@@ -50,6 +54,7 @@ func (m *Machine) Finish(outcomes []outbound.Outcome, now time.Time) {
 		if o.Cut {
 			f.lane.Withdrawn(f.batch)
 		} else {
+			m.cfg.Pacer.Answered(f.batch.Route(), &o.Result, at)
 			f.lane.Answered(f.batch, o.Result, at)
 			f.lane.slow = o.Result.Duration > maxReaderWait
 			m.windDown.noteReply(f.lane.Route().Epoch, o.Result.Duration)

@@ -17,18 +17,21 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
+	"github.com/eep-stream/eep-stream/processor/internal/pacing"
 	"github.com/eep-stream/eep-stream/state"
 )
 
 // rig lets a test tell a story about one partition: events come, subscribers answer, time passes.
 type rig struct {
-	t       *testing.T
-	m       *Machine
-	table   *table.Table
-	now     time.Time
-	buffer  int64
-	padding int
-	decoder event.Decoder
+	t        *testing.T
+	m        *Machine
+	table    *table.Table
+	now      time.Time
+	buffer   int64
+	padding  int
+	decoder  event.Decoder
+	schedule retry.Schedule
+	pacer    *pacing.Pacer
 	// lettersRoom is how many more dead letters are taken, or negative for any number.
 	lettersRoom int
 
@@ -49,6 +52,7 @@ func newRig(t *testing.T, buffer int64) *rig {
 	r := &rig{
 		t: t, table: table.New(&table.Validator{}), now: time.Unix(1_900_000_000, 0), buffer: buffer,
 		unwritten: map[string]bool{}, decoder: event.Decoder{MaxBytes: 1 << 20}, lettersRoom: -1,
+		schedule: retry.Schedule{5 * time.Second, 30 * time.Second},
 	}
 	r.restartFrom(&checkpoint.Checkpoint{})
 	return r
@@ -56,9 +60,10 @@ func newRig(t *testing.T, buffer int64) *rig {
 
 func (r *rig) restartFrom(c *checkpoint.Checkpoint) {
 	c.Sort()
+	r.pacer = pacing.New(func(bool) int { return 1 })
 	r.open, r.head, r.behind = nil, fetched.Chunk{}, fetched.Chunk{}
-	policy := lane.Policy{Schedule: retry.Schedule{5 * time.Second, 30 * time.Second}, PauseAfter: 2, Jitter: func() float64 { return 0 }}
-	r.m = New(Config{Policy: policy, Decoder: r.decoder, BufferBytes: r.buffer}, r.table, c, r, r.now)
+	policy := lane.Policy{Schedule: r.schedule, PauseAfter: 2, LongBackOff: lane.LongBackOff, Jitter: func() float64 { return 0 }}
+	r.m = New(Config{Policy: policy, Pacer: r.pacer, Decoder: r.decoder, BufferBytes: r.buffer}, r.table, c, r, r.now)
 	r.run()
 }
 
@@ -205,9 +210,10 @@ func (r *rig) entry(id string) checkpoint.Entry {
 	return c.Find(epoch)
 }
 
-func (r *rig) Send(q outbound.Request) {
+func (r *rig) Send(q outbound.Request, _ *table.Route) {
 	r.open, r.sent = append(r.open, &q), append(r.sent, describe(&q))
 }
+func (r *rig) Wake()            {}
 func (r *rig) Withdraw(uint64)  {}
 func (r *rig) Cut(token uint64) { r.cut = append(r.cut, token) }
 func (r *rig) LookUp(Lookup)    { r.t.Fatal("every start here is sampled") }

@@ -34,6 +34,8 @@ func (m *Machine) settleLane(l *trackedLane, now lane.Time) {
 		}
 		m.urgent = m.urgent || l.NeedsPause()
 	}
+	l.EndRest(now)
+	m.listen(l, now)
 	m.send(l, now, false)
 	if !l.queued && l.NeedsReload(now) != nil {
 		l.queued = true
@@ -59,7 +61,7 @@ func (m *Machine) settleLane(l *trackedLane, now lane.Time) {
 		return
 	}
 	l.replaying = l.replaying && l.listed != &m.head
-	m.timers.set(l, l.Wake(now).Sooner(readsAt))
+	m.timers.set(l, l.wakeAt(now).Sooner(readsAt))
 	m.holding.put(l, l.Holds())
 	m.loading.put(l, l.Loading())
 	m.countBehind(l, l.Route().Mode.Indexed() && l.listed != &m.head)
@@ -78,6 +80,7 @@ func (m *Machine) countBehind(l *trackedLane, behind bool) {
 // discard forgets the lane. Its open requests are cut, and their outcomes change nothing.
 func (m *Machine) discard(l *trackedLane) {
 	m.abandonRequests(l)
+	m.returnTicket(l)
 	l.Close()
 	l.discarded = true
 	m.list(l, nil)

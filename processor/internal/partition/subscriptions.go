@@ -22,6 +22,9 @@ func (m *Machine) follow(v table.View) {
 		}
 		if before != nil {
 			delete(m.windDown.slow, before.Epoch)
+			if after == nil {
+				m.cfg.Pacer.Deleted(before)
+			}
 			l := m.lanes[before.Epoch]
 			if l != nil && m.confirms(before, after) {
 				delete(m.lanes, before.Epoch)

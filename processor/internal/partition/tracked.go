@@ -19,6 +19,7 @@ type trackedLane struct {
 	standsSince lane.Time
 	// oursSince is when Waits first found it waiting for something that is not the subscriber's doing, or zero.
 	oursSince lane.Time
+	pace      *pace
 
 	cursorAt, timerAt, holdingAt, loadingAt int32
 

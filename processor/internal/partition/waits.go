@@ -34,8 +34,8 @@ func (m *Machine) WorksOffBacklog() bool {
 // MayWait reports whether Waits has anything to look at.
 func (m *Machine) MayWait() bool { return len(m.lanes)+len(m.parked.stopped) > 0 }
 
-// Waits visits, in no order, the lanes that have been found at one position for at least that long.
-// It must be called regularly. A lane that waits only for the head reader is left out.
+// Waits visits, in no order, the lanes that have been found at one position for at least that long, or held
+// to their rate. It must be called regularly. A lane that waits only for the head reader is left out.
 func (m *Machine) Waits(now time.Time, atLeast time.Duration, visit func(Wait)) {
 	at := lane.At(now)
 	m.parkedWaits(at, atLeast, visit)
@@ -54,6 +54,9 @@ func (m *Machine) Waits(now time.Time, atLeast time.Duration, visit func(Wait)) 
 		}
 		if w.Since = since.Time(); w.Reason != "" && at >= since.Add(atLeast) {
 			visit(w)
+		} else if since := l.limitedSince(); since != 0 && at >= since.Add(atLeast) && l.State() == lane.Sending && l.Route().Rate > 0 {
+			// Its position moves, but only as fast as its rate allows.
+			visit(Wait{Subscription: w.Subscription, Reason: stall.RateLimit, Since: since.Time()})
 		}
 	}
 }
@@ -92,7 +95,7 @@ func (m *Machine) parkedWaits(now lane.Time, atLeast time.Duration, visit func(W
 }
 
 func (m *Machine) waitOf(l *trackedLane, now lane.Time) Wait {
-	reason, b := l.Wait(now)
+	reason, b := l.Wait(now, m.turnWait(l, now))
 	w := Wait{Subscription: l.Route().ID, Reason: reason}
 	if b != nil && b.Opened() != 0 {
 		w.Token = b.Token

@@ -17,9 +17,11 @@ type life struct {
 	revision int64
 	began    time.Time
 	earliest bool
-	versions []version
-	epoch    int64
-	statuses []answer
+	// deletions counts those of its id before it.
+	deletions int
+	versions  []version
+	epoch     int64
+	statuses  []answer
 
 	// floor is the first offset that may be owed.
 	floor [partitions]int64
@@ -69,6 +71,7 @@ type account struct {
 	versions   map[int64]version
 	seekIDs    map[string]string
 	answered   map[string]int64
+	deletions  map[string]int
 	// refused holds the records that a node took for invalid, and badLetters those whose letter is durable.
 	refused, badLetters [partitions]map[int64]bool
 	histories           [partitions]map[int64]*history
@@ -77,7 +80,7 @@ type account struct {
 func (a *account) init(w *world) {
 	*a = account{
 		w: w, lives: map[string]*life{}, byRevision: map[int64]*life{}, byEpoch: map[int64]*life{},
-		versions: map[int64]version{}, seekIDs: map[string]string{}, answered: map[string]int64{},
+		versions: map[int64]version{}, seekIDs: map[string]string{}, answered: map[string]int64{}, deletions: map[string]int{},
 	}
 	for p := range int32(partitions) {
 		a.refused[p], a.badLetters[p] = map[int64]bool{}, map[int64]bool{}
@@ -97,6 +100,10 @@ func (a *account) current(yield func(*life) bool) {
 func (a *account) deleted(id string) {
 	delete(a.lives, id)
 	delete(a.seekIDs, id)
+	a.deletions[id]++
+	for _, n := range a.w.nodes {
+		n.pacedOf(id).last = time.Time{}
+	}
 }
 
 func (a *account) written(s *subscriber, revision int64) {
@@ -106,7 +113,7 @@ func (a *account) written(s *subscriber, revision int64) {
 		l, place, a.seekIDs[r.ID] = nil, r.Seek.To, r.Seek.ID
 	}
 	if l == nil {
-		l = &life{id: r.ID, revision: revision, began: a.w.now, earliest: place == state.Earliest, epoch: -1}
+		l = &life{id: r.ID, revision: revision, began: a.w.now, earliest: place == state.Earliest, epoch: -1, deletions: a.deletions[r.ID]}
 		for p := range int32(partitions) {
 			l.settled[p], l.exhausted[p] = map[int64]bool{}, map[int64]bool{}
 			if !l.earliest {
@@ -132,6 +139,9 @@ func (a *account) answer(id string, offset int64, value []byte) {
 	w.note(string(status.Status.Status)+" "+string(status.Reason), "%d %s", offset, value)
 	if status.Revision < a.answered[id] {
 		w.fail("the status of %s went back from revision %d to %d", id, a.answered[id], status.Revision)
+	}
+	if id == pickyID && (status.FailureCount > 0 || status.LastError != "") {
+		w.fail("%s only ever refuses content, but has the status %s", id, value)
 	}
 	a.answered[id] = status.Revision
 	epoch, has := status.Epoch()
@@ -211,6 +221,7 @@ func (a *account) lettered(o *owner, letter outbound.DeadLetter) {
 	switch kind := a.w.kafka.events[p][r.Offset].kind; {
 	case letter.Subscription != "":
 		a.w.note("exhausted", "%s %d-%d", letter.Subscription, p, r.Offset)
+		a.checkLetter(p, letter)
 		for _, l := range a.livesOf(letter.Subscription) {
 			l.exhausted[p][r.Offset] = true
 		}

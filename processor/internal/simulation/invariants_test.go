@@ -21,6 +21,12 @@ type history struct {
 	failed   []int64
 	attempts int
 	owner    *owner
+	backOff
+	// wasEarly and perhapsEarly describe the last failure.
+	wasEarly, perhapsEarly bool
+	// halves are the second halves that must follow, the next one last. Only the owner that split them knows them.
+	halves [][]int64
+	isHalf bool
 	// acknowledged is the highest offset that got a 2xx, or -1 once a window has given up order.
 	acknowledged int64
 	windowed     bool
@@ -54,6 +60,8 @@ func (a *account) sent(o *owner, r *request) {
 	v, offsets := a.describe(r)
 	w.note("request", "%s@%d epoch %d partition %d %v attempt %d zombie %t", l.id, v.revision, l.epoch, p, offsets, r.Attempt, o.zombie())
 	a.checkContent(l, v, r, offsets)
+	o.node.checkRate(l, v.record.MaxRequestsPerSecond)
+	o.node.checkHold(v)
 
 	window := v.record.MaxInFlightPerPartition
 	open := 0
@@ -114,17 +122,41 @@ func (a *account) checkHistory(o *owner, l *life, v version, r *request, offsets
 	if offsets[0] <= h.acknowledged {
 		w.fail("%s is sent %d-%d again, with no crash since its 2xx", l.id, p, offsets[0])
 	}
+	if h.owner != o {
+		h.halves, h.earlyAt = nil, time.Time{}
+	}
+	if h.failed != nil && l.exhausted[p][h.failed[0]] && offsets[0] > h.failed[len(h.failed)-1] {
+		h.nextHalf()
+	}
 	// A node that refuses the record ends its batch, as an update would.
 	if l.id == privateID && !w.calm || h.failed == nil || h.revision != v.revision || h.failed[0] < w.kafka.start[p] || l.exhausted[p][h.failed[0]] {
+		// Whether this one is early is not known.
+		h.halves, h.backOff, r.perhapsEarly = nil, backOff{}, r.Attempt > 1
 		return
 	}
-	if h.owner == o {
-		w.seen["retry"]++
-	} else {
-		w.seen["retry after handover"]++
+	kind := "retry"
+	if h.isHalf {
+		kind = "half"
 	}
-	if !slices.Equal(offsets, h.failed) || r.Attempt != h.attempts+1 {
+	if h.owner != o {
+		kind += " after handover"
+	}
+	w.seen[kind]++
+	if h.wasEarly {
+		w.seen["retry after an early attempt"]++
+	}
+	if r.early, r.perhapsEarly = w.now.Before(h.soonest), w.now.Before(h.latest); r.early {
+		h.checkEarly(o, l, r)
+	}
+	if !slices.Equal(offsets, h.failed) || r.Attempt != h.attempts+1 && (!h.perhapsEarly || r.Attempt != h.attempts) {
 		w.fail("%s failed %v on partition %d %d times, and is then sent %v as attempt %d", l.id, h.failed, p, h.attempts, offsets, r.Attempt)
+	}
+}
+
+func (h *history) nextHalf() {
+	h.failed, h.attempts, h.backOff, h.wasEarly, h.perhapsEarly = nil, 0, backOff{}, false, false
+	if n := len(h.halves); n > 0 {
+		h.failed, h.halves, h.isHalf = h.halves[n-1], h.halves[:n-1], true
 	}
 }
 
@@ -142,9 +174,14 @@ func (a *account) ended(o *owner, r *request) {
 			l.settled[o.partition][offset] = true
 		}
 	}
-	if delivered {
+	o.node.heard(v, r)
+	refused := splits(v, r, len(offsets))
+	switch {
+	case delivered:
 		o.watch.moved(l)
-	} else if !r.cut {
+	case refused && len(offsets) > 1:
+		o.noteSplit(l, v, offsets)
+	case !refused && !r.cut:
 		a.w.users.byID[l.id].failed = true
 	}
 	if o.zombie() {
@@ -152,11 +189,27 @@ func (a *account) ended(o *owner, r *request) {
 	}
 	h := a.history(o, l.epoch)
 	h.revision, h.failed, h.attempts, h.owner = v.revision, offsets, r.Attempt, o
-	switch {
+	h.isHalf, h.wasEarly, h.perhapsEarly = false, false, false
+	switch half := len(offsets) / 2; {
 	case delivered:
-		h.failed, h.acknowledged = nil, offsets[len(offsets)-1]
+		h.acknowledged = offsets[len(offsets)-1]
+		h.nextHalf()
+	case refused && half > 0:
+		h.halves = append(h.halves, offsets[half:], offsets[:half])
+		h.nextHalf()
+	case refused:
+		h.attempts, h.backOff = h.attempts-1, backOff{}
 	case r.cut:
 		h.attempts--
+	case r.early:
+		h.attempts, h.wasEarly, h.failedAt, h.earlyAt = h.attempts-1, true, a.w.now, a.w.now
+		if until := a.w.now.Add(r.result.RetryAfter); until.After(h.latest) {
+			h.latest = until
+		}
+	case r.perhapsEarly:
+		h.perhapsEarly, h.backOff = true, backOff{latest: a.w.now.Add(healWithin)}
+	default:
+		h.backOff.failed(o, r)
 	}
 }
 
@@ -206,8 +259,8 @@ func (a *account) checkCommit(p int32, s *partition.Snapshot) {
 func (a *account) checkOwner(o *owner) {
 	w := a.w
 	var used int64
-	for _, other := range slices.Concat(w.owners[:], w.zombies) {
-		if other != nil && other.node == o.node {
+	for other := range w.allOwners {
+		if other.node == o.node {
 			used += other.machine.Buffered()
 		}
 	}

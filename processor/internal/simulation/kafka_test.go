@@ -23,6 +23,7 @@ type logged struct {
 	event.Record
 	kind   recordKind
 	colour int
+	poison bool
 }
 
 // compacted is a state topic.
@@ -96,6 +97,13 @@ func (k *kafka) init(w *world) {
 }
 
 func (k *kafka) serves(p int32) bool { return p < firstTopicPartitions || k.added != nil }
+
+func (k *kafka) served() int {
+	if k.added == nil {
+		return firstTopicPartitions
+	}
+	return partitions
+}
 
 func (k *kafka) addTopic() {
 	if k.added != nil {

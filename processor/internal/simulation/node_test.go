@@ -12,6 +12,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
+	"github.com/eep-stream/eep-stream/processor/internal/pacing"
 	"github.com/eep-stream/eep-stream/processor/internal/registrar"
 )
 
@@ -31,7 +32,7 @@ func pickSettings(w *world) settings {
 	const ms = time.Millisecond
 	s := settings{
 		maxEventBytes: 1 << 20, buffer: pick[int64](w, 48<<10, 128<<10, 2<<20), pauseAfter: pauseAfter, allowsPrivate: true,
-		schedule: pick(w, retry.Schedule{100 * ms, 400 * ms}, retry.Schedule{100 * ms, 400 * ms}, retry.Schedule{200 * ms}),
+		schedule: pick(w, retry.Schedule{100 * ms, 1500 * ms}, retry.Schedule{100 * ms, 400 * ms}, retry.Schedule{100 * ms, 400 * ms}, retry.Schedule{200 * ms}),
 	}
 	if !w.calm {
 		s.maxEventBytes = pick(w, 1<<20, 1<<20, 2<<10)
@@ -47,6 +48,8 @@ type node struct {
 	w                         *world
 	settings                  settings
 	buffer                    *bufferpool.Pool
+	paced                     map[string]*paced
+	pacer                     *pacing.Pacer
 	table                     *table.Table
 	subscriptionsAt, statusAt int64
 	stalledUntil              time.Time
@@ -65,7 +68,10 @@ func newNode(w *world) *node {
 	if s.allowsPrivate {
 		policy.Allow = []netip.Prefix{netip.MustParsePrefix(privateAddress + "/32")}
 	}
-	return &node{w: w, settings: s, buffer: bufferpool.New(s.buffer), table: table.New(&table.Validator{Guard: policy})}
+	return &node{
+		w: w, settings: s, buffer: bufferpool.New(s.buffer), table: table.New(&table.Validator{Guard: policy}),
+		pacer: pacing.New(func(bool) int { return w.kafka.served() }), paced: map[string]*paced{},
+	}
 }
 
 func (n *node) stall(d time.Duration) { n.stalledUntil = n.w.now.Add(d) }
@@ -206,7 +212,7 @@ func (o *office) verify(c registrar.Challenge) (stillOpen bool) {
 		return true
 	}
 	var refusal error
-	if c.ID != steadyID && !o.w.healing && o.w.chance(0.1) {
+	if c.ID != steadyID && c.ID != pickyID && !o.w.healing && o.w.chance(0.1) {
 		refusal = errors.New("HTTP 404")
 	}
 	o.registrar.Verified(c, refusal)

@@ -20,6 +20,8 @@ type request struct {
 	result           outbound.Result
 	written, cut     bool
 	startsAt, endsAt time.Time
+	// early means that it was sent before its back-off ended, and perhapsEarly within the jitter.
+	early, perhapsEarly bool
 }
 
 // owner drives one partition's machine as the processor's worker does, and is its effects.
@@ -30,6 +32,7 @@ type owner struct {
 	machine   *partition.Machine
 	share     *bufferpool.Share
 	watch     watch
+	splits    []split
 	since     time.Time
 
 	head, behind fetched.Chunk
@@ -68,7 +71,8 @@ func assign(w *world, n *node, p int32) *owner {
 	o.share = n.buffer.Join(func() {})
 	o.machine = partition.New(partition.Config{
 		Topic: topic, Decoder: event.Decoder{MaxBytes: s.maxEventBytes}, BufferBytes: o.share.Bytes(),
-		Policy: lane.Policy{Schedule: s.schedule, PauseAfter: s.pauseAfter, Jitter: w.rand.Float64},
+		Policy: lane.Policy{Schedule: s.schedule, PauseAfter: s.pauseAfter, LongBackOff: longBackOff, Jitter: w.rand.Float64},
+		Pacer:  n.pacer,
 	}, n.table, from, o, w.now)
 	w.note("assign", "partition %d at %d", p, from.Served)
 	return o
@@ -153,6 +157,7 @@ func (o *owner) drain() bool {
 		return true
 	}
 	o.w.note("handover", "partition %d", o.partition)
+	o.noteOpenSplits("handover")
 	if o.lettersWait() {
 		o.w.account.breakHistory(o.partition)
 		return false
@@ -258,7 +263,7 @@ func (o *owner) writeCheckpoint(c *checkpoint.Checkpoint) {
 	topic.records[len(topic.records)-1].Headers = []event.Header{{Key: checkpoint.DecodingHeader, Value: c.Decoding.Encode()}}
 }
 
-func (o *owner) Send(q outbound.Request) {
+func (o *owner) Send(q outbound.Request, _ *table.Route) {
 	r := &q
 	w := o.w
 	if !o.cutAt.IsZero() {
@@ -268,7 +273,7 @@ func (o *owner) Send(q outbound.Request) {
 	if w.chance(0.1) {
 		sent.startsAt = w.now.Add(w.upTo(60 * time.Millisecond))
 	}
-	sent.result, sent.written = w.users.answer(r.Batch.Endpoint.SubscriptionID)
+	sent.result, sent.written = w.users.answer(&r.Batch)
 	sent.endsAt = sent.startsAt.Add(sent.result.Duration)
 	w.account.sent(o, sent)
 	o.requests = append(o.requests, sent)
@@ -312,3 +317,6 @@ func (o *owner) Sampled(revision int64) (int64, bool) {
 }
 
 func (o *owner) LookUp(l partition.Lookup) { o.lookups = append(o.lookups, l) }
+
+// Wake need do nothing, as every step has a Tick.
+func (o *owner) Wake() {}

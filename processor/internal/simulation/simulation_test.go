@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -109,9 +110,11 @@ func (w *world) step() {
 			o.share.Leave()
 		}
 	}
-	w.zombies = keep(w.zombies, func(o *owner) bool {
+	// The checks look at the list while it is walked.
+	w.zombies = keep(slices.Clone(w.zombies), func(o *owner) bool {
 		goesOn := o.step()
 		if !goesOn {
+			o.machine.Drain()
 			o.share.Leave()
 		}
 		return goesOn
@@ -127,6 +130,15 @@ func (w *world) step() {
 		w.office = nil
 	}
 	w.fenced = keep(w.fenced, (*office).step)
+}
+
+// allOwners yields the zombies too.
+func (w *world) allOwners(yield func(*owner) bool) {
+	for _, o := range slices.Concat(w.owners[:], w.zombies) {
+		if o != nil && !yield(o) {
+			return
+		}
+	}
 }
 
 func keep[T any](all []T, goesOn func(T) bool) []T {
@@ -177,6 +189,7 @@ func (w *world) crash(i int) {
 	w.nodes[i] = newNode(w)
 	for p, o := range w.owners {
 		if o != nil && o.node == dead {
+			o.noteOpenSplits("crash")
 			w.owners[p] = nil
 			w.account.breakHistory(int32(p))
 		}
@@ -217,6 +230,8 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 		"paused requested", "paused failures", "paused gone", "expired ", "rejected ", "pending_verification ",
 		"added topic", "noted", "too large", "large loan", "dead letters down", "wind-down",
 		"stall settings_differ", "stall endpoint_failing", "stall endpoint_slow", "stall dead_letters", "stall table_behind",
+		"split", "half", "half after handover", "handover in a split", "handover with a window in a split", "crash in a split", "poison letter",
+		"at the rate", "after a hold", "early attempt", "retry after an early attempt", "test", "stall rate_limit", "stall retry_after",
 	} {
 		if seen[kind] == 0 {
 			t.Errorf("no seed reached %q", kind)

@@ -96,6 +96,10 @@ func (o *owner) checkReason(l *life, wait partition.Wait) {
 		isTrue = open
 	case stall.EndpointFailing:
 		isTrue = failed
+	case stall.RateLimit:
+		isTrue = entry.Route().Rate > 0
+	case stall.RetryAfter:
+		isTrue = w.now.Before(o.node.pacedOf(l.id).heldUntil[entry.Route().Revision])
 	case stall.DeadLetters:
 		isTrue = w.now.Before(w.lettersDownUntil.Add(time.Second))
 	case stall.Handover:

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -34,6 +35,9 @@ const (
 	hanging
 	unreachable
 	gone
+	// choosy refuses what pickyID does, whatever its record says, and throttling answers many requests with 429.
+	choosy
+	throttling
 )
 
 type subscriber struct {
@@ -55,21 +59,27 @@ type users struct {
 func (u *users) init(w *world) {
 	u.w, u.byID = w, make(map[string]*subscriber)
 	u.produce(w.rand.IntN(40))
-	for _, id := range []string{steadyID, "a", "b", "c", "d", privateID} {
+	for _, id := range []string{steadyID, pickyID, "a", "b", "c", "d", privateID} {
 		s := &subscriber{record: state.Subscription{
 			ID: id, DeliveryURL: "https://example.com/" + id, DeliverySecret: "a-secret-of-the-simulation",
 		}}
 		u.subscribers, u.byID[id] = append(u.subscribers, s), s
 		u.reshape(s)
 		u.reselect(s)
-		if id == steadyID {
-			s.record.MaxBatchSize, s.record.MaxInFlightPerPartition, s.record.MaxBatchBytes = 50, 1, 0
+		switch r := &s.record; id {
+		case steadyID:
+			r.MaxBatchSize, r.MaxInFlightPerPartition, r.MaxBatchBytes, r.MaxRequestsPerSecond = 50, 1, 0, 0
+		case pickyID:
+			r.MaxBatchSize, r.MaxBatchBytes, r.MaxRequestsPerSecond = pick(w, 10, 50), 0, pick[float64](w, 0, 0, 30)
+			r.SplitOn, r.OnExhausted, s.mood = splitStatuses, state.DeadLetter, choosy
 		}
-		if id == steadyID || w.chance(0.6) {
+		if id == steadyID || id == pickyID || w.chance(0.6) {
 			u.write(s, w.now)
 		}
 	}
 }
+
+func (u *users) changing() []*subscriber { return u.subscribers[2:] }
 
 func (u *users) act() {
 	w := u.w
@@ -80,11 +90,14 @@ func (u *users) act() {
 		u.produce(120)
 	}
 	if w.chance(0.015) {
-		s := pick(w, u.subscribers[1:]...)
-		s.mood = pick(w, prompt, prompt, prompt, prompt, slow, flaky, flaky, down, down, hanging, unreachable, gone)
+		s := pick(w, u.changing()...)
+		s.mood = pick(w, prompt, prompt, prompt, prompt, slow, flaky, flaky, down, down, hanging, unreachable, gone, choosy, choosy, throttling, throttling)
+	}
+	if w.chance(0.02) {
+		u.test(pick(w, u.changing()...))
 	}
 	for w.chance(0.03) {
-		s := pick(w, u.subscribers[1:]...)
+		s := pick(w, u.changing()...)
 		u.change(s)
 		for w.chance(0.25) {
 			u.change(s)
@@ -98,7 +111,7 @@ func (u *users) produce(n int) {
 	w := u.w
 	for range n {
 		p := int32(w.rand.IntN(partitions))
-		r := logged{Record: event.Record{Offset: w.kafka.end(p), Time: w.now}, colour: w.rand.IntN(colours)}
+		r := logged{Record: event.Record{Offset: w.kafka.end(p), Time: w.now}, colour: w.rand.IntN(colours), poison: w.chance(0.03)}
 		r.Topic, r.Partition = placeOf(p)
 		switch {
 		case w.chance(0.02):
@@ -120,6 +133,7 @@ func (u *users) reshape(s *subscriber) {
 	r.MaxBatchSize, r.MaxBatchWaitMS = pick(w, 1, 3, 10, 50), new(pick(w, 0, 100, 600))
 	r.MaxBatchBytes, r.MaxInFlightPerPartition = pick(w, 0, 1024, 4096), pick(w, 1, 1, 1, 4)
 	r.OnExhausted, r.StartFrom = pick(w, "hold", "hold", "dead_letter"), pick(w, state.Now, state.Now, state.Earliest)
+	r.SplitOn, r.MaxRequestsPerSecond = pick(w, nil, splitStatuses), pick(w, 0, 0, 0, 0.7, 5, 20, 200)
 }
 
 func (u *users) reselect(s *subscriber) {
@@ -192,14 +206,17 @@ func (u *users) append(id string, value []byte, at time.Time) int64 {
 
 // endFaults makes every endpoint answer, and every subscription that exists active.
 func (u *users) endFaults() {
-	for _, s := range u.subscribers[1:] {
+	for _, s := range u.changing() {
 		s.mood, s.record.Paused, s.record.LeaseSeconds = prompt, false, 0
+		if s.record.MaxRequestsPerSecond > 0 {
+			s.record.MaxRequestsPerSecond = 200
+		}
 	}
 	// Requests that are already open, or failures not yet reported, could pause what is resumed too early.
 	for range int(2 * timeout / tick) {
 		u.w.step()
 	}
-	for _, s := range u.subscribers[1:] {
+	for _, s := range u.changing() {
 		if u.w.account.lives[s.record.ID] != nil {
 			u.write(s, u.w.now)
 		}
@@ -209,8 +226,8 @@ func (u *users) endFaults() {
 const timeout = 2 * time.Second
 
 // answer decides a request's fate: how it ends, when, and whether its body is ever taken.
-func (u *users) answer(id string) (result outbound.Result, written bool) {
-	w := u.w
+func (u *users) answer(b *outbound.Batch) (result outbound.Result, written bool) {
+	w, id := u.w, b.Endpoint.SubscriptionID
 	result = outbound.Result{StatusCode: http.StatusOK, Duration: w.upTo(30 * time.Millisecond)}
 	switch m := u.byID[id].mood; {
 	case m == slow:
@@ -222,6 +239,10 @@ func (u *users) answer(id string) (result outbound.Result, written bool) {
 		}
 	case m == hanging || m == unreachable:
 		return outbound.Result{Err: "timed out", Duration: timeout}, m == hanging
+	case m == choosy:
+		result.StatusCode = cmp.Or(u.refusal(b), http.StatusOK)
+	case m == throttling && w.chance(0.3):
+		result.StatusCode, result.RetryAfter = http.StatusTooManyRequests, w.upTo(3*time.Second)
 	case m == gone:
 		result.StatusCode = http.StatusGone
 	}
