@@ -22,6 +22,8 @@ const clientName = "eep-stream-client"
 // Certificates is a private CA with one certificate for a server on 127.0.0.1 and one for a client.
 type Certificates struct {
 	CAFile, ClientCertFile, ClientKeyFile string
+	// These are the texts of those files.
+	CA, ClientCert, ClientKey string
 
 	serverBundle string // the key and then the certificate, as Kafka reads them
 	server       tls.Certificate
@@ -54,6 +56,9 @@ func NewCertificates(dir string) (*Certificates, error) {
 		CAFile:         filepath.Join(dir, "ca.pem"),
 		ClientCertFile: filepath.Join(dir, "client.pem"),
 		ClientKeyFile:  filepath.Join(dir, "client.key"),
+		CA:             string(ca.certPEM),
+		ClientCert:     string(client.certPEM),
+		ClientKey:      string(client.keyPEM),
 		serverBundle:   filepath.Join(dir, "server.pem"),
 		server:         tls.Certificate{Certificate: [][]byte{server.cert.Raw}, PrivateKey: server.key},
 		pool:           x509.NewCertPool(),

@@ -1,8 +1,10 @@
 package testbed
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"io"
+	"log"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -20,6 +22,8 @@ type Request struct {
 	Body   []byte
 	// EventIDs are the ids of the events carried, in order, in any delivery format.
 	EventIDs []string
+	// TLS is nil over plain HTTP.
+	TLS *tls.ConnectionState
 	// Status is the answer, or 0 while there is none or if the caller left before it.
 	Status int
 }
@@ -74,15 +78,28 @@ type exchanges struct {
 }
 
 // NewReceiver starts a Receiver on a loopback port.
-func NewReceiver() *Receiver {
+func NewReceiver() *Receiver { return NewTLSReceiver(nil) }
+
+// NewTLSReceiver is NewReceiver for HTTPS, unless config is nil.
+func NewTLSReceiver(config *tls.Config) *Receiver {
 	r := &Receiver{
 		closing:    make(chan struct{}),
 		deliveries: exchanges{script: Always(http.StatusOK)},
 		challenges: exchanges{script: Confirm},
 	}
-	r.server = httptest.NewServer(r)
+	r.server = startServer(r, config)
 	r.URL = r.server.URL
 	return r
+}
+
+func startServer(handler http.Handler, config *tls.Config) *httptest.Server {
+	if config == nil {
+		return httptest.NewServer(handler)
+	}
+	server := httptest.NewUnstartedServer(handler)
+	server.TLS, server.Config.ErrorLog = config, log.New(io.Discard, "", 0) // handshakes fail on purpose
+	server.StartTLS()
+	return server
 }
 
 // Close drops the open requests and stops listening.
@@ -147,7 +164,7 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
-	request := Request{Time: time.Now(), URL: incoming.URL, Header: incoming.Header, Body: body}
+	request := Request{Time: time.Now(), URL: incoming.URL, Header: incoming.Header, Body: body, TLS: incoming.TLS}
 	request.EventIDs = EventIDs(incoming.Header, body)
 	kind := &r.deliveries
 	if incoming.Method == http.MethodGet {

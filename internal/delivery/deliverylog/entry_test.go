@@ -40,3 +40,19 @@ func TestRecordsOfTheFirstReleaseHaveNoGrant(t *testing.T) {
 		}
 	}
 }
+
+func TestExcerptIsWrittenAsInTheStoredSampleAndShownOnOneLine(t *testing.T) {
+	sample, err := os.ReadFile("testdata/attempt-with-excerpt.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	refused := result(422, "")
+	refused.Advice, refused.Excerpt = "not logged", "{\"error\":\n\t\"no \x1b[2Jtotal\"}"
+	if got := newEntry(batch).complete(1, false, refused); !bytes.Equal(got, bytes.TrimSpace(sample)) {
+		t.Errorf("got %s", got)
+	}
+	a := recordOf(t, batch.Endpoint, refused)
+	if a.ResponseExcerpt != refused.Excerpt || a.Result() != `HTTP 422, reply: {"error": "no [2Jtotal"}` {
+		t.Errorf("%+v shows as %q", a, a.Result())
+	}
+}

@@ -23,7 +23,8 @@ const (
 	maxMatches = 8192
 )
 
-var brokenEscape = regexp.MustCompile(`[\\%&][\\%&#\w]{0,12}$`)
+// brokenEscape matches an escape that may have been cut, with those before it, which may be its outer layer.
+var brokenEscape = regexp.MustCompile(`[\\%&][\\%&#;\w]*$`)
 
 // Excerpt returns valid UTF-8 of at most limit bytes, made from the first limit bytes of text. It has a Mark for each
 // secret, whether that is plain, escaped for JSON, a URL or HTML, or within base64. partial says that text was cut.
@@ -150,7 +151,7 @@ func (s *search) hideForm(v view, text, form string) {
 }
 
 func (s *search) mark(v view, start, end int) {
-	for i := v.origins[start]; i < v.origins[end]; i++ {
+	for i := v.origins[start].start; i < v.origins[end-1].end; i++ {
 		s.hidden[i] = true
 	}
 }

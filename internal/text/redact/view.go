@@ -11,14 +11,16 @@ import (
 // escape it, which a list of its spellings would not.
 type view struct {
 	text string
-	// origins has for each byte, and for the end, its offset in the original text.
-	origins []int32
+	// origins has for each byte the part of the original text that it stands for.
+	origins []span
 }
 
+type span struct{ start, end int32 }
+
 func wholeView(text string) view {
-	v := view{text, make([]int32, len(text)+1)}
+	v := view{text, make([]span, len(text))}
 	for i := range v.origins {
-		v.origins[i] = int32(i)
+		v.origins[i] = span{int32(i), int32(i + 1)}
 	}
 	return v
 }
@@ -41,7 +43,7 @@ func (v view) decode(e encoding) (_ view, changed bool) {
 	if !strings.ContainsAny(v.text, e.starts) {
 		return v, false
 	}
-	text, origins := make([]byte, 0, len(v.text)), make([]int32, 0, len(v.origins))
+	text, origins := make([]byte, 0, len(v.text)), make([]span, 0, len(v.origins))
 	for i := 0; i < len(v.text); {
 		decoded, length := v.text[i:i+1], 1
 		if strings.IndexByte(e.starts, v.text[i]) >= 0 {
@@ -51,11 +53,11 @@ func (v view) decode(e encoding) (_ view, changed bool) {
 		}
 		text = append(text, decoded...)
 		for range len(decoded) {
-			origins = append(origins, v.origins[i])
+			origins = append(origins, span{v.origins[i].start, v.origins[i+length-1].end})
 		}
 		i += length
 	}
-	return view{string(text), append(origins, v.origins[len(v.text)])}, changed
+	return view{string(text), origins}, changed
 }
 
 func readBackslash(text string) (string, int) {
