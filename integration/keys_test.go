@@ -92,7 +92,7 @@ func TestStoredKeysBeginAndEndOnEveryProcessor(t *testing.T) {
 		t.Errorf("globex's keys are %s", listed.raw)
 	}
 
-	brief := create(fields{"owner": "globex", "scope": where("data.tenant_id", "eq", "globex")["filter"], "expires_in": 5})
+	brief := create(fields{"owner": "globex", "scope": where("data.tenant_id", "eq", "globex"), "expires_in": 5})
 	two.as(brief.Key).get(http.StatusOK, "/eep/subscriptions")
 	d.awaitLog(second, "lack", "owner=globex", "subscriptions=1")
 	awaitKeyEnded(t, brief.Key, brief.ExpiresAt, one, two)

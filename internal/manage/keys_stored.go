@@ -10,7 +10,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/internal/kafka/joint"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/state/apikey"
 	"github.com/eep-stream/eep-stream/internal/state/store"
@@ -71,11 +70,8 @@ func (s *Service) syncKeys(ctx context.Context) error {
 }
 
 func (s *Service) writeKeys(ctx context.Context, records ...kgo.Record) error {
-	for i := range records {
-		records[i].Topic = s.names.Keys
-	}
-	_, err := joint.Write(ctx, s.store.Client(), records...)
-	if err = kafkaconn.Explain(err, "writing to topic "+s.names.Keys); kafkaconn.Permanent(err) {
+	err := kafkaconn.Explain(s.store.WriteKeys(ctx, records...), "writing to topic "+s.names.Keys)
+	if kafkaconn.Permanent(err) {
 		return unavailable("stored API keys cannot be changed: " + err.Error())
 	}
 	return err

@@ -2,11 +2,16 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/kafka/joint"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/apikey"
 )
@@ -53,6 +58,25 @@ func (s *Store) SyncKeys(ctx context.Context) error {
 		return err
 	}
 	return s.Keys.await(ctx, end, asked)
+}
+
+// WriteKeys writes the records to the keys topic, in order.
+func (s *Store) WriteKeys(ctx context.Context, records ...kgo.Record) error {
+	for i := range records {
+		records[i].Topic = s.Names.Keys
+	}
+	if _, err := joint.Write(ctx, s.client, records...); !errors.Is(err, kerr.UnknownTopicID) {
+		return err
+	}
+	// A client keeps the id of a topic that was made again. Purging the topic from it would reuse sequence
+	// numbers, and a broker could then drop a revocation as a duplicate.
+	client, err := kgo.NewClient(append(s.KafkaOptions, kgo.RecordDeliveryTimeout(writeTimeout), kgo.AllowIdempotentProduceCancellation())...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	_, err = joint.Write(ctx, client, records...)
+	return err
 }
 
 // await returns once every offset below end has been read. That was the topic's end at the time asked.
