@@ -73,16 +73,8 @@ func (s *Sender) Submit(r *Request, done func(outbound.Outcome)) {
 	}
 }
 
-// Do submits r and waits for its outcome, submitting it again while that is void. It cuts r if ctx ends first.
+// Do submits r and waits for its outcome. It cuts r if ctx ends first.
 func (s *Sender) Do(ctx context.Context, r *Request) outbound.Outcome {
-	for batch := r.Batch; ; r.Batch = batch {
-		if o := s.await(ctx, r); !o.Result.Void() || ctx.Err() != nil {
-			return o
-		}
-	}
-}
-
-func (s *Sender) await(ctx context.Context, r *Request) outbound.Outcome {
 	outcome := make(chan outbound.Outcome, 1)
 	s.Submit(r, func(o outbound.Outcome) { outcome <- o })
 	select {

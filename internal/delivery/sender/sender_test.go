@@ -318,3 +318,32 @@ func BenchmarkSubmit(b *testing.B) {
 		}
 	}
 }
+
+func TestOnlyItsOwnTimeoutMakesASubscriptionHanging(t *testing.T) {
+	withBench(t, 8, func(t *testing.T, b *bench) {
+		b.submitTo(&outbound.Endpoint{SubscriptionID: "patient", Timeout: 2 * time.Minute}, 25*time.Second, false).wantDeliveredWithin(t, 25*time.Second)
+		<-b.submit("default", timeout, false).outcome
+		b.Sender.mu.Lock()
+		defer b.Sender.mu.Unlock()
+		for id, want := range map[string]standing{"patient": slow, "default": hanging} {
+			if got := b.share.accounts[accountKey{subscription: id}].standing; got != want {
+				t.Errorf("%s has standing %d, want %d", id, got, want)
+			}
+		}
+	})
+}
+
+func TestARefusalIsTheLastAttemptOnlyOfAnEventThatIsGivenUp(t *testing.T) {
+	for _, c := range []struct {
+		events, status          int
+		last, deadLetters, want bool
+	}{
+		{2, 422, true, true, false}, {1, 422, false, true, true}, {1, 422, false, false, false}, {1, 422, true, false, true},
+		{2, 500, true, true, true}, {1, 500, false, true, false},
+	} {
+		r := &Request{Request: outbound.Request{Last: c.last}, SplitOn: []int{422}, DeadLetters: c.deadLetters}
+		if r.endsSchedule(c.events, outbound.Result{StatusCode: c.status}) != c.want {
+			t.Errorf("it is not so that %+v", c)
+		}
+	}
+}

@@ -66,7 +66,14 @@ func TestShortageIsWaitedOutWithoutSpinningOrBlame(t *testing.T) {
 			r := &Request{}
 			r.Batch = outbound.Batch{Endpoint: &outbound.Endpoint{SubscriptionID: fmt.Sprint(i)}, Events: make([]outbound.Event, 3)}
 			requests[i] = r
-			go func() { outcomes <- b.Do(t.Context(), r) }()
+			go func() {
+				for batch := r.Batch; ; r.Batch = batch {
+					if o := b.Do(t.Context(), r); !o.Result.Void() {
+						outcomes <- o
+						return
+					}
+				}
+			}()
 		}
 		time.Sleep(30 * time.Second)
 		synctest.Wait()

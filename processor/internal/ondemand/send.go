@@ -24,7 +24,7 @@ var errUpdated = errors.New("the subscription was updated")
 // send makes one attempt when it is the job's turn. It changes no status and no position.
 func (j *job) send(ctx context.Context, route *table.Route, b outbound.Batch) (outbound.Result, error) {
 	// The sender may cut a slow request to free its slot. It then counts the subscription as slow, and will not cut again.
-	for range 2 {
+	for cuts := 0; cuts < 2; {
 		if err := j.awaitTurn(ctx, route); err != nil {
 			return outbound.Result{}, err
 		}
@@ -40,6 +40,10 @@ func (j *job) send(ctx context.Context, route *table.Route, b outbound.Batch) (o
 		}
 		if ctx.Err() != nil {
 			return outbound.Result{}, ctx.Err()
+		}
+		// A void request is sent again too, and needs another turn: the endpoint may have seen it.
+		if !outcome.Result.Void() {
+			cuts++
 		}
 	}
 	return outbound.Result{}, errors.New("the processor was too busy to wait for the reply: try again")

@@ -3,6 +3,7 @@ package ondemand
 import (
 	"fmt"
 	"log/slog"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
@@ -251,5 +252,79 @@ func TestATestEventSharesTheSendersSlotsAndSurvivesBeingCut(t *testing.T) {
 	}
 	if len(done.Results) != 1 || !done.Results[0].Delivered || o.observed.Load() != 1 {
 		t.Errorf("the test ends as %+v, with %d requests in the metrics", done, o.observed.Load())
+	}
+}
+
+func TestARedriveSplitsAndStaysInTheScope(t *testing.T) {
+	o := newRig(t)
+	o.subscribe("s", state.Active, `,"max_batch_size":10,"split_on":[503],"scope":{"match":"all","conditions":[{"path":"id","op":"ne","value":"0-5"}]}`)
+	o.Answer(func(r testbed.Request) testbed.Reply {
+		if slices.Contains(r.EventIDs, "0-1") {
+			return testbed.Reply{Status: 503}
+		}
+		return testbed.Reply{}
+	})
+	var letters []request.Place
+	for offset := 1; offset <= 6; offset++ {
+		letters = append(letters, o.letter("s", 0, offset, 0))
+	}
+
+	done := o.run(request.NewRedrive("s", letters))
+
+	if want := []string{"0-1 0-2 0-3 0-4", "0-1 0-2", "0-1", "0-2", "0-3 0-4", "0-6"}; !slices.Equal(o.batches(), want) {
+		t.Errorf("the batches are %q, want %q", o.batches(), want)
+	}
+	for i, want := range []string{"HTTP 503", "HTTP 200", "HTTP 200", "HTTP 200", "outside the subscription's scope", "HTTP 200"} {
+		if i >= len(done.Results) || !strings.Contains(done.Results[i].Summary, want) {
+			t.Fatalf("want %q for letter %d in %+v", want, i, done)
+		}
+	}
+}
+
+func TestAScopeThatIsNarrowedWhileARedriveWaitsForItsTurnApplies(t *testing.T) {
+	o := newRig(t)
+	o.subscribe("s", state.Active, `,"max_requests_per_second":0.01`)
+	o.run(request.NewTest("s"))
+	redrive := request.NewRedrive("s", []request.Place{o.letter("s", 0, 1, 0), o.letter("s", 0, 2, 0)})
+	// The second report is the one that says that it is still waiting.
+	reports := 0
+	var narrowing sync.WaitGroup
+	defer narrowing.Wait()
+	defer o.store.WatchRequests(func(update store.RequestUpdate) {
+		if update.ID != redrive.ID || !update.Request.Taken {
+			return
+		}
+		if reports++; reports == 2 {
+			narrowing.Go(func() {
+				o.subscribe("s", state.Active, `,"scope":{"match":"all","conditions":[{"path":"id","op":"eq","value":"0-2"}]}`)
+			})
+		}
+	})()
+
+	o.run(redrive)
+
+	if got := o.batches()[1:]; !slices.Equal(got, []string{"0-2"}) {
+		t.Errorf("the batches are %q", got)
+	}
+}
+
+func TestATurnThatIsFarOffIsRefusedWithItsCause(t *testing.T) {
+	o := newRig(t)
+	o.subscribe("rare", state.Active, `,"max_requests_per_second":0.001`)
+	o.run(request.NewTest("rare"))
+	if done := o.run(request.NewTest("rare")); !strings.Contains(done.Stopped, "max_requests_per_second") {
+		t.Errorf("the second test ends as %+v", done)
+	}
+
+	o.subscribe("held", state.Active, "")
+	o.Answer(func(testbed.Request) testbed.Reply {
+		return testbed.Reply{Status: 429, Header: http.Header{"Retry-After": {"3600"}}}
+	})
+	done := o.run(request.NewRedrive("held", []request.Place{o.letter("held", 0, 1, 0), o.letter("held", 0, 2, 0)}))
+	if len(done.Results) != 1 || !strings.Contains(done.Stopped, "Retry-After") {
+		t.Errorf("the redrive ends as %+v", done)
+	}
+	if done := o.run(request.NewTest("held")); len(done.Results) != 1 {
+		t.Errorf("a test during the hold ends as %+v", done)
 	}
 }
