@@ -12,8 +12,8 @@ import (
 
 const (
 	maxExcerpt = 1 << 10
-	// Shorter parts of a header, a query or a path are words such as "Bearer" and "webhooks", which explain the reply.
-	minSecretPart, minSecretSegment = 8, 16
+	// Shorter parts of a header or a URL, found alone, are words such as "Bearer" and "api", which explain the reply.
+	minSecretPart, minQueryValue = 8, 4
 	// maxSecretParts bounds the work for a value of very many parts. The whole of it is still taken out.
 	maxSecretParts = 8
 )
@@ -39,7 +39,7 @@ func (d *destination) secrets(sent *token) []string {
 	secrets = appendURLSecrets(secrets, d.url)
 	for _, t := range []*token{sent, d.tokens.latest()} {
 		if t != nil {
-			secrets = appendParts(append(secrets, t.value), t.value, ".", minSecretSegment)
+			secrets = appendParts(append(secrets, t.value), t.value, ".", minSecretPart)
 		}
 	}
 	if o := e.OAuth2; o != nil {
@@ -76,14 +76,14 @@ func appendHeaderSecrets(secrets []string, value string) []string {
 	return secrets
 }
 
-// appendURLSecrets adds what may be a key in a URL.
+// appendURLSecrets adds the path and the query, since either may hold a key.
 func appendURLSecrets(secrets []string, u *url.URL) []string {
 	if u == nil {
 		return secrets
 	}
-	secrets = appendParts(secrets, u.Path, "/", minSecretSegment)
-	for _, pair := range appendParts(nil, u.RawQuery, "&", minSecretPart) {
-		if value := pair[strings.IndexByte(pair, '=')+1:]; len(value) >= minSecretPart {
+	secrets = appendParts(append(secrets, strings.Trim(u.Path, "/"), u.RawQuery), u.Path, "/", minSecretPart)
+	for _, pair := range appendParts(nil, u.RawQuery, "&", minQueryValue) {
+		if value := pair[strings.IndexByte(pair, '=')+1:]; len(value) >= minQueryValue {
 			decoded, _ := url.QueryUnescape(value)
 			secrets = append(secrets, value, decoded)
 		}

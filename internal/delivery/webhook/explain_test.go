@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"path"
 	"strings"
 	"syscall"
 	"testing"
@@ -89,10 +90,11 @@ func TestExcerptOfAnEchoHoldsNoSecret(t *testing.T) {
 		session, _ := r.Cookie("session")
 		w.WriteHeader(http.StatusBadRequest)
 		_ = json.NewEncoder(w).Encode([]string{
-			r.Header.Get("Authorization"), password, session.Value, r.RequestURI, testSecret[len("whsec_"):], e.PreviousSecret, certs.ClientKey,
+			r.Header.Get("Authorization"), password, session.Value, r.RequestURI, path.Base(r.URL.Path), r.FormValue("key"),
+			testSecret[len("whsec_"):], e.PreviousSecret, certs.ClientKey,
 		})
 	}) + "/hook/private-segment-3?v=2&key=private%2F4"
-	const want = `["[redacted]","[redacted]","[redacted]","/hook/[redacted]?v=2\u0026key=[redacted]","[redacted]","[redacted]",` +
+	const want = `["[redacted]","[redacted]","[redacted]","/[redacted]?[redacted]","[redacted]","[redacted]","[redacted]","[redacted]",` +
 		`"-----BEGIN PRIVATE KEY-----\n[redacted]\n-----END PRIVATE KEY-----\n"]` + "\n"
 	if result := attempt(t.Context(), testClient(t), e, 1); result.Excerpt != want {
 		t.Errorf("got %s", result.Excerpt)
