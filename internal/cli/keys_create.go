@@ -170,10 +170,10 @@ func setLimit(fields *manage.KeyFields, text string) error {
 		if err != nil && strings.HasSuffix(limit.Name, "_bytes") {
 			err = byteSize[int]{&n}.Set(value)
 		}
-		if err != nil || n < 0 {
+		if err != nil || n < 0 || float64(n) > 1e15 {
 			return usageErrorf("--limit %q: write a whole number, as in %s=100; 0 is no limit", text, limit.Name)
 		}
-		*limit.Value = &n
+		*limit.Value = new(manage.KeyCount(n))
 		return nil
 	}
 	return usageErrorf("--limit %q: write NAME=N, with one of %s", text, strings.Join(names, ", "))

@@ -23,6 +23,9 @@ var defaultLimits = Limits{Subscriptions: 1000, SubscriptionBytes: 4 << 20, Call
 // KeyFields is what a key grants.
 type KeyFields = apikey.Fields
 
+// KeyCount is the value of a limit in KeyFields.
+type KeyCount = apikey.Count
+
 // Key is a caller's key, from the file or the topic.
 type Key struct {
 	hash          apikey.Hash
@@ -31,9 +34,9 @@ type Key struct {
 }
 
 func grantsOf(f KeyFields, scopeText string, defaults Limits) Grants {
-	or := func(named *int, otherwise int) int {
+	or := func(named *apikey.Count, otherwise int) int {
 		if named != nil {
-			return *named
+			return int(*named)
 		}
 		return otherwise
 	}

@@ -56,7 +56,7 @@ func (r KeyRequest) Check() error {
 
 type keyBody struct {
 	apikey.Fields
-	ExpiresIn *int `json:"expires_in"`
+	ExpiresIn *apikey.Count `json:"expires_in"`
 }
 
 // CreateKeyFrom is CreateKey for a JSON object with a key's fields and expires_in.

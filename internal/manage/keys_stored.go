@@ -36,8 +36,9 @@ func viewOfKey(r *apikey.Record, now time.Time) KeyView {
 	// The limits in force are shown, named or not.
 	limits := storedKey(r).limits
 	v.Limits = apikey.Limits{
-		Subscriptions: &limits.Subscriptions, SubscriptionBytes: &limits.SubscriptionBytes,
-		CallsPerMinute: &limits.CallsPerMinute, Readers: &limits.Readers, ReplaysPerHour: &limits.ReplaysPerHour,
+		Subscriptions: new(KeyCount(limits.Subscriptions)), SubscriptionBytes: new(KeyCount(limits.SubscriptionBytes)),
+		CallsPerMinute: new(KeyCount(limits.CallsPerMinute)), Readers: new(KeyCount(limits.Readers)),
+		ReplaysPerHour: new(KeyCount(limits.ReplaysPerHour)),
 	}
 	return v
 }

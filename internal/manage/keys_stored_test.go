@@ -188,7 +188,7 @@ func TestAKeyWorksElsewhereAtOnceAndEndsWhenRevoked(t *testing.T) {
 
 func TestDefaultLimitsAreOnlyForCustomersInTheTopic(t *testing.T) {
 	p, _ := withKeysTopic(t)
-	const named = `"limits":{"readers":3,"subscriptions":0}`
+	const named = `"limits":{"readers":3.0,"subscriptions":0}`
 	for _, c := range []struct {
 		key  *Key
 		want Limits
@@ -220,7 +220,7 @@ func TestABadRequestMakesNoKey(t *testing.T) {
 		sound + `"key":"my-own"}`:      "/key: is generated",
 		sound + `"expires_in":0}`:      "/expires_in: must be from 1",
 		sound + `"expires_in":1e30}`:   "/expires_in: expected a whole number",
-		sound + `"expires_in":"1h"}`:   "/expires_in: expected a number",
+		sound + `"expires_in":"1h"}`:   "/expires_in: expected a whole number",
 		sound + `"limits":{"cpus":1}}`: "/limits/cpus: unknown field",
 		sound + `"admin":true,"scope":` + acmeScope + `}`:      "an admin's key cannot have a scope",
 		`{"owner":"a","sources":[],"scope":` + acmeScope + `}`: "could receive nothing",

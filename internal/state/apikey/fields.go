@@ -1,8 +1,10 @@
 package apikey
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"unicode"
@@ -23,17 +25,29 @@ type Fields struct {
 
 // Limits holds the limits that a key names. The others are nil.
 type Limits struct {
-	Subscriptions     *int `json:"subscriptions,omitempty"`
-	SubscriptionBytes *int `json:"subscription_bytes,omitempty"`
-	CallsPerMinute    *int `json:"calls_per_minute,omitempty"`
-	Readers           *int `json:"readers,omitempty"`
-	ReplaysPerHour    *int `json:"replays_per_hour,omitempty"`
+	Subscriptions     *Count `json:"subscriptions,omitempty"`
+	SubscriptionBytes *Count `json:"subscription_bytes,omitempty"`
+	CallsPerMinute    *Count `json:"calls_per_minute,omitempty"`
+	Readers           *Count `json:"readers,omitempty"`
+	ReplaysPerHour    *Count `json:"replays_per_hour,omitempty"`
+}
+
+// Count is a whole number in any spelling: many languages write one as 3600.0.
+type Count int
+
+func (c *Count) UnmarshalJSON(text []byte) error {
+	var n float64
+	if json.Unmarshal(text, &n) != nil || n != math.Trunc(n) || math.Abs(n) > min(1<<53, math.MaxInt) {
+		return errors.New("expected a whole number, without quotes and of up to 15 digits")
+	}
+	*c = Count(n)
+	return nil
 }
 
 // Limit is one field of a Limits, under its JSON name.
 type Limit struct {
 	Name  string
-	Value **int
+	Value **Count
 }
 
 func (l *Limits) All() []Limit {

@@ -36,7 +36,7 @@ func TestTheStoredSamplesAreReadAndWrittenAsEver(t *testing.T) {
 			Fields: Fields{
 				Owner: "acme", Sources: []string{"did:a:*"}, Tiers: []string{"premium"}, SkipIntent: true,
 				Scope:  &filter.Filter{Match: "all", Conditions: []filter.Condition{{Path: "data.tenant_id", Op: "in", Value: json.RawMessage(`[42,"42"]`)}}},
-				Limits: Limits{Subscriptions: new(1), SubscriptionBytes: new(2), CallsPerMinute: new(3), Readers: new(4), ReplaysPerHour: new(0)},
+				Limits: Limits{Subscriptions: new(Count(1)), SubscriptionBytes: new(Count(2)), CallsPerMinute: new(Count(3)), Readers: new(Count(4)), ReplaysPerHour: new(Count(0))},
 			},
 			ScopeText: `{"match":"all","conditions":[{"path":"data.tenant_id","op":"in","value":[42,"42"]}]}`,
 		},

@@ -1,12 +1,10 @@
 package userfile
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
@@ -31,16 +29,17 @@ func (d Document) checkShape(value placed, shape reflect.Type, pointer string) e
 		shape = shape.Elem()
 	}
 	found := kindOf(value.text)
-	if found == "null" || reflect.PointerTo(shape).Implements(reflect.TypeFor[json.Unmarshaler]()) {
+	if found == "null" {
+		return nil
+	}
+	if own, has := reflect.TypeAssert[json.Unmarshaler](reflect.New(shape)); has {
+		if err := own.UnmarshalJSON(value.text); err != nil {
+			return d.Errorf(pointer, "%v", err)
+		}
 		return nil
 	}
 	if wanted := kindFor(shape); found != wanted {
 		return d.Errorf(pointer, "expected %s, but found %s%s", wanted, found, kindHint(wanted, found))
-	}
-	if shape.Kind() == reflect.Int {
-		if _, err := strconv.Atoi(string(bytes.TrimSpace(value.text))); err != nil {
-			return d.Errorf(pointer, "expected a whole number of up to 18 digits, such as 1000")
-		}
 	}
 	seen := map[string]bool{}
 	for _, member := range value.members() {
