@@ -12,9 +12,15 @@ import (
 
 func TestNoticesWaitOutARollback(t *testing.T) {
 	t.Parallel()
-	const soon = "--notice-after=100ms"
 	d := deploy(t)
-	p := d.start(current, soon)
+	startCurrent := func() *processor {
+		started, err := current.binary.StartProcessor(append(slices.Clip(processorFlags), "--brokers="+d.broker.Seeds(), "--notice-after=100ms")...)
+		must(t, err)
+		p := &processor{Processor: started, version: current}
+		d.adopt(p)
+		return p
+	}
+	p := startCurrent()
 	alerts := d.subscribe(current, "alerts", "com.eep.subscription.*", fields{"feed": "notices"})
 	orders := d.subscribe(current, "orders", loadType, nil)
 	awaitNotices := func(want ...string) {
@@ -42,7 +48,7 @@ func TestNoticesWaitOutARollback(t *testing.T) {
 	d.awaitMetric(1, "eep_subscriptions", `status="rejected"`)
 	d.stop(p)
 
-	d.start(current, soon)
+	startCurrent()
 	d.awaitMetric(2, "eep_subscriptions", `status="active"`)
 	orders.Answer(testbed.Always(http.StatusOK))
 	orders.awaitAcknowledged("owed")
