@@ -150,6 +150,9 @@ func (l *trackedLane) limitedSince() lane.Time {
 	return l.pace.limitedSince
 }
 
+// paced reports whether the lane waits for its turn, or has lately had to.
+func (l *trackedLane) paced() bool { return l.turn().Wait != "" || l.limitedSince() != 0 }
+
 // wakeAt is Wake, but a lane that waits for its turn has something due all the while.
 func (l *trackedLane) wakeAt(now lane.Time) lane.Time {
 	wake, turn := l.Wake(now), l.turn()

@@ -190,3 +190,22 @@ func TestAShortBackOffIsWaitedOut(t *testing.T) {
 	r.pass(59 * time.Second)
 	r.expect()
 }
+
+func TestAReplayAtARateDoesNotKeepTheBufferFull(t *testing.T) {
+	r := newRig(t, 256<<10)
+	r.padding = 1000
+	r.subscribe("s", "a", `,"paused":true`)
+	r.answer("s", state.Paused)
+	r.produce(strings.Repeat("a", 2000))
+	r.subscribe("s", "a", `,"max_requests_per_second":10`)
+	full := 0
+	for range 200 {
+		if r.reply("s", 200); r.m.underPressure() {
+			full++
+		}
+		r.pass(100 * time.Millisecond)
+	}
+	if full > 20 || len(r.sent) < 190 {
+		t.Errorf("it made %d requests in 20 s, and the buffer was full at %d of 200 looks", len(r.sent), full)
+	}
+}

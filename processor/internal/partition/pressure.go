@@ -97,8 +97,9 @@ func (m *Machine) shedUnwanted(now lane.Time) holders {
 		case l.Backlog() == 0 || l.Cursor() == nil:
 		case l.listed == &m.head:
 			c.atHead++
-			c.slow = c.slow || l.slow || age > maxReaderWait || l.turn().Wait != "" || l.limitedSince() != 0
-		default:
+			c.slow = c.slow || l.slow || age > maxReaderWait || l.paced()
+		case !l.paced():
+			// A paced lane is better trimmed, or it would keep the pool full for as long as its backlog lasts.
 			c.catchingUp++
 		}
 	}
