@@ -170,9 +170,29 @@ func (s *stage) begin(ctx context.Context) error {
 
 // noteWait keeps light traffic going while action runs, and measures the longest wait of an event in seconds.
 func (s *stage) noteWait(ctx context.Context, figure string, action func() error) error {
-	profile, err := s.startProfile(ctx, s.label+" "+figure)
+	l, err := s.besideLightTraffic(ctx, figure, action)
+	if err == nil {
+		s.figures[figure] = l.delay(100).Seconds()
+	}
+	return err
+}
+
+// noteP99 is noteWait for the 99th percentile, in milliseconds.
+func (s *stage) noteP99(ctx context.Context, figure string, action func() error) error {
+	l, err := s.besideLightTraffic(ctx, figure, action)
+	if err == nil {
+		s.figures[figure], s.figures[figure+" at most"] = milliseconds(l.delay(99)), milliseconds(l.delay(100))
+	}
+	return err
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+// besideLightTraffic runs action, and returns once the traffic of that time has arrived.
+func (s *stage) besideLightTraffic(ctx context.Context, name string, action func() error) (*ledger, error) {
+	profile, err := s.startProfile(ctx, s.label+" "+name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	l := s.plan(lightRate*int(s.deadline.Seconds()+1), s.partitions, s.tenants)
 	enough, produced := make(chan struct{}), make(chan error)
@@ -183,14 +203,13 @@ func (s *stage) noteWait(ctx context.Context, figure string, action func() error
 	}
 	close(enough)
 	if err = cmp.Or(err, <-produced); err != nil {
-		return err
+		return nil, err
 	}
 	s.produced = l.first + l.length()
 	if err := s.awaitDelivery(ctx, l); err != nil {
-		return err
+		return nil, err
 	}
-	s.figures[figure] = l.delay(100).Seconds()
-	return profile.save()
+	return l, profile.save()
 }
 
 // spend delivers the traffic, and returns the CPU time that the processor used meanwhile and the time that passed.

@@ -39,7 +39,7 @@ func (o options) checkComparison() error {
 		return errors.New("-compare names its own binaries: leave out -binary")
 	}
 	for _, s := range o.scenarios {
-		if slices.Contains(withoutDeliveryRate, s.name) || slices.Contains(namesOf(cliffs), s.name) {
+		if slices.Contains(withoutDeliveryRate, s.name) || slices.Contains(namesOf(slices.Concat(cliffs, customers)), s.name) {
 			return fmt.Errorf("-compare needs a rate of deliveries, which %s does not measure: name others with -scenarios", s.name)
 		}
 	}
@@ -48,14 +48,14 @@ func (o options) checkComparison() error {
 
 func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	chosen := flags.String("scenarios", "all", "the scenarios to run, with commas; cliffs names that whole group")
+	chosen := flags.String("scenarios", "all", "the scenarios to run, with commas; cliffs and customers name those whole groups")
 	binary := flags.String("binary", "", "the eep-stream binary to measure (default: a build of the working tree)")
 	only := flags.String("only", "", "run just one contender: eep-stream, relay or Telegraf")
 	compared := flags.String("compare", "", "two or more eep-stream binaries, with commas, to measure against the first")
 	form := flags.String("telegraf-form", "json_v2/json", "Telegraf's parser (json_v2, json) and serializer (influx, json, array)")
 	flags.IntVar(&o.repeat, "repeat", 1, "rounds to take the median of")
 	flags.Float64Var(&o.scale, "scale", 1, "factor on the number of events")
-	flags.IntVar(&o.subscriptions, "subscriptions", 100_000, "subscriptions in the scenarios many, load, churn and idle")
+	flags.IntVar(&o.subscriptions, "subscriptions", 100_000, "subscriptions in the scenarios many, load, churn, idle and sealed")
 	flags.IntVar(&o.liveRate, "rate", 0, "events a second of live traffic (default: as fast as the producer can)")
 	flags.DurationVar(&o.idle, "idle", 10*time.Second, "how long to watch the idle processor")
 	flags.DurationVar(&o.deadline, "deadline", 2*time.Minute, "how long a trial of a cliff may take")
@@ -101,17 +101,19 @@ func parseOptions(args []string) (o options, err error) {
 }
 
 func parseScenarios(list string) (chosen []scenario, err error) {
-	all := slices.Concat(scenarios, cliffs)
+	all := slices.Concat(scenarios, cliffs, customers)
 	for name := range strings.SplitSeq(list, ",") {
 		switch i := slices.Index(namesOf(all), name); {
 		case name == "all":
 			chosen = append(chosen, all...)
 		case name == "cliffs":
 			chosen = append(chosen, cliffs...)
+		case name == "customers":
+			chosen = append(chosen, customers...)
 		case i >= 0:
 			chosen = append(chosen, all[i])
 		default:
-			return nil, fmt.Errorf("unknown scenario %q: choose from all, cliffs, %s", name, strings.Join(namesOf(all), ", "))
+			return nil, fmt.Errorf("unknown scenario %q: choose from all, cliffs, customers, %s", name, strings.Join(namesOf(all), ", "))
 		}
 	}
 	return chosen, nil

@@ -52,6 +52,14 @@ var cliffs = []scenario{
 	{"dev", (*round).restartDev},
 }
 
+// customers are the cases of a platform: what one owner can do to the others, and what its settings cost.
+var customers = []scenario{
+	{"neighbour", (*round).neighbour},
+	{"rate", (*round).requestRate},
+	{"sealed", (*round).sealedLoading},
+	{"owners", (*round).owners},
+}
+
 // withoutDeliveryRate names the scenarios that cannot compare binaries by events per CPU-second.
 var withoutDeliveryRate = []string{"load", "matching", "idle", "memory"}
 

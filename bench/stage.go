@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/internal/testbed"
 )
 
@@ -45,6 +46,10 @@ type stage struct {
 
 	processes  []*testbed.Process
 	processors []*testbed.Processor // the same, if they are eep-stream
+	// apiAddr is that of the processor started last.
+	apiAddr string
+	// sealKeys is empty unless the trial is sealed.
+	sealKeys seal.Keys
 
 	// peakBytes is the most that any one process has held. It is kept only under a cap.
 	peakBytes atomic.Int64
@@ -54,6 +59,11 @@ type stage struct {
 
 func (s *stage) open(ctx context.Context) (err error) {
 	s.names = topics.NamesFor("bench-"+rand.Text()[:8]+".", "")
+	if s.sealed {
+		if s.sealKeys, err = seal.NewKeys([][]byte{[]byte(sealKey)}); err != nil {
+			return err
+		}
+	}
 	if err := s.openBroker(ctx); err != nil {
 		return err
 	}
@@ -128,7 +138,8 @@ func (s *stage) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), stallLimit)
 	defer cancel()
 	n := s.names
-	if _, err := kadm.NewClient(s.client).DeleteTopics(ctx, n.Events, n.Subscriptions, n.Status, n.Checkpoints, n.DeadLetters, n.Deliveries); err != nil {
+	all := []string{n.Events, n.Subscriptions, n.Status, n.Checkpoints, n.DeadLetters, n.Deliveries, n.Keys, n.Notices}
+	if _, err := kadm.NewClient(s.client).DeleteTopics(ctx, all...); err != nil {
 		return fmt.Errorf("deleting the topics %s*: %w", n.Prefix(), err)
 	}
 	return nil
@@ -177,6 +188,11 @@ func (s *stage) startProcessor() error {
 	if s.profileDir != "" {
 		args = append(args, "--pprof")
 	}
+	keyFlags, err := s.keyFlags()
+	if err != nil {
+		return err
+	}
+	args = append(args, keyFlags...)
 	cmd := s.binary.Command(args...)
 	if s.openFiles > 0 {
 		// This sets the hard limit too, up to which Go would raise the other.

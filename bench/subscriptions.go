@@ -33,6 +33,7 @@ func (s *stage) subscription(number, version int) *state.Subscription {
 		DeliverySecret:          s.secret(),
 		MaxBatchSize:            s.batch,
 		MaxInFlightPerPartition: s.inFlight,
+		MaxRequestsPerSecond:    s.requestRate,
 	}
 	if number < 0 {
 		subscription.DeliveryURL = s.receiver.url(0) + hangingPath + strconv.Itoa(-number)
@@ -65,6 +66,9 @@ func (s *stage) writeDated(ctx context.Context, number int, subscription *state.
 		if record.Value, err = json.Marshal(subscription); err != nil {
 			s.abort(err)
 			return
+		}
+		if s.sealed {
+			record.Value = s.sealKeys.Seal(subscriptionID(number), record.Value)
 		}
 	}
 	s.client.Produce(ctx, record, func(_ *kgo.Record, err error) {

@@ -59,6 +59,10 @@ type trial struct {
 	plainSecret     bool
 	tls             bool
 	unverified      bool // no intent challenge
+	// sealed stores the subscriptions as the API does with --seal-keys.
+	sealed bool
+	// requestRate is each subscription's max_requests_per_second.
+	requestRate float64
 	// eager subscribers do not wait for a batch to fill.
 	eager bool
 
@@ -73,6 +77,8 @@ type trial struct {
 
 	// roundTrip, unless 0, gives the trial a broker of its own behind a proxy.
 	roundTrip time.Duration
+	// api has each processor serve the API, with the keys of keysFile.
+	api bool
 	// dev runs `eep-stream dev`, which is its own broker.
 	dev bool
 	// The limits of each process; 0 is none.
