@@ -24,11 +24,11 @@ const (
 	limitCalls   = "calls_per_minute"
 	limitReaders = "readers"
 	limitReplays = "replays_per_hour"
-	limitTests   = "waiting"
+	limitTests   = "waiting_requests"
+	limitAtOnce  = "concurrent_calls"
 )
 
-// limitNames has last the names that are also plain words, which the refusal for another limit may use.
-var limitNames = []string{limitBytes, limitCalls, limitReplays, limitReaders, limitTests, limitCount}
+var limitNames = []string{limitCount, limitBytes, limitCalls, limitReaders, limitReplays, limitTests, limitAtOnce}
 
 // abuser is a customer who goes to every limit of its key. It counts the calls accepted, and those refused by each limit.
 type abuser struct {
@@ -46,6 +46,12 @@ func (s *stage) newAbuser(ctx context.Context, key newKey) (*abuser, error) {
 	return &abuser{caller: c, receiver: s.receiver, accepted: map[string]int{}, refused: map[string]int{}}, err
 }
 
+// callKind makes calls that are counted under one name.
+type callKind struct {
+	name string
+	next func() call
+}
+
 // attempt makes one call of a kind, and returns the name of the limit that refused it, if one did.
 func (a *abuser) attempt(ctx context.Context, kind string, asked call) (_ answer, limit string, _ error) {
 	got, err := a.try(ctx, asked)
@@ -58,7 +64,7 @@ func (a *abuser) attempt(ctx context.Context, kind string, asked call) (_ answer
 		a.accepted[kind]++
 		return got, "", nil
 	}
-	named := slices.IndexFunc(limitNames, func(name string) bool { return strings.Contains(got.Detail, name) })
+	named := slices.IndexFunc(limitNames, func(name string) bool { return strings.Contains(got.Detail, "limit "+name+" ") })
 	if named < 0 || got.code != http.StatusForbidden && got.code != http.StatusTooManyRequests {
 		return got, "", asked.unexpected(got)
 	}
@@ -68,11 +74,11 @@ func (a *abuser) attempt(ctx context.Context, kind string, asked call) (_ answer
 
 // exhaust has that many callers make calls until the limit refuses one, and returns the ids in the accepted ones' replies.
 // A call that another limit refuses is made again.
-func (a *abuser) exhaust(ctx context.Context, limit string, callers int, kind string, next func() call) (ids []string, _ error) {
+func (a *abuser) exhaust(ctx context.Context, limit string, callers int, kind callKind) (ids []string, _ error) {
 	var mu sync.Mutex
 	var reached bool
 	err := together(ctx, callers, func(ctx context.Context, _ int) (bool, error) {
-		got, refusedBy, err := a.attempt(ctx, kind, next())
+		got, refusedBy, err := a.attempt(ctx, kind.name, kind.next())
 		if err == nil && refusedBy != "" && refusedBy != limit {
 			err = sleep(ctx, 50*time.Millisecond)
 		}
@@ -88,6 +94,29 @@ func (a *abuser) exhaust(ctx context.Context, limit string, callers int, kind st
 		return nil, fmt.Errorf("going to the limit %s: %w", limit, err)
 	}
 	return ids, nil
+}
+
+// hammer has that many callers make calls for a time, with no pause after a refusal.
+func (a *abuser) hammer(ctx context.Context, span time.Duration, callers int, kinds ...callKind) error {
+	end := time.Now().Add(span)
+	return together(ctx, callers, func(ctx context.Context, caller int) (bool, error) {
+		kind := kinds[caller%len(kinds)]
+		_, _, err := a.attempt(ctx, kind.name, kind.next())
+		return time.Now().Before(end), err
+	})
+}
+
+// awaitFreshMinute waits until the key has all its calls_per_minute again.
+func (a *abuser) awaitFreshMinute(ctx context.Context) error {
+	got, err := a.try(ctx, call{method: http.MethodGet, path: "subscriptions?limit=1"})
+	if err != nil {
+		return err
+	}
+	seconds, err := strconv.Atoi(got.header.Get("RateLimit-Reset"))
+	if err != nil {
+		return fmt.Errorf("reading RateLimit-Reset: %w", err)
+	}
+	return sleep(ctx, time.Duration(seconds)*time.Second)
 }
 
 // together has that many goroutines repeat step, each until it returns false or any fails.

@@ -61,8 +61,9 @@ type call struct {
 
 // answer has the members of every kind of reply that the benchmark reads.
 type answer struct {
-	code int
-	text []byte
+	code   int
+	header http.Header
+	text   []byte
 
 	ID     string `json:"subscription_id"`
 	Key    string `json:"key"`
@@ -81,7 +82,7 @@ func (c caller) try(ctx context.Context, asked call) (answer, error) {
 		return answer{}, err
 	}
 	defer reply.Body.Close()
-	a := answer{code: reply.StatusCode}
+	a := answer{code: reply.StatusCode, header: reply.Header}
 	// A long reply shows large filters. Parsing it would take CPU from the processor, and only its id is needed.
 	const mostParsed = 64 << 10
 	if a.text, err = io.ReadAll(io.LimitReader(reply.Body, mostParsed)); err != nil || len(a.text) == 0 {

@@ -79,7 +79,8 @@ func (r *round) explore(how string, t trial, run script) finding {
 	if r.ctx.Err() != nil || r.only != "" && r.only != eepStream {
 		return f
 	}
-	ctx, cancel := context.WithTimeoutCause(r.ctx, r.deadline, shortfall{fmt.Errorf("the deadline of %s passed", r.deadline)})
+	deadline := r.deadline + t.waits
+	ctx, cancel := context.WithTimeoutCause(r.ctx, deadline, shortfall{fmt.Errorf("the deadline of %s passed", deadline)})
 	defer cancel()
 	err := r.onStage(ctx, r.build.binary, f.label, t, func(ctx context.Context, s *stage) error {
 		err := run(ctx, s)
@@ -194,7 +195,7 @@ func (s *stage) besideLightTraffic(ctx context.Context, name string, action func
 	if err != nil {
 		return nil, err
 	}
-	l := s.plan(lightRate*int(s.deadline.Seconds()+1), s.partitions, s.tenants)
+	l := s.plan(lightRate*int((s.deadline+s.waits).Seconds()+1), s.partitions, s.tenants)
 	enough, produced := make(chan struct{}), make(chan error)
 	go func() { produced <- s.producer.produceUntil(ctx, l, lightRate, enough) }()
 	// A second on either side catches what begins before the action's first sign, and what ends after its last.

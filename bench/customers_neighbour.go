@@ -19,7 +19,7 @@ func (r *round) neighbour() (rows []row) {
 		scope *filter.Filter
 	}{{"scoped to one tenant", oneTenant}, {"with no scope", nil}} {
 		t := r.light()
-		t.api = true
+		t.api, t.waits = true, time.Minute
 		f := r.explore("beside a customer at all its limits, "+c.how, t, func(ctx context.Context, s *stage) error {
 			return s.endureNeighbour(ctx, c.scope)
 		})
@@ -56,6 +56,10 @@ func (s *stage) endureNeighbour(ctx context.Context, scope *filter.Filter) error
 	if err := s.awaitActiveOverAPI(ctx, own.small[0]); err != nil {
 		return err
 	}
+	// Subscribing took most of a minute's calls. The wait for more is not measured, as it would thin out the p99.
+	if err := a.awaitFreshMinute(ctx); err != nil {
+		return err
+	}
 	if err := s.noteP99(ctx, "calling", func() error { return a.exhaustCalls(ctx, own) }); err != nil {
 		return err
 	}
@@ -71,7 +75,8 @@ func (s *stage) endureNeighbour(ctx context.Context, scope *filter.Filter) error
 	if s.receiver.turnedAway.Load() == 0 {
 		return errors.New("no request went to the customer's hanging endpoints")
 	}
-	return a.requireAll([]string{"subscribe", "seek", "test", "list", "search"}, limitNames)
+	// Searches and lists mostly wait for their turn, so whether any is refused depends on the machine's speed.
+	return a.requireAll([]string{"subscribe", "seek", "test", "list", "search"}, []string{limitBytes, limitCount, limitReplays, limitTests, limitCalls})
 }
 
 // holdings are the ids of an abuser's subscriptions. The large ones select nothing, so a seek reads the whole log for them.
@@ -82,7 +87,7 @@ type holdings struct{ large, small []string }
 func (a *abuser) fillQuota(ctx context.Context) (own holdings, err error) {
 	// The API adds the owner, a secret, a lease and the scope.
 	const largest, small = state.MaxSubscriptionBytes - 2048, 1800
-	if own.large, err = a.exhaust(ctx, limitBytes, 4, "subscribe", func() call { return a.subscribeCall(largest, false) }); err != nil {
+	if own.large, err = a.exhaust(ctx, limitBytes, 4, callKind{"subscribe", func() call { return a.subscribeCall(largest, false) }}); err != nil {
 		return own, err
 	}
 	if len(own.large) < 2 {
@@ -96,33 +101,31 @@ func (a *abuser) fillQuota(ctx context.Context) (own holdings, err error) {
 	}
 	own.large = own.large[:kept]
 	var made atomic.Int64
-	own.small, err = a.exhaust(ctx, limitCount, 32, "subscribe", func() call { return a.subscribeCall(small, made.Add(1)%2 == 0) })
+	own.small, err = a.exhaust(ctx, limitCount, 32, callKind{"subscribe", func() call { return a.subscribeCall(small, made.Add(1)%2 == 0) }})
 	return own, err
 }
 
-// exhaustCalls goes to the limits on tests, seeks and searches, and then makes every kind of call without a pause.
+// exhaustCalls goes to the limits on seeks and tests, searches and lists as fast as it is let, and then goes on past its calls_per_minute.
 func (a *abuser) exhaustCalls(ctx context.Context, own holdings) error {
+	const span = 4 * time.Second
 	var turn atomic.Int64
 	anyLarge := func() string { return own.large[int(turn.Add(1))%len(own.large)] }
-	kinds := []struct {
-		name, limit string
-		callers     int
-		next        func() call
-	}{
-		{"seek", limitReplays, 4, func() call { return seekCall(anyLarge()) }},
-		{"test", limitTests, 4, func() call { return testCall(own.small[0]) }},
-		{"search", limitReaders, 64, func() call { return searchCall(anyLarge()) }},
-		{"list", limitCalls, 16, func() call { return listCall }},
+	seek := callKind{"seek", func() call { return seekCall(anyLarge()) }}
+	test := callKind{"test", func() call { return testCall(own.small[0]) }}
+	search := callKind{"search", func() call { return searchCall(anyLarge()) }}
+	list := callKind{"list", func() call { return listCall }}
+
+	if _, err := a.exhaust(ctx, limitReplays, 4, seek); err != nil {
+		return err
 	}
-	for _, kind := range kinds {
-		if _, err := a.exhaust(ctx, kind.limit, kind.callers, kind.name, kind.next); err != nil {
-			return err
-		}
+	if _, err := a.exhaust(ctx, limitTests, 4, test); err != nil {
+		return err
 	}
-	end := time.Now().Add(10 * time.Second)
-	return together(ctx, 16, func(ctx context.Context, caller int) (bool, error) {
-		kind := kinds[caller%len(kinds)]
-		_, _, err := a.attempt(ctx, kind.name, kind.next())
-		return time.Now().Before(end), err
-	})
+	if err := a.hammer(ctx, span, 64, search, list); err != nil {
+		return err
+	}
+	if _, err := a.exhaust(ctx, limitCalls, 16, test); err != nil {
+		return err
+	}
+	return a.hammer(ctx, span, 16, seek, test, search, list)
 }

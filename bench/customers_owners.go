@@ -104,11 +104,7 @@ func loopTestsAndSeeks(ctx context.Context, s *stage) error {
 		return err
 	}
 	loop := func(kind string, asked call) error {
-		end := time.Now().Add(5 * time.Second)
-		return together(ctx, 1, func(ctx context.Context, _ int) (bool, error) {
-			_, _, err := a.attempt(ctx, kind, asked)
-			return time.Now().Before(end), err
-		})
+		return a.hammer(ctx, 5*time.Second, 1, callKind{kind, func() call { return asked }})
 	}
 	if err := loop("test", testCall(created.ID)); err != nil {
 		return err

@@ -81,6 +81,8 @@ type trial struct {
 	api bool
 	// dev runs `eep-stream dev`, which is its own broker.
 	dev bool
+	// waits is added to the deadline, for a script that has to sit out a limit.
+	waits time.Duration
 	// The limits of each process; 0 is none.
 	capMiB, openFiles int
 }
