@@ -25,13 +25,14 @@ linters:
           list-mode: strict
           files:
             - "**/processor/internal/{lane,partition,registrar,bufferpool,pacing}/*.go"
-            - "**/internal/state/{table,checkpoint,statusrecord,request,format,stall}/*.go"
+            - "**/internal/state/{table,scope,seal,checkpoint,statusrecord,request,format,stall}/*.go"
             - "**/internal/delivery/{outbound,retry,guard}/*.go"
             - "**/internal/{slab,text/jsonscan,kafka/fetched}/*.go"
             - "**/{filter,event}/*.go"
             - "!$test"
           allow:
             - $gostd
+            - golang.org/x/crypto/chacha20poly1305
             - golang.org/x/net/idna
             - golang.org/x/sys/cpu
             - github.com/eep-stream/eep-stream/filter$
@@ -44,6 +45,8 @@ linters:
             - github.com/eep-stream/eep-stream/internal/delivery/retry
             - github.com/eep-stream/eep-stream/internal/delivery/guard
             - github.com/eep-stream/eep-stream/internal/state/table
+            - github.com/eep-stream/eep-stream/internal/state/scope
+            - github.com/eep-stream/eep-stream/internal/state/seal
             - github.com/eep-stream/eep-stream/internal/state/checkpoint
             - github.com/eep-stream/eep-stream/internal/state/statusrecord
             - github.com/eep-stream/eep-stream/internal/state/request
@@ -92,6 +95,7 @@ linters:
             - github.com/eep-stream/eep-stream/event$
             - github.com/eep-stream/eep-stream/filter$
             - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/internal/text/jsonscan
             - github.com/eep-stream/eep-stream/internal/kafka/
             - github.com/eep-stream/eep-stream/internal/delivery/outbound
             - github.com/eep-stream/eep-stream/internal/delivery/guard
@@ -161,6 +165,7 @@ linters:
             - github.com/eep-stream/eep-stream/internal/text/
             - github.com/eep-stream/eep-stream/internal/kafka/kafkaconn
             - github.com/eep-stream/eep-stream/internal/kafka/topics
+            - github.com/eep-stream/eep-stream/internal/state/seal
             - github.com/eep-stream/eep-stream/internal/state/store
             - github.com/eep-stream/eep-stream/internal/manage
             - github.com/eep-stream/eep-stream/internal/server

@@ -29,6 +29,7 @@ require (
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0
 	golang.org/x/text v0.45.0
+	golang.org/x/time v0.16.0
 	quamina.net/go/quamina v1.5.2-0.20260219224429-4b74c3864009
 )
 

@@ -18,6 +18,8 @@ type problemBody struct {
 	state.Problem
 	Code    string `json:"error"`
 	Message string `json:"message"`
+	// Limit names the limit that refuses the call.
+	Limit string `json:"limit,omitempty"`
 }
 
 var errorCodes = map[int]string{
@@ -28,6 +30,7 @@ var errorCodes = map[int]string{
 	http.StatusMethodNotAllowed:   "method_not_allowed",
 	http.StatusRequestTimeout:     "timeout",
 	http.StatusConflict:           "conflict",
+	http.StatusTooManyRequests:    "rate_limited",
 	http.StatusServiceUnavailable: "unavailable",
 }
 
@@ -42,6 +45,14 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 	if _, missing := errors.AsType[manage.NotFoundError](err); missing {
 		err = refuse(http.StatusNotFound, "there is no such subscription")
 	}
+	if sealed, ok := errors.AsType[manage.SealedError](err); ok {
+		s.Logger.Warn("an API call needs a subscription's secrets", "error", sealed)
+		err = refuse(http.StatusConflict, "the subscription's secrets cannot be opened here: ask the operator to restore their key")
+	}
+	reached, limited := errors.AsType[manage.LimitError](err)
+	if limited {
+		err = limitProblem(w, reached)
+	}
 	problem, ok := errors.AsType[*state.Problem](err)
 	if !ok {
 		// The cause names brokers and topics, which are not the caller's business.
@@ -52,6 +63,9 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 		problem = &state.Problem{Status: http.StatusServiceUnavailable, Detail: unavailableDetail(err)}
 	}
 	body := problemBody{Type: "about:blank", Problem: *problem, Code: errorCodes[problem.Status], Message: problem.Error()}
+	if body.Limit = reached.Limit; limited && problem.Status == http.StatusForbidden {
+		body.Code = "quota_exceeded"
+	}
 	body.Title = cmp.Or(body.Title, strings.ToLower(http.StatusText(problem.Status)))
 	writeJSON(w, problem.Status, "application/problem+json", body)
 }

@@ -74,32 +74,43 @@ func (s *server) guarded(answer handler) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("EEP-Version", "0.1")
-		c, err := s.accept(w, r)
-		if err == nil {
-			ctx, cancel := context.WithTimeout(r.Context(), manage.CallTimeout)
-			defer cancel()
-			err = answer(ctx, c)
-		}
-		if err != nil {
+		if err := s.serve(w, r, answer); err != nil {
 			s.writeProblem(w, r, err)
 		}
 	})
 }
 
-func (s *server) accept(w http.ResponseWriter, r *http.Request) (call, error) {
+func (s *server) serve(w http.ResponseWriter, r *http.Request, answer handler) error {
 	key, err := s.authenticate(w, r)
 	if err != nil {
-		return call{}, err
+		return err
 	}
+	// The turn comes before the body, so that calls which wait hold little memory.
+	caller := s.Service.As(key.Grants)
+	allowance, end, err := caller.BeginCall(r.Context())
+	if tellAllowance(w, allowance); err != nil {
+		return err
+	}
+	defer end()
+	body, err := readBody(w, r)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), manage.CallTimeout)
+	defer cancel()
+	return answer(ctx, call{Request: r, w: w, caller: caller, body: body})
+}
+
+func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, state.MaxSubscriptionBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return call{}, refuse(http.StatusBadRequest, "the body is longer than %d bytes", state.MaxSubscriptionBytes)
+		return nil, refuse(http.StatusBadRequest, "the body is longer than %d bytes", state.MaxSubscriptionBytes)
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		return call{}, refuse(http.StatusRequestTimeout, "the request did not arrive within %s", requestTimeout)
+		return nil, refuse(http.StatusRequestTimeout, "the request did not arrive within %s", requestTimeout)
 	} else if err != nil {
-		return call{}, refuse(http.StatusBadRequest, "the body breaks off")
+		return nil, refuse(http.StatusBadRequest, "the body breaks off")
 	}
-	return call{Request: r, w: w, caller: s.Service.As(key.Grants), body: body}, nil
+	return body, nil
 }
 
 func (c call) limit() (int, error) {

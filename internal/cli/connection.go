@@ -32,6 +32,8 @@ type connection struct {
 	compression, rack        string
 	tls                      kafkaconn.TLS
 	sasl                     kafkaconn.SASL
+	// sealKeys is set only by the commands that read subscriptions.
+	sealKeys sealKeysFile
 }
 
 // addConnectionFlags gives one command (not its subcommands) the Kafka flags, with `dev`'s broker as the default.
@@ -132,10 +134,14 @@ func (c *connection) connect(cmd *cobra.Command) (*store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	sealKeys, err := c.sealKeys.keys()
+	if err != nil {
+		return nil, err
+	}
 	opts = append(opts, kgo.SeedBrokers(brokers...))
 	// The log tells of a Kafka outage on standard error.
 	warnings := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	s := store.New(store.Config{KafkaOptions: opts, Names: c.names(), Logger: warnings})
+	s := store.New(store.Config{KafkaOptions: opts, Names: c.names(), SealKeys: sealKeys, Logger: warnings})
 	if err := kafkaconn.Diagnose(cmd.Context(), s.KafkaOptions); err != nil {
 		return nil, err
 	}

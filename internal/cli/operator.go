@@ -23,6 +23,7 @@ type manageFlags struct {
 
 func addManageFlags(cmd *cobra.Command) *manageFlags {
 	f := &manageFlags{connection: addConnectionFlags(cmd)}
+	f.sealKeys.addFlag(cmd)
 	addJSONFlag(cmd, &f.asJSON)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	return f

@@ -44,3 +44,11 @@ func (f *sealKeysFile) load() ([][]byte, error) {
 	}
 	return keys, nil
 }
+
+func (f *sealKeysFile) keys() (seal.Keys, error) {
+	secrets, err := f.load()
+	if err != nil {
+		return nil, err
+	}
+	return seal.NewKeys(secrets)
+}

@@ -23,6 +23,7 @@ func newSubscriptionsCommand() *cobra.Command {
 		newSubscriptionsApplyCommand(), newSubscriptionsListCommand(), newSubscriptionsShowCommand(),
 		newSubscriptionsPauseCommand(), newSubscriptionsResumeCommand(), newSubscriptionsSeekCommand(),
 		newSubscriptionsTestCommand(), newSubscriptionsLogCommand(), newSubscriptionsDeleteCommand(),
+		newSubscriptionsResealCommand(),
 	)
 	return cmd
 }

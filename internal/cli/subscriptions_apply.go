@@ -21,9 +21,9 @@ func newSubscriptionsApplyCommand() *cobra.Command {
 		Short: "Create or update subscriptions from JSON or YAML files",
 		Long: `Create or update the subscriptions in the files; "-" is standard input. Each needs its subscription_id.
 
-All are checked before any is written. Where a file has no delivery_secret, paused or seek, the stored one is kept;
-a new subscription without a secret gets one, which is printed this once. A subscription that has not changed is not
-written, unless it has a lease to renew or was rejected.`,
+All are checked before any is written. Where a file has no delivery_secret, paused, seek, scope or webhook_id, the
+stored one is kept; a new subscription without a secret gets one, which is printed this once. A subscription that has
+not changed is not written, unless it has a lease to renew, was rejected or is to be sealed.`,
 		Example: `  eep-stream subscriptions apply orders.yaml
   eep-stream subscriptions apply --dry-run subscriptions/*.json`,
 		Args: positional("FILE..."),
@@ -31,12 +31,17 @@ written, unless it has a lease to renew or was rejected.`,
 	flags := addManageFlags(cmd).addWait(cmd, waitUsage)
 	cmd.ValidArgsFunction = nil
 	dryRun := cmd.Flags().Bool("dry-run", false, "say what would change, and write nothing")
+	var webhookID string
+	addWebhookIDFlag(cmd, &webhookID)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		declared, err := readDeclarations(cmd, paths)
 		if err != nil {
 			return err
 		}
-		return flags.withOperator(cmd, func(ctx context.Context, op operator) error { return op.apply(ctx, declared, *dryRun) })
+		return flags.withOperator(cmd, func(ctx context.Context, op operator) error {
+			op.WithWebhookID(webhookID)
+			return op.apply(ctx, declared, *dryRun)
+		})
 	}
 	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -78,6 +79,8 @@ func printDiagnosis(out io.Writer, d manage.Diagnosis) error {
 		describeSubscription(d.Subscription, fact)
 	}
 	fact("Headers", strings.Join(d.HeaderNames, ", "))
+	fact("Secrets", d.StoredWords())
+	fact("Created", timeWords(d.CreatedAt))
 	fact("Updated", fmt.Sprintf("%s (revision %d)", timeWords(d.UpdatedAt), d.Revision))
 	fact("Expires", timeWords(d.ExpiresAt))
 	fact("Failing since", timeWords(d.FailingSince))
@@ -115,9 +118,15 @@ func printDiagnosis(out io.Writer, d manage.Diagnosis) error {
 func describeSubscription(s *state.Subscription, fact func(name, value string)) {
 	fact("Owner", s.Owner)
 	fact("URL", s.DeliveryURL)
+	if fact("Feed", s.Feed); s.AllOwners {
+		fact("Notices of", "all owners")
+	}
 	fact("Types", strings.Join(s.EventTypes, ", "))
 	fact("Source", s.SourceDID)
 	fact("Tier", s.Tier)
+	if s.Scope != nil {
+		fact("Scope", s.Scope.Describe())
+	}
 	if s.Filter != nil {
 		fact("Filter", s.Filter.Describe())
 	}
@@ -126,4 +135,25 @@ func describeSubscription(s *state.Subscription, fact func(name, value string)) 
 		fact("Batches", fmt.Sprintf("up to %d events or %d ms", s.MaxBatchSize, *s.MaxBatchWaitMS))
 	}
 	fact("When exhausted", s.OnExhausted)
+	describeEndpoint(s, fact)
+}
+
+func describeEndpoint(s *state.Subscription, fact func(name, value string)) {
+	fact("Webhook id", s.WebhookID)
+	if s.TimeoutMS > 0 {
+		fact("Timeout", (time.Duration(s.TimeoutMS) * time.Millisecond).String())
+	}
+	if s.MaxRequestsPerSecond > 0 {
+		fact("Rate", fmt.Sprintf("at most %g requests a second", s.MaxRequestsPerSecond))
+	}
+	fact("Splits on", strings.Trim(fmt.Sprint(s.SplitOn), "[]"))
+	if s.OAuth2 != nil {
+		fact("OAuth2", fmt.Sprintf("client %s at %s", s.OAuth2.ClientID, s.OAuth2.TokenURL))
+	}
+	if s.TLS != nil && s.TLS.CA != "" {
+		fact("TLS authority", "its own")
+	}
+	if s.TLS != nil && s.TLS.Cert != "" {
+		fact("TLS client", "has a certificate")
+	}
 }

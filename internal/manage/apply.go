@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -36,7 +37,11 @@ func Declare(value []byte) (Declaration, error) {
 	if _, err := state.ParseSubscription(d.ID, []byte(leastSubscription)); err != nil {
 		return d, table.Invalid("/"+fieldID, "must be 1 to 128 of A-Z a-z 0-9 . _ : -")
 	}
-	return d, d.decide(new(Change), stored{}, false)
+	if f.has(seal.Field) {
+		return d, table.Invalid("/"+seal.Field, "is written by eep-stream: give the URL and the secrets in the clear, and pass --seal-keys")
+	}
+	_, _, err = d.draft(maps.Clone(f))
+	return d, err
 }
 
 // PlanApply plans to create or update the subscriptions, whose ids must differ. The changes are in the same order.
@@ -46,31 +51,55 @@ func (c Caller) PlanApply(ctx context.Context, declarations []Declaration) ([]Ch
 		ids[i], byID[d.ID] = d.ID, d
 	}
 	return c.plan(ctx, ids, func(change *Change, s stored, missing error) error {
-		if err := byID[change.ID].decide(change, s, missing == nil); err != nil {
+		var err error
+		if missing != nil {
+			err = c.planCreation(change, byID[change.ID])
+		} else {
+			err = c.planUpdate(change, byID[change.ID], s)
+		}
+		if err != nil {
 			return PlanError{change.ID, err}
 		}
 		return nil
 	})
 }
 
-// decide fills in what to write, given what is stored.
-func (d Declaration) decide(change *Change, s stored, exists bool) error {
-	f := maps.Clone(d.fields)
-	if exists {
-		f.keep(s.fields(), fieldSecret, fieldPaused, fieldSeek)
-	}
+// draft gives the fields a new secret if they have none, and returns that too.
+func (d Declaration) draft(f fields) (wanted draft, newSecret string, err error) {
 	if !f.has(fieldSecret) {
-		change.NewSecret = state.NewSecret()
-		f.setText(fieldSecret, change.NewSecret)
+		newSecret = state.NewSecret()
+		f.setText(fieldSecret, newSecret)
 	}
-	wanted, err := f.draft(d.ID)
+	wanted, err = f.draft(d.ID)
+	return wanted, newSecret, err
+}
+
+func (c Caller) planCreation(change *Change, d Declaration) error {
+	f := maps.Clone(d.fields)
+	c.setDefaults(f)
+	wanted, secret, err := d.draft(f)
+	change.Action, change.NewSecret, change.draft = actionCreated, secret, &wanted
+	return err
+}
+
+func (c Caller) planUpdate(change *Change, d Declaration, s stored) error {
+	f, old, seals := maps.Clone(d.fields), s.fields(), len(c.store.SealKeys) > 0
+	// A record whose key is lost can be replaced, but neither its secret nor its being sealed is dropped by mistake.
+	if err := s.requireOpened(); err != nil && (!seals || !f.has(fieldSecret)) {
+		return err
+	}
+	f.keep(old, fieldSecret, fieldPaused, fieldSeek, fieldWebhookID)
+	if !f.names(fieldScope) && old.has(fieldScope) {
+		if f[fieldScope] = old[fieldScope]; old.alone(fieldScope).check() != nil {
+			return table.Invalid("", `its stored scope is malformed: write "scope" out, as null if it is to have none`)
+		}
+	}
+	wanted, secret, err := d.draft(f)
 	if err != nil {
 		return err
 	}
-	change.draft = &wanted
+	change.NewSecret, change.draft = secret, &wanted
 	switch {
-	case !exists:
-		change.Action = actionCreated
 	case !s.is(wanted):
 		change.Action = actionUpdated
 	case s.current().Status == state.Rejected:
@@ -78,8 +107,10 @@ func (d Declaration) decide(change *Change, s stored, exists bool) error {
 		change.Action = actionResubmitted
 	case wanted.subscription.LeaseSeconds > 0:
 		change.Action = actionRenewed
+	case seals && s.Record.Seal != seal.Current && s.whyNotRewritten() == "":
+		change.Action = actionSealed
 	default:
 		change.Action, change.draft = actionUnchanged, nil
 	}
-	return nil
+	return s.requireSameKind(wanted.subscription)
 }

@@ -19,7 +19,7 @@ func TestApplyReadsTimesAsPeopleWriteThem(t *testing.T) {
 		t.Fatal(err)
 	}
 	var change Change
-	if err := d.decide(&change, stored{}, false); err != nil {
+	if err := withoutKafka().planCreation(&change, d); err != nil {
 		t.Fatal(err)
 	}
 	if s := change.draft.subscription; s.StartFrom != "2026-01-31T12:00:00Z" || s.Seek.To != "2026-01-31T12:00:00.5+05:30" {
@@ -38,7 +38,7 @@ func FuzzADeclarationThatPassesCanBeWritten(f *testing.F) {
 				continue
 			}
 			var change Change
-			if err := d.decide(&change, stored{}, false); err != nil || change.draft.subscription.ID != d.ID {
+			if err := withoutKafka().planCreation(&change, d); err != nil || change.draft.subscription.ID != d.ID {
 				t.Fatalf("%s passes the check and then gives %v", document.JSON, err)
 			}
 		}

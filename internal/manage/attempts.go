@@ -53,12 +53,11 @@ func (c Caller) Attempts(ctx context.Context, id string, q AttemptsQuery) (Log, 
 	if err != nil {
 		return Log{}, err
 	}
-	select {
-	case c.logSearches <- struct{}{}:
-		defer func() { <-c.logSearches }()
-	case <-ctx.Done():
-		return Log{}, ctx.Err()
+	end, err := c.beginSearch(ctx)
+	if err != nil {
+		return Log{}, err
 	}
+	defer end()
 	return c.ownAttempts(ctx, s, q)
 }
 
@@ -67,7 +66,17 @@ func (c Caller) ownAttempts(ctx context.Context, s stored, q AttemptsQuery) (Log
 	if err != nil {
 		return Log{}, err
 	}
-	return c.attemptsSince(ctx, s.ID, created, q.Limit, q.SearchFor)
+	log, err := c.attemptsSince(ctx, s.ID, created, q.Limit, q.SearchFor)
+	return c.shown(log, s.reach()), err
+}
+
+// shown leaves out the attempts that were made outside the caller's grants, and the grants of the rest.
+func (c Caller) shown(log Log, r reach) Log {
+	log.Attempts = slices.DeleteFunc(log.Attempts, func(a Attempt) bool { return !c.maySee(a, r) })
+	for i := range log.Attempts {
+		log.Attempts[i].Grant = nil
+	}
+	return log
 }
 
 // AllAttempts returns the latest attempts under the id, also those of subscriptions that were deleted.
@@ -81,7 +90,7 @@ func (c Caller) AllAttempts(ctx context.Context, id string, q AttemptsQuery) (Lo
 	if err == nil && len(log.Attempts) == 0 {
 		_, err = c.find(ctx, id)
 	}
-	return log, err
+	return c.shown(log, reach{}), err
 }
 
 // EachAttempt visits what AllAttempts would return, and returns its SearchedBackTo. Its memory does not grow with the limit.
@@ -111,6 +120,7 @@ func (c Caller) EachAttempt(ctx context.Context, id string, q AttemptsQuery, vis
 	}
 	_, err = p.scan(ctx, first, p.end, func(r *event.Record) error {
 		if a, valid := p.decode(r.Value); valid {
+			a.Grant = nil
 			return visit(a)
 		}
 		return nil
@@ -153,6 +163,8 @@ type attemptsPartition struct {
 	id         string
 	scanner    *logio.Scanner
 	start, end int64
+	// pace is told how many bytes each scan has read.
+	pace func(context.Context, int) error
 }
 
 func (c Caller) locateAttempts(ctx context.Context, id string) (attemptsPartition, error) {
@@ -163,7 +175,7 @@ func (c Caller) locateAttempts(ctx context.Context, id string) (attemptsPartitio
 	}
 	// This hashes a key as the writer's default partitioner does.
 	partition := int32(kgo.StickyKeyPartitioner(nil).ForTopic(topic).Partition(&kgo.Record{Key: []byte(id)}, len(described.Partitions)))
-	p := attemptsPartition{id: id, scanner: logio.NewScanner(cl, topic, partition, c.log)}
+	p := attemptsPartition{id: id, scanner: logio.NewScanner(cl, topic, partition, c.log), pace: c.pace}
 	if p.start, err = logio.Offset(ctx, cl, topic, partition, logio.LogStart); err == nil {
 		p.end, err = logio.Offset(ctx, cl, topic, partition, logio.CommittedEnd)
 	}
@@ -226,8 +238,9 @@ func (p attemptsPartition) latest(ctx context.Context, from, to int64, limit int
 
 // scan visits the id's records in the range, and returns the time of the range's first record.
 func (p attemptsPartition) scan(ctx context.Context, from, to int64, visit func(*event.Record) error) (oldest time.Time, err error) {
+	read := 0
 	err = p.scanner.Scan(ctx, from, to, func(r *event.Record) error {
-		if oldest.IsZero() {
+		if read += len(r.Value); oldest.IsZero() {
 			oldest = r.Time
 		}
 		if string(r.Key) != p.id {
@@ -235,7 +248,10 @@ func (p attemptsPartition) scan(ctx context.Context, from, to int64, visit func(
 		}
 		return visit(r)
 	})
-	return oldest, err
+	if err != nil {
+		return oldest, err
+	}
+	return oldest, p.pace(ctx, read/scanDiscount)
 }
 
 func (p attemptsPartition) decode(value []byte) (a Attempt, valid bool) {

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -22,23 +23,40 @@ func (c Caller) Patch(ctx context.Context, id string, body []byte) (View, error)
 	if err != nil {
 		return View{}, err
 	}
-	for _, name := range reservedFields {
-		if _, named := patch[name]; named {
-			return View{}, reservedField(name)
-		}
+	if err := c.refuseReserved(patch, patch.names); err != nil {
+		return View{}, err
 	}
 	// As in a new subscription, no lease means the default one.
-	if _, named := patch[fieldLease]; named && !patch.has(fieldLease) {
+	if patch.names(fieldLease) && !patch.has(fieldLease) {
 		patch.setNumber(fieldLease, defaultLeaseSeconds)
 	}
 	patch.nameSeek()
-	return c.rewrite(ctx, id, func(_ context.Context, s stored) (draft, error) {
-		d, err := s.patch(patch, time.Now())
-		if err != nil {
-			return d, err
-		}
-		return d, c.admit(d.subscription, s.Record.Subscription)
+	if err := c.prepareRewrite(ctx, id, len(body)); err != nil {
+		return View{}, err
+	}
+	err = c.withOwnerLock(ctx, func(ctx context.Context) error {
+		_, err := c.writeLocked(ctx, id, func(_ context.Context, s stored) (draft, error) { return c.patched(s, patch) })
+		return err
 	})
+	if err != nil {
+		return View{}, err
+	}
+	return c.awaitAnswer(ctx, id)
+}
+
+func (c Caller) patched(s stored, patch fields) (draft, error) {
+	if err := cmp.Or(c.mayChange(s.reach()), s.requireOpened()); err != nil {
+		return draft{}, err
+	}
+	d, err := s.patch(patch, time.Now())
+	if err != nil {
+		return draft{}, err
+	}
+	wanted := d.subscription
+	if err := cmp.Or(s.requireSameKind(wanted), c.admit(wanted, s.Record.Subscription), s.requireCredentials(patch, wanted)); err != nil {
+		return draft{}, err
+	}
+	return d, c.chargeReplacement(s, d)
 }
 
 // Pause holds a subscription's deliveries.
@@ -54,7 +72,7 @@ func (c Caller) Pause(ctx context.Context, id string) (View, error) {
 // Resume ends a pause, or brings a retry forward.
 func (c Caller) Resume(ctx context.Context, id string) (View, error) {
 	return c.rewrite(ctx, id, func(ctx context.Context, s stored) (draft, error) {
-		if err := c.mayReceive(s.sourceAndTier()); err != nil {
+		if err := c.mayReceive(s.reach()); err != nil {
 			return draft{}, err
 		}
 		d, err := s.withPaused(false)
@@ -86,10 +104,27 @@ type edit func(context.Context, stored) (draft, error)
 
 // rewrite is writeLocked, and returns the subscription as it is afterwards.
 func (c Caller) rewrite(ctx context.Context, id string, change edit) (View, error) {
+	if err := c.prepareRewrite(ctx, id, 0); err != nil {
+		return View{}, err
+	}
 	if _, err := c.writeLocked(ctx, id, change); err != nil {
 		return View{}, err
 	}
 	return c.awaitAnswer(ctx, id)
+}
+
+// prepareRewrite paces a change to a subscription that the caller has, before any lock is held.
+func (c Caller) prepareRewrite(ctx context.Context, id string, patchBytes int) error {
+	s, err := c.find(ctx, id)
+	if err != nil {
+		return err
+	}
+	return c.pace(ctx, writeWeight*(len(s.Record.Value)+patchBytes))
+}
+
+func lockName(kind, of string) string {
+	digest := sha256.Sum256([]byte(of))
+	return kind + "-" + hex.EncodeToString(digest[:16])
 }
 
 // writeLocked writes what change makes of the subscription, while no other locked call can write it.
@@ -101,8 +136,7 @@ func (c Caller) writeLocked(ctx context.Context, id string, change edit) (writte
 	if _, err := c.get(id); err != nil {
 		return draft{}, err
 	}
-	digest := sha256.Sum256([]byte(id))
-	err = c.store.WithLock(ctx, "subscription-"+hex.EncodeToString(digest[:16]), func(ctx context.Context) error {
+	err = c.store.WithLock(ctx, lockName("subscription", id), func(ctx context.Context) error {
 		s, err := c.find(ctx, id)
 		if err != nil {
 			return err

@@ -15,6 +15,8 @@ func (c Caller) createdAt(ctx context.Context, s stored) (time.Time, error) {
 	// Until the newest record is answered, the status may be that of an earlier subscription.
 	if s.Answered() {
 		switch t := s.Status.Tracking; {
+		case !s.Status.CreatedAt.IsZero():
+			return s.Status.CreatedAt, nil
 		case t.Start == nil || len(t.Seeks) > 0:
 		case t.Start.Kind == statusrecord.StartNow:
 			return t.Start.At, nil

@@ -22,6 +22,10 @@ const (
 	fieldLease          = "lease_seconds"
 	fieldPaused         = "paused"
 	fieldSeek           = "seek"
+	fieldScope          = "scope"
+	fieldWebhookID      = "webhook_id"
+	fieldOAuth2         = "oauth2"
+	fieldTLS            = "tls"
 )
 
 // fields is a JSON object as its writer left it, so that a change keeps the rest, and adds no defaults.
@@ -62,6 +66,15 @@ func (f fields) text(name string) string {
 	return string(jsonscan.Text(f[name]))
 }
 
+// names reports whether the field is there, even as null.
+func (f fields) names(name string) bool { return f[name] != nil }
+
+// object returns the field's members, or none if it is no object.
+func (f fields) object(name string) fields {
+	members, _ := parseFields(f[name]) // nil reads as empty
+	return members
+}
+
 // setText sets the field to a string.
 func (f fields) setText(name, text string) { f[name] = jsonscan.AppendQuoted(nil, []byte(text)) }
 
@@ -71,14 +84,19 @@ func (f fields) setNumber(name string, n int) { f[name] = json.RawMessage(strcon
 // keep takes from old each named field that f lacks, unless it is what made old malformed.
 func (f fields) keep(old fields, names ...string) {
 	for _, name := range names {
-		if f.has(name) || !old.has(name) {
-			continue
-		}
-		alone := fields{"event_types": json.RawMessage(`["*"]`), name: old[name]}
-		if alone.check() == nil {
+		if !f.has(name) && old.has(name) && old.alone(name).check() == nil {
 			f[name] = old[name]
 		}
 	}
+}
+
+// alone returns the least that check accepts, with that field.
+func (f fields) alone(name string) fields {
+	least := fields{"event_types": json.RawMessage(`["*"]`)}
+	if f.has(name) {
+		least[name] = f[name]
+	}
+	return least
 }
 
 // check validates the fields that are there, and demands only event_types. An error is a *state.Problem.
@@ -152,6 +170,8 @@ type draft struct {
 	// subscription and value are nil for a deletion.
 	subscription *state.Subscription
 	value        []byte
+	// inClear keeps the record from being sealed.
+	inClear bool
 }
 
 func deletion(id string) draft { return draft{id: id} }

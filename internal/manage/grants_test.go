@@ -60,6 +60,7 @@ func TestNoOperationReachesAnotherOwnersSubscription(t *testing.T) {
 		"PlanResume":      refused(c.PlanResume(ctx, ids)),
 		"PlanSeek":        refused(c.PlanSeek(ctx, ids, state.Now)),
 		"PlanDelete":      refused(c.PlanDelete(ctx, ids, true)),
+		"Reseal":          refused(c.Reseal(ctx, false, quiet)),
 		"Commit":          refused(nil, c.Commit(ctx, plan, 0)),
 		"EachLetter":      refused(nil, c.EachLetter(ctx, LetterFilter{}, nil)),
 		"PlanRedrive":     refused(c.PlanRedrive(ctx, LetterFilter{}, quiet)),
@@ -76,7 +77,7 @@ func TestNoOperationReachesAnotherOwnersSubscription(t *testing.T) {
 		"Publish":         refused(nil, c.Publish(ctx, PublishPlan{}, quiet)),
 	}
 	for method := range reflect.TypeFor[Caller]().Methods() {
-		if ok, listed := keptOut[method.Name]; !ok && method.Name != "As" {
+		if ok, listed := keptOut[method.Name]; !ok && !slices.Contains([]string{"As", "WithWebhookID", "BeginCall"}, method.Name) {
 			t.Errorf("%s does not keep a stranger out (listed here: %t)", method.Name, listed)
 		}
 	}

@@ -18,7 +18,7 @@ const shortestLeaseSeconds = 300
 // An error is a *state.Problem or an ExpiredError.
 func (s stored) patch(patch fields, now time.Time) (draft, error) {
 	f := s.fields()
-	if _, setsLease := patch[fieldLease]; !setsLease && !s.expiry().IsZero() {
+	if !patch.names(fieldLease) && !s.expiry().IsZero() {
 		left := s.expiry().Sub(now)
 		if left <= 0 || s.current().Status == state.Expired {
 			return draft{}, ExpiredError{At: s.expiry()}

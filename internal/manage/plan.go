@@ -15,6 +15,7 @@ const (
 	actionUpdated     = "updated"
 	actionResubmitted = "resubmitted"
 	actionRenewed     = "renewed"
+	actionSealed      = "sealed"
 	actionPaused      = "paused"
 	actionResumed     = "resumed"
 	actionDeleted     = "deleted"

@@ -30,6 +30,9 @@ func (c Caller) List(ctx context.Context, q ListQuery) (views []View, more bool,
 	}
 	views = make([]View, len(found))
 	for i, s := range found {
+		if err := c.pace(ctx, len(s.Record.Value)); err != nil {
+			return nil, false, err
+		}
 		views[i] = s.view()
 	}
 	return views, more, nil
@@ -51,6 +54,9 @@ func (c Caller) Show(ctx context.Context, id string) (View, error) {
 	if err != nil {
 		return View{}, err
 	}
+	if err := c.pace(ctx, len(s.Record.Value)); err != nil {
+		return View{}, err
+	}
 	return c.viewWithLag(ctx, s)
 }
 
@@ -63,5 +69,5 @@ func (c Caller) Secret(ctx context.Context, id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return s.fields().text(fieldSecret), nil
+	return s.fields().text(fieldSecret), s.requireOpened()
 }

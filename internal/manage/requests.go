@@ -29,7 +29,11 @@ type TestResult struct {
 
 // StartTest asks for a test event to be sent, and does not wait for that.
 func (c Caller) StartTest(ctx context.Context, id string) (Test, error) {
-	if _, err := c.findGranted(ctx, id); err != nil {
+	s, err := c.findGranted(ctx, id)
+	if err != nil {
+		return Test{}, err
+	}
+	if err := c.pace(ctx, len(s.Record.Value)); err != nil {
 		return Test{}, err
 	}
 	view, err := c.awaitAnswer(ctx, id)
@@ -40,7 +44,7 @@ func (c Caller) StartTest(ctx context.Context, id string) (Test, error) {
 		return Test{}, conflict(fmt.Sprintf("the subscription is %s, and must be active", phase))
 	}
 	r := request.NewTest(id)
-	return Test{SubscriptionID: id, EventID: r.EventID()}, c.ask(ctx, r)
+	return Test{SubscriptionID: id, EventID: r.EventID()}, c.askUnlessMany(ctx, r)
 }
 
 // RunTest has a test event sent. It gives up when no processor has reported for the length of wait.

@@ -3,7 +3,7 @@
 //
 // An operation is a method of Caller, and so always knows the caller's grants. An error that the caller
 // can act on is a *state.Problem or one of the types in errors.go; any other means that Kafka failed.
-// The package keeps nothing of its own: every answer comes from the topics.
+// Every answer comes from the topics: all that the package keeps is how much each owner has used of this process.
 package manage
 
 import (
@@ -37,6 +37,8 @@ type Service struct {
 	names       topics.Names
 	log         *slog.Logger
 	logSearches chan struct{}
+	usages      usages
+	asking      asking
 	// uniqueIDs has "webhook_id": "unique" written into new subscriptions that do not say.
 	uniqueIDs bool
 }
@@ -45,10 +47,13 @@ type Service struct {
 // its table yet.
 func New(s *store.Store) *Service {
 	s.Table.KeepValues()
-	return &Service{store: s, names: s.Names, log: s.Logger, logSearches: make(chan struct{}, maxLogSearches)}
+	return &Service{
+		store: s, names: s.Names, log: s.Logger, logSearches: make(chan struct{}, maxLogSearches),
+		usages: usages{byOwner: make(map[string]*usage)}, asking: asking{ids: make(map[string][]string)},
+	}
 }
 
-// WithWebhookID sets the webhook_id of new subscriptions that do not say. It must come before the first operation.
+// WithWebhookID sets the webhook_id of new subscriptions that do not say. No operation may be running.
 func (s *Service) WithWebhookID(kind string) *Service {
 	s.uniqueIDs = kind == state.WebhookIDUnique
 	return s
@@ -112,25 +117,28 @@ func (c Caller) findGranted(ctx context.Context, id string) (stored, error) {
 	if err != nil {
 		return stored{}, err
 	}
-	return s, c.mayReceive(s.sourceAndTier())
+	return s, c.mayReceive(s.reach())
 }
 
 // findAll returns the caller's subscriptions that keep accepts, in the order of their ids.
 func (c Caller) findAll(ctx context.Context, keep func(stored) bool) ([]stored, error) {
+	if c.grants.admin {
+		return c.findAmong(ctx, c.store.Table.Each, keep)
+	}
+	return c.findAmong(ctx, func(visit func(table.Entry)) { c.store.Table.EachOwnedBy(c.grants.owner, visit) }, keep)
+}
+
+// findAmong is findAll among the entries that each visits.
+func (c Caller) findAmong(ctx context.Context, each func(visit func(table.Entry)), keep func(stored) bool) ([]stored, error) {
 	if err := c.store.SyncTable(ctx); err != nil {
 		return nil, err
 	}
 	var kept []stored
-	visit := func(e table.Entry) {
+	each(func(e table.Entry) {
 		if s := (stored{e}); e.Record != nil && c.grants.sees(s) && keep(s) {
 			kept = append(kept, s)
 		}
-	}
-	if c.grants.admin {
-		c.store.Table.Each(visit)
-	} else {
-		c.store.Table.EachOwnedBy(c.grants.owner, visit)
-	}
+	})
 	slices.SortFunc(kept, func(a, b stored) int { return strings.Compare(a.ID, b.ID) })
 	return kept, nil
 }
@@ -147,7 +155,7 @@ func (s *Service) writeWaiting(ctx context.Context, wait time.Duration, drafts [
 	}
 	records := make([]kgo.Record, len(drafts))
 	for i, d := range drafts {
-		records[i] = kgo.Record{Topic: s.names.Subscriptions, Key: []byte(d.id), Value: d.value}
+		records[i] = kgo.Record{Topic: s.names.Subscriptions, Key: []byte(d.id), Value: s.storedForm(d)}
 	}
 	last, err := joint.Write(ctx, s.store.Client(), records...)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/state/scope"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -38,12 +39,28 @@ func (s stored) owner() string {
 	return s.fields().text(fieldOwner)
 }
 
-func (s stored) sourceAndTier() (source, tier string) {
+// reach is known even of a record that is malformed in another field.
+func (s stored) reach() reach {
 	if parsed := s.Record.Subscription; parsed != nil {
-		return parsed.SourceDID, parsed.Tier
+		return reachOf(parsed, s.Record.Scope)
 	}
 	f := s.fields()
-	return f.text("source_did"), f.text("tier")
+	r := reach{source: f.text("source_did"), tier: f.text("tier"), notices: s.feed() == state.FeedNotices, allOwners: string(f["all_owners"]) == "true"}
+	if selection, err := state.ParseSelection(f.alone(fieldScope).encode()); err == nil {
+		r.scope = scope.Text(selection.Scope)
+	}
+	return r
+}
+
+// feed is the one that the subscription started on, whatever a later record says.
+func (s stored) feed() string {
+	if s.Answered() && s.Status.Tracking.Start != nil {
+		return s.Status.Tracking.Start.Feed
+	}
+	if s.fields().text("feed") == state.FeedNotices {
+		return state.FeedNotices
+	}
+	return ""
 }
 
 // pauseRequested reports whether the record itself asks for a pause.
@@ -56,7 +73,7 @@ func (s stored) current() state.Status {
 	if s.Answered() {
 		return s.Status.Status
 	}
-	implied := state.Status{SubscriptionID: s.ID, Revision: s.Record.Offset, Status: state.PendingVerification, ExpiresAt: s.expiry()}
+	implied := state.Status{SubscriptionID: s.ID, Owner: s.owner(), Revision: s.Record.Offset, Status: state.PendingVerification, ExpiresAt: s.expiry()}
 	switch {
 	case s.malformed() != nil:
 		implied.Status, implied.Error = state.Rejected, s.malformed()

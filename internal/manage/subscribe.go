@@ -3,26 +3,32 @@ package manage
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/state/scope"
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
 
 const defaultLeaseSeconds = 30 * 24 * 60 * 60
 
-// reservedFields are set by Subscribe, and may not be given to it or to Patch.
-var reservedFields = []string{fieldOwner, fieldID}
-
-func reservedField(name string) error {
-	return table.Invalid("/"+name, "is set by the API: leave it out")
+// refuseReserved returns a 400 if the caller gave a field that is not its to set.
+func (c Caller) refuseReserved(f fields, gave func(name string) bool) error {
+	for _, name := range []string{fieldOwner, fieldID, seal.Field} {
+		if gave(name) {
+			return table.Invalid("/"+name, "is set by the API: leave it out")
+		}
+	}
+	if f.names(fieldScope) && !c.grants.admin {
+		return table.Invalid("/"+fieldScope, `comes from the key, and only an admin may set it: leave it out, and narrow with "filter"`)
+	}
+	return nil
 }
 
 // Subscribed is a subscription with its secret.
@@ -33,6 +39,9 @@ type Subscribed struct {
 
 // Subscribe creates a subscription for the caller, or renews the one that asks for the same events at the same URL.
 func (c Caller) Subscribe(ctx context.Context, body []byte) (s Subscribed, created bool, err error) {
+	if err := c.pace(ctx, writeWeight*len(body)); err != nil {
+		return s, false, err
+	}
 	asked, err := c.askedFields(body)
 	if err != nil {
 		return s, false, err
@@ -41,6 +50,7 @@ func (c Caller) Subscribe(ctx context.Context, body []byte) (s Subscribed, creat
 	if !f.has(fieldSecret) {
 		f.setText(fieldSecret, state.NewSecret())
 	}
+	c.setDefaults(f)
 	fresh, err := f.draft("sub_" + strings.ToLower(rand.Text()))
 	if err != nil {
 		return s, false, err
@@ -51,10 +61,17 @@ func (c Caller) Subscribe(ctx context.Context, body []byte) (s Subscribed, creat
 	if err := c.awaitWritable(ctx); err != nil {
 		return s, false, err
 	}
+	digest := table.DigestRequest(fresh.subscription)
+	// This look is only so that a refusal costs no lock.
+	if _, err := c.alikeOrRoom(ctx, fresh, digest); err != nil {
+		return s, false, err
+	}
 	var written draft
-	err = c.store.WithLock(ctx, "request-"+fresh.requestDigest(), func(ctx context.Context) (err error) {
-		written, err = c.renewOrCreate(ctx, asked, fresh)
-		return err
+	err = c.withOwnerLock(ctx, func(ctx context.Context) error {
+		return c.store.WithLock(ctx, "request-"+hex.EncodeToString(digest[:]), func(ctx context.Context) (err error) {
+			written, err = c.renewOrCreate(ctx, asked, fresh, digest)
+			return err
+		})
 	})
 	if err != nil {
 		return s, false, err
@@ -63,27 +80,45 @@ func (c Caller) Subscribe(ctx context.Context, body []byte) (s Subscribed, creat
 	return Subscribed{View: view, Secret: written.subscription.DeliverySecret}, written.id == fresh.id, err
 }
 
-// askedFields returns the body with the caller as its owner, and with a lease.
+// askedFields returns the body with the caller's owner and scope, and with a lease.
 func (c Caller) askedFields(body []byte) (fields, error) {
 	f, err := parseFields(body)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range reservedFields {
-		if f.has(name) {
-			return nil, reservedField(name)
-		}
+	if err := c.refuseReserved(f, f.has); err != nil {
+		return nil, err
 	}
 	f.setText(fieldOwner, c.grants.owner)
+	if c.grants.scope != "" {
+		f[fieldScope] = json.RawMessage(c.grants.scope)
+	}
 	if !f.has(fieldLease) {
 		f.setNumber(fieldLease, defaultLeaseSeconds)
 	}
 	return f, nil
 }
 
+// setDefaults fills in what the operator chose for new subscriptions.
+func (s *Service) setDefaults(f fields) {
+	if s.uniqueIDs && !f.has(fieldWebhookID) {
+		f.setText(fieldWebhookID, state.WebhookIDUnique)
+	}
+}
+
+// alikeOrRoom returns the subscriptions that ask the same as fresh. If there is none, the owner must have room for it.
+func (c Caller) alikeOrRoom(ctx context.Context, fresh draft, digest table.RequestDigest) ([]stored, error) {
+	candidates := func(visit func(table.Entry)) { c.store.Table.EachWithRequest(digest, visit) }
+	alike, err := c.findAmong(ctx, candidates, func(s stored) bool { return s.asksLike(fresh) })
+	if err == nil && len(alike) == 0 {
+		err = c.requireRoom(1, len(fresh.value))
+	}
+	return alike, err
+}
+
 // renewOrCreate returns what it wrote: the renewal of a subscription that asks the same as fresh, or else fresh.
-func (c Caller) renewOrCreate(ctx context.Context, asked fields, fresh draft) (draft, error) {
-	alike, err := c.findAll(ctx, func(s stored) bool { return s.asksLike(fresh) })
+func (c Caller) renewOrCreate(ctx context.Context, asked fields, fresh draft, digest table.RequestDigest) (draft, error) {
+	alike, err := c.alikeOrRoom(ctx, fresh, digest)
 	if err != nil {
 		return draft{}, err
 	}
@@ -92,12 +127,22 @@ func (c Caller) renewOrCreate(ctx context.Context, asked fields, fresh draft) (d
 			if !s.asksLike(fresh) {
 				return draft{}, NotFoundError{s.ID}
 			}
-			return s.renewal(asked)
+			d, err := s.renewal(asked)
+			if err != nil {
+				return draft{}, err
+			}
+			return d, c.chargeReplacement(s, d)
 		})
 		// One that was changed or deleted just now is not there to renew.
 		if !isNotFound(err) {
 			return renewal, err
 		}
+	}
+	if err := c.requireRoom(1, len(fresh.value)); err != nil {
+		return draft{}, err
+	}
+	if err := c.countReplay(fresh.subscription, nil); err != nil {
+		return draft{}, err
 	}
 	return fresh, c.write(ctx, fresh)
 }
@@ -106,7 +151,7 @@ func (c Caller) renewOrCreate(ctx context.Context, asked fields, fresh draft) (d
 func (s stored) renewal(asked fields) (draft, error) {
 	f := maps.Clone(asked)
 	delete(f, fieldSecret)
-	f.keep(s.fields(), fieldSecret, fieldPreviousSecret, fieldPaused, fieldSeek)
+	f.keep(s.fields(), fieldSecret, fieldPreviousSecret, fieldPaused, fieldSeek, fieldWebhookID)
 	return f.draft(s.ID)
 }
 
@@ -114,25 +159,18 @@ func (s stored) renewal(asked fields) (draft, error) {
 func (s stored) asksLike(d draft) bool {
 	a, b := s.Record.Subscription, d.subscription
 	// These come first because they need no second parse of the record.
-	if a == nil || a.DeliveryURL != b.DeliveryURL || a.Owner != b.Owner || a.SourceDID != b.SourceDID {
+	if a == nil || a.DeliveryURL != b.DeliveryURL || a.Owner != b.Owner || a.SourceDID != b.SourceDID ||
+		a.Feed != b.Feed || a.AllOwners != b.AllOwners || a.DeliveryMethod != b.DeliveryMethod || s.Record.Scope != scope.Text(b.Scope) {
 		return false
 	}
 	return sameJSON(renewalKey(s.Record.Whole().Selection), renewalKey(b.Selection))
 }
 
-// renewalKey keeps every selecting field, also one added later, except the tier, which a renewal may change.
+// renewalKey keeps every selecting field, also one added later, except the tier, which a renewal may change,
+// and the scope, which has several spellings.
 func renewalKey(s filter.Selection) filter.Selection {
-	s.EventTypes, s.Tier = asSet(s.EventTypes), ""
+	s.EventTypes, s.Tier, s.Scope = asSet(s.EventTypes), "", nil
 	return s
-}
-
-// requestDigest is equal for drafts that ask alike. It names a lock, so every release must compute
-// the same; leaving out a new field only makes more callers share that lock.
-func (d draft) requestDigest() string {
-	s := d.subscription
-	selected, _ := json.Marshal(s.Filter) // it was parsed from JSON
-	digest := sha256.Sum256(fmt.Appendf(selected, "%q %q %q %q", s.Owner, s.DeliveryURL, s.SourceDID, asSet(s.EventTypes)))
-	return hex.EncodeToString(digest[:16])
 }
 
 func asSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

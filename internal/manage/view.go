@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -22,16 +23,24 @@ type View struct {
 	// Answered is false while Status is only what the record implies.
 	Answered  bool      `json:"answered"`
 	UpdatedAt time.Time `json:"updated_at"`
+	// Stored is for the operator, and not in the API's replies.
+	Stored seal.Form `json:"-"`
 	// Lag is set by Show and Diagnose.
 	*Lag
 }
 
 func (s stored) view() View {
-	v := View{ID: s.ID, Status: s.current(), Answered: s.Answered(), UpdatedAt: s.Record.Time.UTC(), Owner: s.owner()}
+	v := View{ID: s.ID, Status: s.current(), Answered: s.Answered(), UpdatedAt: s.Record.Time.UTC(), Owner: s.owner(), Stored: s.Record.Seal}
 	if whole := s.Record.Whole(); whole != nil {
 		shown := *whole
 		v.Subscription, v.HeaderNames = &shown, slices.Sorted(maps.Keys(shown.Headers))
-		shown.DeliverySecret, shown.PreviousDeliverySecret, shown.Headers, shown.GateProofs = "", "", nil, nil
+		shown.DeliverySecret, shown.PreviousDeliverySecret, shown.Headers, shown.GateProofs, shown.Sealed = "", "", nil, nil, ""
+		if o := shown.OAuth2; o != nil {
+			shown.OAuth2 = &state.OAuth2{TokenURL: o.TokenURL, ClientID: o.ClientID, Scopes: o.Scopes, Audience: o.Audience}
+		}
+		if t := shown.TLS; t != nil {
+			shown.TLS = &state.TLS{CA: t.CA, Cert: t.Cert}
+		}
 	}
 	return v
 }
@@ -48,4 +57,13 @@ func StatusWords(status state.Status, answered bool) string {
 	default:
 		return string(status.Status)
 	}
+}
+
+// StoredWords says how the secrets are stored, or is empty if in the clear.
+func (v View) StoredWords() string {
+	return map[seal.Form]string{
+		seal.Current:  "sealed",
+		seal.Earlier:  "sealed with an earlier key: run `eep-stream subscriptions reseal`",
+		seal.Unopened: "sealed, and not opened: --seal-keys with its key shows the URL",
+	}[v.Stored]
 }

@@ -41,3 +41,11 @@ func Digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return base64.RawURLEncoding.EncodeToString(sum[:15])
 }
+
+// DigestOfNotices is Digest for a subscription to one owner's notices, or to those of all. No scope has the same.
+func DigestOfNotices(owner string, allOwners bool) string {
+	if allOwners {
+		return Digest("all notices")
+	}
+	return Digest("notices of " + owner)
+}

@@ -110,7 +110,7 @@ var (
 // Open returns the record with its credentials in the clear. The error is about the field Field, and safe to log.
 // A record that is malformed, or has credentials beside its seal, is returned as it is for the parser to refuse.
 func (keys Keys) Open(id string, record []byte) ([]byte, Form, error) {
-	object := bytes.TrimSpace(bytes.TrimPrefix(record, []byte("\uFEFF")))
+	object := jsonscan.Trim(record)
 	at, found := findSeal(object)
 	if !found {
 		return record, Clear, nil

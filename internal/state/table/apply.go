@@ -53,10 +53,11 @@ func (t *Table) ApplyRecords(records []event.Record, now time.Time) {
 		}
 	}
 	t.mu.RUnlock()
+	listings := make([]*listing, len(records))
 	// Parsing is the slow part, and is kept outside the lock that the readers of events wait for.
 	for i := range records {
 		if !superseded[i] {
-			parsed[i] = t.readRecord(ids[i], &records[i])
+			parsed[i], listings[i] = t.readRecord(ids[i], &records[i])
 		}
 	}
 
@@ -68,6 +69,7 @@ func (t *Table) ApplyRecords(records []event.Record, now time.Time) {
 		}
 		if record != nil {
 			t.change(t.row(ids[i]), func(e *Entry) { t.applyRecord(e, record, now) })
+			t.owners.replace(ids[i], listings[i])
 		}
 		t.endStep()
 	}

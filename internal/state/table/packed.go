@@ -48,12 +48,12 @@ type settingsKind struct {
 	paused, seeks, credentials, unique    bool
 }
 
-func (t *Table) pack(r *Record, selector *filter.Selector, scope string, size int) *packedRecord {
+func (t *Table) pack(r *Record, selector *filter.Selector, size int) *packedRecord {
 	rest := *r.Subscription
 	p := &packedRecord{
 		offset: r.Offset, time: r.Time, value: r.Value, headers: rest.Headers, selector: *selector, digest: selector.Digest(), size: int32(size), seal: r.Seal,
 	}
-	texts := [ownTextCount + 1]string{scopeText: scope}
+	texts := [ownTextCount + 1]string{scopeText: r.Scope}
 	end := 0
 	for i, field := range ownTexts(&rest) {
 		texts[i], *field = *field, ""

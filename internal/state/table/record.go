@@ -24,6 +24,8 @@ type Record struct {
 	// Subscription is nil if the record is malformed. A table with a validator keeps only what
 	// delivery needs of it: the filter, once compiled, is most of its size. Whole has the rest.
 	Subscription *state.Subscription
+	// Scope is the scope.Text of a record that is well-formed.
+	Scope string
 	// Problem is nil if the record is acceptable.
 	Problem *state.Problem
 
@@ -46,35 +48,41 @@ func (r *Record) Whole() *state.Subscription {
 
 var errMisspeltSeal = errors.New("must be spelt without escapes")
 
-func (t *Table) readRecord(id string, raw *event.Record) *Record {
+// readRecord returns no listing for a tombstone, or if the table keeps no values.
+func (t *Table) readRecord(id string, raw *event.Record) (*Record, *listing) {
 	r := &Record{Offset: raw.Offset, Time: raw.Time, Deleted: len(raw.Value) == 0}
 	if r.Deleted {
-		return r
+		return r, nil
 	}
 	value, form, unopened := t.sealKeys.Open(id, raw.Value)
-	if r.Seal = form; t.keepValues {
-		r.Value = bytes.Clone(value)
-	}
+	r.Seal = form
 	var err error
-	if r.Subscription, err = state.ParseSubscription(id, value); err != nil {
-		if !errors.As(err, &r.Problem) {
-			r.Problem = Invalid("", err.Error())
-		}
-		return r
-	}
-	if r.Subscription.Sealed != "" {
+	if r.Subscription, err = state.ParseSubscription(id, value); err != nil && !errors.As(err, &r.Problem) {
+		r.Problem = Invalid("", err.Error())
+	} else if err == nil && r.Subscription.Sealed != "" {
 		r.Seal, r.Problem = seal.Unopened, Invalid("/"+seal.Field, cmp.Or(unopened, errMisspeltSeal).Error())
 	}
-	if t.validator == nil || r.Problem != nil {
-		return r
+	var listed *listing
+	if t.keepValues {
+		r.Value, listed = bytes.Clone(value), listingOf(id, r.Subscription, value)
 	}
+	if r.Subscription != nil {
+		r.Scope = scope.Text(r.Subscription.Scope)
+	}
+	if t.validator != nil && r.Problem == nil {
+		t.compile(r, len(value))
+	}
+	return r, listed
+}
+
+// compile checks a well-formed record against the operator's settings, and keeps of it only what delivery needs.
+func (t *Table) compile(r *Record, size int) {
 	s := r.Subscription
 	selector, problem := t.validator.Check(s)
-	scopeText := scope.Text(s.Scope)
 	s.EventTypes, s.Filter, s.Scope, s.Metadata, s.GateProofs = nil, nil, nil, nil, nil
 	if r.Problem = problem; problem == nil {
-		r.packed = t.pack(r, selector, scopeText, len(value))
-		r.packed.unpack(id, s) // so that no text is held twice
+		r.packed = t.pack(r, selector, size)
+		r.packed.unpack(s.ID, s) // so that no text is held twice
+		r.Scope = r.packed.text(scopeText)
 	}
-	return r
 }

@@ -132,7 +132,10 @@ func (r *Route) serving(record *Record, mode Mode) *Route {
 	s := record.Subscription
 	r.record, r.Mode = record.packed, mode
 	r.Endpoint = EndpointOf(s)
-	r.Endpoint.Grant = outbound.Grant{Source: s.SourceDID, Tier: s.Tier, Scope: scope.Digest(r.record.text(scopeText))}
+	r.Endpoint.Grant = outbound.Grant{Source: s.SourceDID, Tier: s.Tier, Scope: scope.Digest(record.Scope)}
+	if s.Feed == state.FeedNotices {
+		r.Endpoint.Grant = outbound.Grant{Scope: scope.DigestOfNotices(s.Owner, s.AllOwners)}
+	}
 	r.Rate, r.SplitOn = s.MaxRequestsPerSecond, s.SplitOn
 	r.Limits = outbound.Limits{Events: s.MaxBatchSize, BodyBytes: int64(s.MaxBatchBytes), EventOverhead: int64(len(","))}
 	r.Window = s.MaxInFlightPerPartition

@@ -88,7 +88,7 @@ func (r *row) entry() *Entry {
 	})
 	p, s := r.record, &whole.status
 	p.unpack(r.id, &whole.subscription)
-	whole.record = Record{Offset: p.offset, Time: p.time, Value: p.value, Seal: p.seal, Subscription: &whole.subscription, packed: p}
+	whole.record = Record{Offset: p.offset, Time: p.time, Value: p.value, Seal: p.seal, Scope: p.text(scopeText), Subscription: &whole.subscription, packed: p}
 	*s, whole.epoch = *r.status, r.route.Epoch
 	s.SubscriptionID, s.Revision, s.ExpiresAt = r.id, p.offset, r.expiresAt
 	s.Tracking.Start, s.Tracking.Epoch = r.route.Start, &whole.epoch

@@ -72,17 +72,6 @@ func TestStatusesAreSharedAcrossOwnersAndCreationTimes(t *testing.T) {
 	}
 }
 
-func TestEachOwnedByMissesNoneOfTheOwners(t *testing.T) {
-	r := newRig(t, &Validator{})
-	r.answer("mine", state.Active, r.write("mine", subscription("a", `,"owner":"me"`)))
-	r.answer("theirs", state.Active, r.write("theirs", subscription("a", `,"owner":"them"`)))
-	r.write("malformed", `{"owner":"me"}`)
-	visited := map[string]bool{}
-	r.EachOwnedBy("me", func(e Entry) { visited[e.ID] = true })
-	if !visited["mine"] || !visited["malformed"] || visited["theirs"] {
-		t.Errorf("it visited %v", visited)
-	}
-}
 
 func TestARecordKeepsItsAddressWhileTheRegistrarMayChallengeIt(t *testing.T) {
 	r := newRig(t, &Validator{})

@@ -55,6 +55,7 @@ type Table struct {
 	mu     sync.RWMutex
 	rows   map[string]*row
 	routes map[int64]*Route
+	owners owners
 	// Notices have an index of their own, so that no event can pass for one.
 	events, notices *filter.Index
 	phases          map[state.Phase]int
@@ -115,15 +116,7 @@ func (t *Table) Get(id string) (Entry, bool) {
 
 // Each visits, in no order, every key that has a record or a status. A key that is written meanwhile
 // may be visited before or after the change, or, if it is new, not at all.
-func (t *Table) Each(visit func(Entry)) { t.each((*row).exists, visit) }
-
-// EachOwnedBy is Each without the keys that are known to be another owner's, which spares unpacking them.
-// It may visit others too, so the caller must still check the owner.
-func (t *Table) EachOwnedBy(owner string, visit func(Entry)) {
-	t.each(func(r *row) bool { return r.exists() && (r.open != nil || r.record.text(ownerText) == owner) }, visit)
-}
-
-func (t *Table) each(wanted func(*row) bool, visit func(Entry)) {
+func (t *Table) Each(visit func(Entry)) {
 	// The lock is released between steps, as a writer that waits for it keeps the readers of events waiting too.
 	const stepRows = 256
 	var step []Entry
@@ -137,7 +130,7 @@ func (t *Table) each(wanted func(*row) bool, visit func(Entry)) {
 	t.mu.RLock()
 	passed := 0
 	for _, r := range t.rows {
-		if wanted(r) {
+		if r.exists() {
 			step = append(step, *r.entry())
 		}
 		if passed++; passed%stepRows == 0 {

@@ -105,3 +105,6 @@ func valueEnd(text []byte, start int) int {
 	}
 	return len(text)
 }
+
+// Trim returns a document without its byte order mark and the white space around it.
+func Trim(doc []byte) []byte { return bytes.TrimSpace(bytes.TrimPrefix(doc, []byte("\uFEFF"))) }

@@ -1,0 +1,33 @@
+package api
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/manage"
+)
+
+// limitProblem is a 403 for a count, and a 429 for what waiting helps.
+func limitProblem(w http.ResponseWriter, reached manage.LimitError) error {
+	if reached.RetryAfter == 0 {
+		return refuse(http.StatusForbidden, "%v", reached)
+	}
+	w.Header().Set("Retry-After", wholeSeconds(reached.RetryAfter))
+	return refuse(http.StatusTooManyRequests, "%v", reached)
+}
+
+func tellAllowance(w http.ResponseWriter, a manage.Allowance) {
+	if a.Limit == 0 {
+		return
+	}
+	for name, value := range map[string]string{"Limit": strconv.Itoa(a.Limit), "Remaining": strconv.Itoa(a.Remaining), "Reset": wholeSeconds(a.Reset)} {
+		w.Header().Set("RateLimit-"+name, value)
+		w.Header().Set("X-RateLimit-"+name, value)
+	}
+}
+
+// wholeSeconds rounds up, so that a caller who waits that long is let in.
+func wholeSeconds(d time.Duration) string {
+	return strconv.Itoa(int((d + time.Second - 1) / time.Second))
+}

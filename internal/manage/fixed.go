@@ -1,0 +1,47 @@
+package manage
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/eep-stream/eep-stream/internal/state/table"
+	"github.com/eep-stream/eep-stream/state"
+)
+
+// requireSameKind refuses a change to what a subscription is for good.
+func (s stored) requireSameKind(wanted *state.Subscription) error {
+	const fix = "never changes: create another subscription, and delete this one"
+	if wanted.Feed != s.feed() {
+		return table.Invalid("/feed", fix)
+	}
+	if before := s.Record.Subscription; before != nil && wanted.DeliveryMethod != before.DeliveryMethod {
+		return table.Invalid("/delivery_method", fix)
+	}
+	return nil
+}
+
+// requireCredentials keeps someone who may patch a subscription, but cannot read its credentials, from
+// having them presented to a host of their own.
+func (s stored) requireCredentials(patch fields, wanted *state.Subscription) error {
+	// These come from the fields, since the stored record may be malformed.
+	before := s.fields()
+	moved := origin(before.text("delivery_url")) != origin(wanted.DeliveryURL) ||
+		wanted.OAuth2 != nil && origin(before.object(fieldOAuth2).text("token_url")) != origin(wanted.OAuth2.TokenURL)
+	const fix = "must be given again, since the patch moves a URL to another host: give it, or remove "
+	switch {
+	case moved && wanted.OAuth2 != nil && !patch.object(fieldOAuth2).has("client_secret"):
+		return table.Invalid("/oauth2/client_secret", fix+`"oauth2" with null`)
+	case moved && wanted.TLS != nil && wanted.TLS.Key != "" && !patch.object(fieldTLS).has("key"):
+		return table.Invalid("/tls/key", fix+`"tls" with null`)
+	}
+	return nil
+}
+
+// origin is the scheme, host and port as they are spelt, or "" for what is no URL.
+func origin(rawURL string) string {
+	u, err := url.Parse(rawURL)
+	if err != nil || u.Host == "" {
+		return ""
+	}
+	return u.Scheme + "://" + strings.ToLower(u.Host)
+}

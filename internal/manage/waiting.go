@@ -1,0 +1,53 @@
+package manage
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/state/request"
+)
+
+// mostWaiting bounds the on-demand requests of one subscription, for every key.
+const mostWaiting = 100
+
+// asking has the ids of the requests that this process is writing, by subscription.
+type asking struct {
+	mu  sync.Mutex
+	ids map[string][]string
+}
+
+// askUnlessMany writes a request that nobody waits for, unless too many of its subscription's are open.
+func (s *Service) askUnlessMany(ctx context.Context, r request.Request) error {
+	// One that was written before this moment is in the topic, and any other is ahead or will count this one.
+	ahead, done := s.asking.join(r)
+	defer done()
+	if len(ahead) < mostWaiting {
+		if err := s.store.SyncCheckpoints(ctx); err != nil {
+			return err
+		}
+		if len(asSet(append(ahead, s.store.OpenRequestsOf(r.Subscription)...))) < mostWaiting {
+			return s.ask(ctx, r)
+		}
+	}
+	return LimitError{limitWaiting, fmt.Sprintf("%d tests of this subscription are waiting for its endpoint: let them end", mostWaiting), 5 * time.Second}
+}
+
+func (a *asking) join(r request.Request) (ahead []string, done func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if ahead = slices.Clone(a.ids[r.Subscription]); len(ahead) >= mostWaiting {
+		return ahead, func() {}
+	}
+	a.ids[r.Subscription] = append(a.ids[r.Subscription], r.ID)
+	return ahead, func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		left := slices.DeleteFunc(a.ids[r.Subscription], func(id string) bool { return id == r.ID })
+		if a.ids[r.Subscription] = left; len(left) == 0 {
+			delete(a.ids, r.Subscription)
+		}
+	}
+}
