@@ -85,6 +85,8 @@ func TestANoticeReachesItsOwnerAlone(t *testing.T) {
 	acme.awaitNotices("failing orders", "recovered orders")
 	orders.awaitExactly(forged)
 
+	d.awaitMetric(second, 2, "eep_partitions_owned")
+	must(t, says(d.cli("subscriptions", "show", "ownerless"), "no notice yet"))
 	metrics, err := second.Get("/metrics")
 	must(t, err)
 	must(t, says(metrics, fmt.Sprintf(`eep_head_lag_events{partition="0",topic=%q}`, d.topic("notices"))))

@@ -233,7 +233,9 @@ func (p *Processor) gauges() metrics.Gauges {
 		g.RequestsOpen = requests.Open()
 	}
 	for _, w := range p.group.owned() {
-		g.Partitions++
+		if !w.topic.notices {
+			g.Partitions++
+		}
 		g.LanesBehind += w.shown.behind.Load()
 		g.BufferBytes += w.shown.buffered.Load()
 		if end, known := p.samples.readableEnd(w.topicPartition()); known && w.shown.loaded.Load() {

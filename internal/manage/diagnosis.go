@@ -54,6 +54,9 @@ func (c Caller) Diagnose(ctx context.Context, id string) (d Diagnosis, err error
 		d.LastAttempt = &log.Attempts[0]
 	}
 	d.Stalls = stallsOf(id, c.store.StallReports(), time.Now())
+	d.Stalls = slices.DeleteFunc(d.Stalls, func(other Stall) bool {
+		return other.Topic != "" && (other.Topic == c.names.Notices) != s.followsNotices()
+	})
 	d.Explanation = d.explain()
 	return d, nil
 }
@@ -97,6 +100,8 @@ func (d Diagnosis) explain() string {
 	case d.LastAttempt != nil && d.LastAttempt.Outcome != deliverylog.Delivered:
 		return fmt.Sprintf("Its last logged attempt failed (%s): check the endpoint. The status trails by a few seconds, and takes no note of tests and redrives.",
 			d.LastAttempt.Result())
+	case d.Subscription != nil && d.Feed == state.FeedNotices && d.Records == 0 && d.LastAttempt == nil:
+		return "It has had no notice yet. If one is missing, look in the processors' logs for \"a feature is off\"."
 	case !slices.ContainsFunc(d.Partitions, func(l PartitionLag) bool { return l.End > 0 }):
 		return "Nothing is wrong with it, but the events topic is empty: check where the events are produced."
 	case slices.ContainsFunc(d.Partitions, func(l PartitionLag) bool { return l.Position == nil }):
