@@ -18,6 +18,7 @@ import (
 func withAnswers(t *testing.T) Caller {
 	t.Helper()
 	admin, _ := onEmptyTopics(t, 1)
+	wantSuccess(t, "loading", admin.Load(t.Context()))
 	answerAll(t, admin)
 	return admin
 }
