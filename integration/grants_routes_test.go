@@ -1,0 +1,186 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A grantRule says how to call a route. Every reply is searched for marks, whatever the rule says.
+type grantRule struct {
+	// weight is how often the route is chosen, against the others.
+	weight int
+	// plan makes a random call by a key. It may ignore the subscription, which may be another owner's, or deleted.
+	plan func(w *grantWorld, k *grantKey, s *grantSubscription) grantCall
+	// reads has all keys of an owner also call the route after each round. It must change nothing.
+	reads bool
+	// neverRefused is for a route that any key may call with any target.
+	neverRefused bool
+	// forAdmins forbids the route to all other keys, and has an admin make half of its calls.
+	forAdmins bool
+}
+
+type grantCall struct {
+	// id fills the path's {id}, if that is not the subscription's.
+	id, query string
+	body      fields
+	// forbidden fails the test if the call succeeds.
+	forbidden bool
+	// apply brings the test's account up to date after a success.
+	apply func(reply apiAnswer, story string)
+	// shows is true of a secret that this reply is meant to hold.
+	shows func(reply apiAnswer, m *grantMark) bool
+}
+
+var grantRules = map[string]grantRule{
+	"POST /eep/subscribe":                      {weight: 7, plan: planSubscribe},
+	"GET /eep/subscriptions":                   {weight: 2, plan: planList, neverRefused: true},
+	"GET /eep/subscriptions/{id}":              {weight: 2, plan: planAsOwner, reads: true},
+	"PATCH /eep/subscriptions/{id}":            {weight: 14, plan: planPatch},
+	"DELETE /eep/subscriptions/{id}":           {weight: 2, plan: planDelete, neverRefused: true},
+	"POST /eep/subscriptions/{id}/pause":       {weight: 2, plan: planAsOwner},
+	"POST /eep/subscriptions/{id}/resume":      {weight: 3, plan: planWithGrants},
+	"POST /eep/subscriptions/{id}/test":        {weight: 3, plan: planWithGrants},
+	"GET /eep/subscriptions/{id}/delivery-log": {weight: 2, plan: planWithGrants, reads: true},
+	"POST /eep/keys":                           {weight: 2, plan: planCreateKey, forAdmins: true},
+	"GET /eep/keys":                            {weight: 2, plan: planListKeys, forAdmins: true},
+	"DELETE /eep/keys/{id}":                    {weight: 2, plan: planRevokeKey, forAdmins: true},
+}
+
+func TestEveryRouteHasAGrantRule(t *testing.T) {
+	text, err := os.ReadFile("../docs/openapi.yaml")
+	must(t, err)
+	var document struct {
+		Paths map[string]map[string]yaml.Node
+	}
+	must(t, yaml.Unmarshal(text, &document))
+	unused := maps.Clone(grantRules)
+	for path, item := range document.Paths {
+		for method := range item {
+			if slices.Contains([]string{"parameters", "summary", "description", "servers"}, method) {
+				continue
+			}
+			route := strings.ToUpper(method) + " " + path
+			if rule := grantRules[route]; rule.weight == 0 || rule.plan == nil {
+				t.Errorf("%s is in openapi.yaml, and nothing tests what it gives away: add it to grantRules", route)
+			}
+			delete(unused, route)
+		}
+	}
+	for route := range unused {
+		t.Errorf("%s has a rule, and is not in openapi.yaml", route)
+	}
+}
+
+// planAsOwner is for a route that any key of the subscription's owner may call.
+func planAsOwner(_ *grantWorld, k *grantKey, s *grantSubscription) grantCall {
+	return grantCall{forbidden: !k.owns(s)}
+}
+
+// planWithGrants is for a route that also needs the subscription's source, tier and scope.
+func planWithGrants(_ *grantWorld, k *grantKey, s *grantSubscription) grantCall {
+	return grantCall{forbidden: !k.owns(s) || !k.covers(s.grantReach)}
+}
+
+func planList(w *grantWorld, _ *grantKey, _ *grantSubscription) grantCall {
+	return grantCall{query: fmt.Sprint("?limit=", anyOf(w, 3, 1000))}
+}
+
+// setsReservedField reports whether the body has a field that the key may not even name.
+func setsReservedField(k *grantKey, body fields) bool {
+	_, setsScope := body["scope"]
+	return setsScope && !k.admin || body["owner"] != nil || body["sealed"] != nil
+}
+
+func planSubscribe(w *grantWorld, k *grantKey, like *grantSubscription) grantCall {
+	body := w.subscribeBody(k, like)
+	maps.DeleteFunc(body, func(_ string, value any) bool { f, is := value.(fields); return value == nil || is && f == nil })
+	reach := grantReach{scope: k.scope}.after(body)
+	return grantCall{
+		body: body, forbidden: !k.covers(reach) || setsReservedField(k, body),
+		apply: func(reply apiAnswer, story string) {
+			s := w.subscription(reply.ID)
+			if s == nil {
+				s = &grantSubscription{id: reply.ID, owner: k.owner, answerable: map[string][]*grantKey{}}
+				w.subscriptions = append(w.subscriptions, s)
+				w.addMark(&grantMark{kind: markSubscriptionID, subscription: s}, s.id)
+				w.addMark(&grantMark{kind: markSigningSecret, subscription: s}, reply.Secret)
+				if k.scope != noGrantScope {
+					w.seen[seenScopedCreation]++
+				}
+			} else if w.seen[seenRenewal]++; s.owner != k.owner || s.notices != reach.notices || !s.notices && s.scope != reach.scope {
+				w.t.Errorf("this renewed a subscription of another owner, scope or feed:\n%s\nit was %v", story, s)
+			}
+			s.asked = nil // the body replaces the fields
+			w.written(s, k, reach, body, story)
+		},
+		shows: func(reply apiAnswer, m *grantMark) bool {
+			return m.kind == markSigningSecret && m.text == reply.Secret && m.subscription == w.subscription(reply.ID)
+		},
+	}
+}
+
+func planPatch(w *grantWorld, k *grantKey, s *grantSubscription) grantCall {
+	body := w.patchBody(k, s)
+	reach := s.after(body)
+	return grantCall{
+		body: body, forbidden: !k.owns(s) || !k.covers(reach) || reach.notices != s.notices || setsReservedField(k, body),
+		apply: func(_ apiAnswer, story string) { w.written(s, k, reach, body, story) },
+	}
+}
+
+// Deleting another owner's is answered like deleting one that does not exist.
+func planDelete(w *grantWorld, k *grantKey, s *grantSubscription) grantCall {
+	return grantCall{apply: func(apiAnswer, string) {
+		if s.deleted = s.deleted || k.owns(s); !s.deleted {
+			w.api.as(w.keys[0].token).get(http.StatusOK, "/eep/subscriptions/"+s.id)
+		}
+	}}
+}
+
+func planCreateKey(w *grantWorld, _ *grantKey, _ *grantSubscription) grantCall {
+	made := w.newKey(anyOf(w, grantOwners...), anyOf(w, w.keys...).scope)
+	if w.oneIn(8) {
+		made.admin, made.scope = true, noGrantScope
+	}
+	return grantCall{
+		// With the default limits, a long run would end in refusals that prove nothing.
+		body: made.fields().with(fields{"limits": fields{"calls_per_minute": 0, "replays_per_hour": 0}}),
+		apply: func(reply apiAnswer, _ string) {
+			var created struct {
+				ID  string `json:"key_id"`
+				Key string `json:"key"`
+			}
+			must(w.t, json.Unmarshal([]byte(reply.raw), &created))
+			made.id, made.token = created.ID, w.addMark(&grantMark{kind: markAPIKey}, created.Key)
+			w.keys = append(w.keys, made)
+		},
+		shows: func(_ apiAnswer, m *grantMark) bool { return m.text == made.token },
+	}
+}
+
+func planListKeys(w *grantWorld, k *grantKey, _ *grantSubscription) grantCall {
+	return grantCall{query: anyOf(w, "", "?owner="+k.owner)}
+}
+
+func planRevokeKey(w *grantWorld, _ *grantKey, _ *grantSubscription) grantCall {
+	stored := slices.DeleteFunc(slices.Clone(w.keys), func(k *grantKey) bool { return k.id == "" || !k.revokedAt.IsZero() })
+	if len(stored) == 0 {
+		return grantCall{id: "missing"}
+	}
+	revoked, fate := anyOf(w, stored...), anyOf(w, "keep", "keep", "keep", "keep", "pause", "delete")
+	return grantCall{id: revoked.id, query: "?subscriptions=" + fate, apply: func(apiAnswer, string) {
+		revoked.revokedAt = time.Now()
+		for _, s := range w.subscriptions {
+			s.deleted = s.deleted || fate == "delete" && s.owner == revoked.owner
+		}
+	}}
+}

@@ -1,0 +1,246 @@
+package integration
+
+import (
+	"encoding/base64"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/testbed"
+)
+
+// Random keys make random calls over every route, while a processor delivers random events to endpoints that
+// acknowledge, fail and echo. No reply and no request may hold anything that its reader has no grant for.
+//
+//	grants_routes_test.go  one rule for each route: add a new route there
+//	grants_bodies_test.go  the fields that calls set: add a new field there
+//	grants_model_test.go   keys, events and subscriptions, and who may have what
+//	grants_marks_test.go   the endpoints, and the search of replies and requests
+
+var grantSeeds = flag.Uint64("grant-seeds", 2, "how many seeds TestNoKeyLearnsAnythingOutsideItsGrants plays")
+
+const (
+	fewestGrantRounds   = 10
+	mostGrantRounds     = 80
+	grantCallsEachRound = 30
+)
+
+// grantWorld is one seed's deployment, and the test's own account of it. Only the test's goroutine uses it.
+type grantWorld struct {
+	*rand.Rand
+	t         *testing.T
+	d         *deployment
+	api       apiCaller
+	endpoints *testbed.Receiver
+	// witness receives every event, and so tells when the processor has matched them.
+	witness *subscriber
+
+	// keys begins with an admin's, which is never revoked.
+	keys          []*grantKey
+	subscriptions []*grantSubscription
+	marks         map[string]*grantMark
+	// searched counts the endpoints' requests that have been searched, by method.
+	searched map[string]int
+	// seen counts what has happened, so that a run in which too little did cannot pass.
+	seen map[string]int
+}
+
+// A seed fixes the keys and the random choices. What the processor has done by the time of a call still varies.
+func TestNoKeyLearnsAnythingOutsideItsGrants(t *testing.T) {
+	t.Parallel()
+	for seed := range *grantSeeds {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w := newGrantWorld(t, seed)
+			w.produce(40)
+			for round := 0; round < fewestGrantRounds || w.unseen() != nil; round++ {
+				if round == mostGrantRounds {
+					t.Fatal(w.unseen())
+				}
+				w.playRound()
+			}
+			w.d.stop(w.d.processors[0])
+			w.searchRequests()
+			t.Log(w.seen)
+		})
+	}
+}
+
+func newGrantWorld(t *testing.T, seed uint64) *grantWorld {
+	w := &grantWorld{
+		Rand: rand.New(rand.NewPCG(seed, 7)), t: t, d: deploy(t, 2),
+		marks: map[string]*grantMark{}, searched: map[string]int{}, seen: map[string]int{},
+	}
+	w.endpoints = w.d.newReceiver()
+	w.endpoints.Answer(grantEndpointScript())
+
+	addrs, err := testbed.FreeAddrs(1)
+	must(t, err)
+	flags := []string{
+		"--api-listen=" + addrs[0], "--api-keys=" + writeFile(t, "keys.json", string(w.keysFile().json())),
+		"--gates=" + writeFile(t, "gates.json", string(grantGates.json())), "--notice-after=1s",
+	}
+	w.witness = w.d.newSubscriber("witness", batchesOf(100).with(fields{"tier": "staff"}))
+	if seed%2 == 1 {
+		sealKey := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", 32)))
+		flags = append(flags, "--seal-keys="+writeFile(t, "seal.keys", sealKey+"\n"))
+	}
+	w.d.start(flags...)
+	w.api = apiCaller{t: t, base: "http://" + addrs[0]}
+	w.witness.update(nil, "active")
+	return w
+}
+
+func (w *grantWorld) playRound() {
+	var weighted []string
+	for _, route := range slices.Sorted(maps.Keys(grantRules)) {
+		weighted = append(weighted, slices.Repeat([]string{route}, grantRules[route].weight)...)
+	}
+	var touched []*grantSubscription
+	for range grantCallsEachRound {
+		route, key := anyOf(w, weighted...), w.someKey()
+		if w.oneIn(6) || grantRules[route].forAdmins && w.oneIn(2) {
+			key = w.keys[0]
+		}
+		target := w.targetFor(key)
+		w.call(route, key, target)
+		if !slices.Contains(touched, target) {
+			touched = append(touched, target)
+		}
+	}
+	w.produce(8)
+	for _, s := range touched {
+		w.readAsEveryKey(s)
+	}
+	w.tryAllThatIsForbidden(anyOf(w, touched...))
+	w.searchRequests()
+	if w.t.Failed() {
+		w.t.FailNow()
+	}
+}
+
+// produce writes random events, and waits until the processor has matched them.
+func (w *grantWorld) produce(count int) {
+	var all, valid []*kgo.Record
+	for range count {
+		event, record := w.newEvent()
+		if all = append(all, record); event.valid() {
+			valid = append(valid, record)
+		}
+	}
+	w.d.produce(all...)
+	w.witness.awaitAll(valid)
+}
+
+// readAsEveryKey finds what one random read would have to be lucky to: any key of the owner that can now read too much.
+func (w *grantWorld) readAsEveryKey(s *grantSubscription) {
+	for _, route := range slices.Sorted(maps.Keys(grantRules)) {
+		if !grantRules[route].reads || s.deleted {
+			continue
+		}
+		_, whole := w.call(route, w.keys[0], s)
+		for _, key := range w.keys[1:] {
+			if key.owner != s.owner || !key.revokedAt.IsZero() {
+				continue
+			}
+			reply, _ := w.call(route, key, s)
+			if reply.code == http.StatusOK && slices.ContainsFunc(whole, func(m *grantMark) bool { return m.event != nil && !key.mayLearn(m) }) {
+				w.seen[seenWithheld]++
+			}
+		}
+	}
+}
+
+// tryAllThatIsForbidden has every key plan a call on every route, and make it if it must be refused.
+func (w *grantWorld) tryAllThatIsForbidden(s *grantSubscription) {
+	for _, route := range slices.Sorted(maps.Keys(grantRules)) {
+		for _, key := range w.keys {
+			if c := w.plan(route, key, s); c.forbidden {
+				w.send(route, key, s, c)
+			}
+		}
+	}
+}
+
+func (w *grantWorld) plan(route string, key *grantKey, target *grantSubscription) grantCall {
+	c := grantRules[route].plan(w, key, target)
+	c.forbidden = c.forbidden || key.ended() || grantRules[route].forAdmins && !key.admin
+	return c
+}
+
+// call makes one call by the route's rule, and returns the reply with the marks in it.
+func (w *grantWorld) call(route string, key *grantKey, target *grantSubscription) (apiAnswer, []*grantMark) {
+	return w.send(route, key, target, w.plan(route, key, target))
+}
+
+func (w *grantWorld) send(route string, key *grantKey, target *grantSubscription, c grantCall) (apiAnswer, []*grantMark) {
+	method, path, _ := strings.Cut(route, " ")
+	if c.id == "" {
+		c.id = target.id
+	}
+	path = strings.Replace(path, "{id}", c.id, 1) + c.query
+	var body []byte
+	if c.body != nil {
+		body = c.body.json()
+	}
+	reply, err := w.api.as(key.token).try(method, path, body)
+	must(w.t, err)
+	story := fmt.Sprintf("%v: %s %s %s: %d", key, method, path, body, reply.code)
+
+	switch succeeded := reply.code/100 == 2; {
+	case reply.code >= 500:
+		w.t.Errorf("%s %s", story, reply.raw)
+	case succeeded && c.forbidden:
+		w.t.Errorf("this had to be refused:\n%s\nit may be about %v", story, target)
+		fallthrough // the account must follow, to show what leaks by it
+	case succeeded:
+		w.seen[route]++
+		if c.apply != nil {
+			c.apply(reply, story)
+		}
+	case c.forbidden:
+		w.seen[route+" refused"]++
+	}
+	return reply, w.searchReply(key, c, reply, path+string(body), story)
+}
+
+// What must happen, beside a success on every route and a refusal on those that have any.
+const (
+	seenScopedCreation = "a subscription created by a scoped key"
+	seenScopedDelivery = "an event sent to a scoped key's endpoint"
+	seenSecretSent     = "a header value or token sent to its endpoint"
+	seenScopedRead     = "an event's id read by a scoped key"
+	seenEcho           = "an event's content echoed to a key that is no admin's"
+	seenWithheld       = "a read that left out what an admin gets"
+	seenRenewal        = "a renewal"
+	seenNotice         = "a notice sent"
+)
+
+func (w *grantWorld) unseen() (err error) {
+	wanted := []string{
+		seenScopedCreation, seenScopedDelivery, seenSecretSent, seenScopedRead, seenEcho, seenWithheld, seenRenewal, seenNotice,
+	}
+	for route, rule := range grantRules {
+		if wanted = append(wanted, route); !rule.neverRefused {
+			wanted = append(wanted, route+" refused")
+		}
+	}
+	const enough = 3
+	for _, what := range wanted {
+		if w.seen[what] < enough {
+			err = errors.Join(err, fmt.Errorf("too little to prove anything: %d times %q", w.seen[what], what))
+		}
+	}
+	return err
+}
+
+func (w *grantWorld) oneIn(n int) bool { return w.IntN(n) == 0 }
+
+func anyOf[T any](w *grantWorld, choices ...T) T { return choices[w.IntN(len(choices))] }
