@@ -21,6 +21,8 @@ type Matcher struct {
 	eventNumber uint32
 	// candidates counts the rules run in full, which is the work that the index is there to avoid.
 	candidates int
+	// lastSearch is how many of those the latest search of the index ran.
+	lastSearch int
 }
 
 // NewMatcher returns a matcher for an index.
@@ -32,6 +34,12 @@ func NewMatcher(index *Index) *Matcher { return &Matcher{index: index} }
 // The envelope must be a JSON object in UTF-8, nested at most 256 deep, whose id, source and type are
 // non-empty strings. Otherwise the error is an [*github.com/eep-stream/eep-stream/event.Error].
 func (m *Matcher) Match(envelope []byte) ([]int64, error) {
+	return m.MatchAmong(envelope, nil)
+}
+
+// MatchAmong is Match for a caller that needs only the selectors with these distinct ids, or with none all of them.
+// It may return others too. Where the index has many selectors that it cannot narrow, it costs only as much as these.
+func (m *Matcher) MatchAmong(envelope []byte, ids []int64) ([]int64, error) {
 	defer m.scan.release()
 	m.eventID, m.matches = m.eventID[:0], m.matches[:0]
 	if err := m.scan.read(envelope, m.index.paths); err != nil {
@@ -42,10 +50,20 @@ func (m *Matcher) Match(envelope []byte) ([]int64, error) {
 		clear(m.checked)
 		m.eventNumber = 1
 	}
+	if len(ids) > 0 && len(ids) < m.lastSearch {
+		for _, id := range ids {
+			if f, ok := m.index.entryByID[id]; ok {
+				m.check(f.entry)
+			}
+		}
+		return m.matches, nil
+	}
+	before := m.candidates
 	m.reached = append(m.reached[:0], rootBucket)
 	for i := 0; i < len(m.reached); i++ {
 		m.visit(m.reached[i])
 	}
+	m.lastSearch = m.candidates - before
 	return m.matches, nil
 }
 

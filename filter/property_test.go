@@ -182,6 +182,7 @@ func churn(t *testing.T, seed uint64) (matches, scoped int) {
 		if !slices.Equal(got, want) || index.Len() != len(live) {
 			t.Fatalf("matched %v of %d, want %v of %d", got, index.Len(), want, len(live))
 		}
+		checkAmong(t, matcher, envelope, want, g.Int64N(250)-10)
 		matches += len(got)
 	}
 
@@ -190,6 +191,25 @@ func churn(t *testing.T, seed uint64) (matches, scoped int) {
 	}
 	checkEmpty(t, index)
 	return matches, scoped
+}
+
+// checkAmong asks for a few ids, of which some are in no index, and one is a match if there is any.
+func checkAmong(t *testing.T, m *Matcher, envelope []byte, all []int64, first int64) {
+	t.Helper()
+	ids := slices.Compact(slices.Sorted(slices.Values(append([]int64{first, first + 1, first + 2}, all[:min(1, len(all))]...))))
+	searched, before := m.lastSearch, m.candidates
+	got, err := m.MatchAmong(envelope, ids)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, id := range slices.Concat(ids, got) {
+		if slices.Contains(got, id) != slices.Contains(all, id) {
+			t.Fatalf("among %v, %v matched, but of all %v\n%s", ids, got, all, envelope)
+		}
+	}
+	if ran := m.candidates - before; ran > min(searched, len(ids)) {
+		t.Fatalf("%d rules ran for %d ids, and %d for all", ran, len(ids), searched)
+	}
 }
 
 func checkExplain(t *testing.T, s *Selector, envelope []byte, wantStep string) {

@@ -27,6 +27,19 @@ func (c *cursor) selectors(yield func(*filter.Selector) bool) {
 	}
 }
 
+// appendFewEpochs appends those of the members, unless listing them would add much to the cost of a step.
+func (c *cursor) appendFewEpochs(epochs []int64) []int64 {
+	if len(c.members.lanes) > stepRecords {
+		return epochs
+	}
+	for _, l := range c.members.lanes {
+		if l.Cursor() != nil {
+			epochs = append(epochs, l.Route().Epoch)
+		}
+	}
+	return epochs
+}
+
 // catchUp is the cursors behind the head, in order. One that reaches the next takes over its lanes,
 // which is how lanes that recover together come to share one reading of the log.
 type catchUp struct {

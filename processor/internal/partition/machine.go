@@ -71,6 +71,8 @@ type Machine struct {
 	table   table.Part
 	feed    *table.Feed
 	matcher *filter.Matcher
+	// among has the epochs that the present scan serves, if they are few, so that a replay pays for no other filter.
+	among []int64
 	// base holds the fields that carry over from one checkpoint to the next.
 	base checkpoint.Checkpoint
 	// indexed is how many subscriptions the table had in its index.

@@ -94,6 +94,7 @@ func (m *Machine) scan(v table.View, c *cursor, chunk *fetched.Chunk, end int64,
 	if len(chunk.Records) > 0 {
 		// The head lists no members, so it matches every event.
 		m.prefilter.Reset(c.selectors, chunk.Records[0].Value)
+		m.among = c.appendFewEpochs(m.among[:0])
 		m.gathering.noteRecord(len(chunk.Records[0].Value))
 	}
 	n := 0
@@ -132,8 +133,10 @@ func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *readerPo
 		envelope, err = nil, errTooManyHeaders
 	}
 	seen := m.base.Seen.Contains(r.Offset)
-	if envelope != nil && (!seen || m.prefilter.MayMatch(envelope)) {
+	if envelope != nil && !seen {
 		epochs, err = m.matcher.Match(envelope)
+	} else if envelope != nil && m.prefilter.MayMatch(envelope) {
+		epochs, err = m.matcher.MatchAmong(envelope, m.among)
 	}
 	switch size := int64(len(envelope)); {
 	case err != nil:
