@@ -73,7 +73,7 @@ func TestTheDocumentsHaveJustTheRoutes(t *testing.T) {
 
 func jsonNames[T any](without ...string) (names []string) {
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[T]()) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && !slices.Contains(without, name) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" && !slices.Contains(without, name) {
 			names = append(names, name)
 		}
 	}

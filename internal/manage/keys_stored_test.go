@@ -354,7 +354,8 @@ func TestStoredKeysAreOffWithoutTheTopicOrTheRightToIt(t *testing.T) {
 	}
 
 	p.createTopic()
-	created := p.create(scopedAcme)
+	// Creating a key starts a reader of the subscriptions, which the failure below would stop for good.
+	created := newKeysProcessor(t, broker).create(scopedAcme)
 	p.key(created.Token)
 
 	failure := failFetches(broker)
