@@ -119,7 +119,9 @@ func (w *grantWorld) playRound() {
 	for _, s := range touched {
 		w.readAsEveryKey(s)
 	}
-	w.tryAllThatIsForbidden(anyOf(w, touched...))
+	for _, s := range touched[max(0, len(touched)-5):] {
+		w.tryAllThatIsForbidden(s)
+	}
 	w.searchRequests()
 	if w.t.Failed() {
 		w.t.FailNow()
