@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -36,17 +37,25 @@ func mustParse(t *testing.T, value []byte) *Subscription {
 	return s
 }
 
-func TestStoredSampleIsReadAsEncodingJSONReadsIt(t *testing.T) {
-	var want Subscription
-	if err := json.Unmarshal(sampleRecord(t), &want); err != nil {
-		t.Fatal(err)
+func TestStoredSamplesAreReadAsEncodingJSONReadsThem(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/subscription-*.json")
+	set := map[string]bool{"Sealed": true} // package seal has that sample
+	for _, path := range paths {
+		var want Subscription
+		sample, err := os.ReadFile(path)
+		if err := errors.Join(err, json.Unmarshal(sample, &want)); err != nil {
+			t.Fatal(err)
+		}
+		if got := mustParse(t, sample); !reflect.DeepEqual(got, &want) {
+			t.Errorf("%s gives %+v\nwant %+v", path, got, want)
+		}
+		for field, value := range reflect.ValueOf(want).Fields() {
+			set[field.Name] = set[field.Name] || !value.IsZero()
+		}
 	}
-	if got := mustParse(t, sampleRecord(t)); !reflect.DeepEqual(got, &want) {
-		t.Errorf("got %+v\nwant %+v", got, want)
-	}
-	for field, value := range reflect.ValueOf(want).Fields() {
-		if value.IsZero() {
-			t.Errorf("the sample does not set %s", field.Name)
+	for field := range reflect.TypeFor[Subscription]().Fields() {
+		if !set[field.Name] {
+			t.Errorf("no sample sets %s", field.Name)
 		}
 	}
 }
