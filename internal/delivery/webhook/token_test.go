@@ -57,7 +57,7 @@ func newProvider(t *testing.T) *provider {
 			r.Body = io.NopCloser(strings.NewReader(string(body)))
 			w := httptest.NewRecorder()
 			p.serve(w, r.WithContext(t.Context()))
-			_ = w.Result().Write(far) //nolint:bodyclose // it is in memory
+			_ = w.Result().Write(far)
 		}()
 		return near, nil
 	}

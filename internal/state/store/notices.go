@@ -7,7 +7,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 )
 
-// ClaimNotices, after Claim, ties the positions among the notices to that topic. It gives up those in any other.
+// ClaimNotices follows Claim, and ties the positions among the notices to that topic. It gives up those in any other.
 func (s *Store) ClaimNotices(ctx context.Context, topic logio.Topic) (checkpoint.ServedTopic, error) {
 	if err := s.SyncCheckpoints(ctx); err != nil {
 		return checkpoint.ServedTopic{}, err

@@ -72,7 +72,6 @@ func TestStatusesAreSharedAcrossOwnersAndCreationTimes(t *testing.T) {
 	}
 }
 
-
 func TestARecordKeepsItsAddressWhileTheRegistrarMayChallengeIt(t *testing.T) {
 	r := newRig(t, &Validator{})
 	revision := r.write("s", subscription("a", ""))

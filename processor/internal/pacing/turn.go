@@ -12,7 +12,7 @@ const (
 	// A turn that is taken up to this late does not delay the next, or timers would lower every rate.
 	slack = 20 * time.Millisecond
 	// Turns are spaced as if a second were this long, so that making up for lateness never puts one too many in a second.
-	paddedSecond = time.Second + slack
+	ratePeriod = time.Second + slack
 	// This keeps times from overflowing.
 	longestGap = 50 * 365 * 24 * time.Hour
 	// A turn that seems to have been taken this far in the future shows that the clock was set back.
@@ -123,7 +123,7 @@ func (p *Pacer) Return(t *Ticket) {
 func (p *Pacer) gap(route *table.Route) time.Duration {
 	owned := max(p.owned[route.Notices()], 1)
 	share := float64(owned) / float64(max(p.partitions(route.Notices()), owned))
-	return time.Duration(min(float64(paddedSecond)/(route.Rate*share), float64(longestGap)))
+	return time.Duration(min(float64(ratePeriod)/(route.Rate*share), float64(longestGap)))
 }
 
 // before reports whether no ticket before t is ready, and counts those that will want a turn before it.

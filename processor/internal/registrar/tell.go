@@ -156,16 +156,16 @@ func (t *telling) tellGaps() {
 
 func (t *telling) tellPhase() {
 	status := t.status
-	switch phase := status.Status.Status; {
-	case phase == t.told.Phase:
-	case phase == state.Paused:
+	switch phase := status.Status.Status; phase {
+	case t.told.Phase:
+	case state.Paused:
 		data := NoticeData{Cause: "it was paused on request", Reason: status.Reason, FailingSince: status.FailingSince}
 		if status.Reason != state.ReasonRequested {
 			data.Cause = status.LastError
 		}
 		t.add(paused, fmt.Sprint(status.Revision, status.Reason), data)
 		t.told.Phase = phase
-	case phase == state.Expired:
+	case state.Expired:
 		t.add(expired, fmt.Sprint(status.Revision), NoticeData{
 			Cause: "its lease has ended: renew it to go on from where it stands", ExpiresAt: status.ExpiresAt,
 		})
