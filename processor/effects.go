@@ -11,10 +11,10 @@ import (
 
 // These methods implement partition.Effects.
 
-func (w *worker) Send(request outbound.Request, route *table.Route) {
+func (w *worker) Send(request outbound.Request, route *table.Route) (deferred bool) {
 	r := &sender.Request{Request: request, SplitOn: route.SplitOn, DeadLetters: route.DeadLetters}
 	w.requests[r.Token] = r
-	w.p.sender.Load().Submit(r, w.report)
+	return w.p.sender.Load().Submit(r, w.report)
 }
 
 func (w *worker) Withdraw(token uint64) {

@@ -19,9 +19,10 @@ const (
 
 // fetching is what the readers of all partitions share.
 type fetching struct {
-	fetcher atomic.Pointer[logio.Fetcher]
-	recent  recent
-	budget  int64
+	fetcher     atomic.Pointer[logio.Fetcher]
+	recent      recent
+	replayTurns replayTurns
+	budget      int64
 }
 
 func (f *fetching) start(p *Processor) error {
@@ -52,6 +53,7 @@ func (f *fetching) trimRecent() {
 // readers is a worker's two readers.
 type readers struct {
 	head, catchUp reading
+	replayer      replayer
 }
 
 // holdsRecords reports whether fetched records wait for the machine to take them.
@@ -153,6 +155,7 @@ func (w *worker) startReaders(from logio.ReadPoint) {
 		})
 		r.shown.Store(r.cursor)
 	}
+	w.replayer = replayer{wake: w.inbox.wake, stepRecords: firstStepRecords}
 	open(&w.head, w.p.metrics.HeadFetched)
 	open(&w.catchUp, w.p.metrics.CatchUpFetched)
 	w.head.cursor.Follow(from)
@@ -166,6 +169,7 @@ func (w *worker) releaseReaders() {
 			r.cursor.Close()
 		}
 	}
+	w.p.fetching.replayTurns.giveBack(&w.replayer)
 	w.p.fetching.recent.forget(&w.readers)
 }
 
@@ -230,10 +234,11 @@ func (w *worker) readBehind(now time.Time) (bool, error) {
 	if r.bad && !w.machine.NeedsRead(r.badAt, r.badAt+1) {
 		r.passBadBatch()
 	}
+	if r.fetch != nil && !r.done() && w.machine.NeedsRead(r.chunk.From, r.fetch.Next.Offset) {
+		return w.stepBehind(now), nil
+	}
+	w.p.fetching.replayTurns.giveBack(&w.replayer)
 	if r.fetch != nil {
-		if !r.done() && w.machine.NeedsRead(r.chunk.From, r.fetch.Next.Offset) {
-			return w.feedBehind(w.machine.ReadBehind, now), nil
-		}
 		if r.keeps && r.fetch.Covers(r.fetch.From) {
 			w.p.fetching.recent.add(&w.readers, r.fetch, r.cursor.Decoder.At().Offset)
 		}

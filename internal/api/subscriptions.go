@@ -1,8 +1,10 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"net/http"
 	"time"
 
@@ -43,11 +45,32 @@ func list(ctx context.Context, c call) error {
 	if err != nil {
 		return err
 	}
-	p := page{Subscriptions: views, Count: len(views)}
+	p := page{Subscriptions: []manage.View{}, Count: len(views)}
 	if more {
 		p.NextCursor = new(base64.RawURLEncoding.EncodeToString([]byte(views[len(views)-1].ID)))
 	}
-	return reply(c.w, http.StatusOK, p)
+	return replyPage(c.w, p, views)
+}
+
+// replyPage writes the views one by one into a page that has none. Encoding them together takes twice their size.
+func replyPage(w http.ResponseWriter, empty page, views []manage.View) error {
+	frame, err := json.Marshal(empty)
+	if err != nil {
+		return err
+	}
+	inList := bytes.IndexByte(frame, '[') + 1
+	w.Header().Set("Content-Type", "application/json")
+	// A write fails only when the caller has left, and a view was parsed from JSON.
+	_, _ = w.Write(frame[:inList])
+	for i := range views {
+		if i > 0 {
+			_, _ = w.Write([]byte(","))
+		}
+		text, _ := json.Marshal(&views[i])
+		_, _ = w.Write(text)
+	}
+	_, _ = w.Write(append(frame[inList:], '\n'))
+	return nil
 }
 
 // byID makes the handler of an operation that takes only the subscription's id.

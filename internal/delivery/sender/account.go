@@ -39,6 +39,8 @@ type account struct {
 	open, overdue   int
 	standing        standing
 	promptFrom      time.Duration
+	// proven means that it has answered, and has not been overdue since.
+	proven bool
 	// shortage is the cause, if the last request ended in one.
 	shortage      string
 	shortageSince time.Duration
@@ -57,7 +59,9 @@ type queue struct {
 // owner is the subscriptions of one owner, or a single subscription that has none.
 type owner struct {
 	accounts int
-	lines    [standings]*line // made when first needed
+	// onTrust counts the open requests that started while their subscription was not proven.
+	onTrust int
+	lines   [standings]*line // made when first needed
 	// borrowed holds its requests that started as prompt and are overdue, oldest first. Only those are ever cut.
 	borrowed list[Request]
 	debt     ranked[owner]
@@ -70,7 +74,9 @@ type line struct {
 	held int
 	// Subscriptions with no request open go first. Within each list they take turns.
 	first, further list[queue]
-	turn           ranked[line]
+	// deferred ones have a few requests open and are not proven, while the owner has all that it may on trust.
+	deferred list[queue]
+	turn     ranked[line]
 	// ticket orders the turns of equal rank across standings.
 	ticket uint64
 }

@@ -20,6 +20,13 @@ func (l *list[T]) first() *T {
 	return l.head.owner
 }
 
+func (l *list[T]) appendTo(members []*T) []*T {
+	for k := l.head; k != nil; k = k.next {
+		members = append(members, k.owner)
+	}
+	return members
+}
+
 // push moves k, from whichever list it is in, to the end of l.
 func (l *list[T]) push(k *link[T]) {
 	k.leave()

@@ -51,7 +51,7 @@ func (s *share) age(now time.Duration) {
 
 func (s *share) markOverdue(r *Request) {
 	a := r.account
-	r.overdue = true
+	r.overdue, a.proven = true, a.proven && a.standing == slow
 	if a.overdue++; a.standing == prompt {
 		a.standing = doubtful
 		s.rejoin(a)
@@ -149,18 +149,13 @@ func (s *share) markCut(r *Request) {
 
 // openRequests returns them all.
 func (s *share) openRequests() (open []*Request) {
-	collect := func(requests *list[Request]) {
-		for k := requests.head; k != nil; k = k.next {
-			open = append(open, k.owner)
-		}
-	}
-	collect(&s.settled)
+	open = s.settled.appendTo(open)
 	for i := range s.young.ticks {
-		collect(&s.young.ticks[i])
+		open = s.young.ticks[i].appendTo(open)
 	}
 	for _, owners := range &s.debtors.ranks {
 		for k := owners.head; k != nil; k = k.next {
-			collect(&k.owner.borrowed)
+			open = k.owner.borrowed.appendTo(open)
 		}
 	}
 	return open

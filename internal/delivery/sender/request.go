@@ -35,8 +35,8 @@ type slot struct {
 
 	submitted, patience, due time.Duration
 	// standing is the one with which it started.
-	standing            standing
-	overdue, cut, short bool
+	standing                     standing
+	overdue, cut, short, onTrust bool
 }
 
 // Written reports whether the Sender has let go of the events.

@@ -56,8 +56,9 @@ func New(c *webhook.Client, maxRequests int, log *deliverylog.Writer, observe fu
 func (s *Sender) now() time.Duration { return time.Since(s.epoch) }
 
 // Submit queues r and never blocks. done is called exactly once, from any goroutine and possibly from
-// within Submit, Withdraw, Cut or Close. It must not block.
-func (s *Sender) Submit(r *Request, done func(outbound.Outcome)) {
+// within Submit, Withdraw, Cut or Close. It must not block. Submit reports whether r must wait until its
+// subscription has answered another request.
+func (s *Sender) Submit(r *Request, done func(outbound.Outcome)) (deferred bool) {
 	r.done = done
 	r.written.Store(false)
 	s.mu.Lock()
@@ -66,11 +67,13 @@ func (s *Sender) Submit(r *Request, done func(outbound.Outcome)) {
 		now := s.now()
 		s.share.add(r, s.timeout(r.Batch.Endpoint), now)
 		s.dispatch(now)
+		deferred = r.deferred()
 	}
 	s.mu.Unlock()
 	if closed {
 		r.endUnsent()
 	}
+	return deferred
 }
 
 // Do submits r and waits for its outcome. It cuts r if ctx ends first.
@@ -129,10 +132,9 @@ func (s *Sender) Open() int {
 func (s *Sender) Close() {
 	s.mu.Lock()
 	s.closed = true
-	var unsent []*Request
-	for r := s.share.firstWaiting(); r != nil; r = s.share.firstWaiting() {
+	unsent := s.share.waitingRequests()
+	for _, r := range unsent {
 		s.share.withdraw(r, s.now())
-		unsent = append(unsent, r)
 	}
 	for _, r := range s.share.openRequests() {
 		s.abort(r)

@@ -5,6 +5,13 @@ import "time"
 // eighths is how much of the slots the requests that started with a standing, or a worse one, may hold together.
 var eighths = [standings]int{prompt: 8, slow: 6, doubtful: 4, hanging: 3}
 
+const (
+	// An owner may have a sixteenth of the slots open on trust, or this many if that is more.
+	leastOnTrust = 512
+	// Beyond that, a subscription still gets an equal part of as many, up to this and at least one.
+	fewOnTrust = 8
+)
+
 // ending is what the end of a request says about its subscription.
 type ending uint8
 
@@ -20,11 +27,15 @@ const (
 // A free slot goes to the owner that holds the fewest, by magnitude, and there to its subscriptions in turn.
 // Two bounds keep slots free for those who come later. Each standing has a limit, so that the better ones
 // always have room. And of each limit, an owner must leave more unused the more it holds, up to an eighth.
+//
+// Open requests also cost memory, and dialling them CPU. So an owner may have only so many for subscriptions that
+// have not answered. Beyond that, each of those gets only a few at a time.
 type share struct {
 	ledger
 	slots   int
 	limits  [standings]int
 	topRank int
+	trust   int
 
 	turns   [standings]ranking[line]
 	tickets uint64
@@ -46,7 +57,7 @@ type share struct {
 
 func newShare(slots int) *share {
 	slots = max(slots, 1)
-	s := &share{slots: slots, topRank: magnitude(slots) + 1}
+	s := &share{slots: slots, topRank: magnitude(slots) + 1, trust: max(slots/16, leastOnTrust)}
 	s.accounts, s.owners = map[accountKey]*account{}, map[string]*owner{}
 	for st, part := range eighths {
 		s.limits[st] = max(slots*part/8, 1)
@@ -83,9 +94,12 @@ func (s *share) join(a *account, q *queue) {
 		st = max(st, doubtful)
 	}
 	old, l := q.line, a.owner.line(st)
-	if q.line = l; a.open == 0 {
+	switch q.line = l; {
+	case a.open == 0:
 		l.first.push(&q.turn)
-	} else {
+	case !a.proven && a.owner.onTrust >= s.trust && a.open >= min(s.trust/a.owner.accounts, fewOnTrust):
+		l.deferred.push(&q.turn)
+	default:
 		l.further.push(&q.turn)
 	}
 	s.waiting[st] += q.requests.len
@@ -160,6 +174,9 @@ func (s *share) start(now time.Duration) *Request {
 	r.line, r.standing = l, l.standing
 	l.held++
 	r.account.open++
+	if r.onTrust = !r.account.proven; r.onTrust {
+		r.account.owner.onTrust++
+	}
 	for st := range r.standing + 1 {
 		s.held[st]++
 	}
@@ -188,14 +205,12 @@ func (s *share) withdraw(r *Request, now time.Duration) {
 	r.account = nil
 }
 
-// firstWaiting returns any waiting request.
-func (s *share) firstWaiting() *Request {
-	for st := range standings {
-		if l := s.turns[st].lowest(); l != nil {
-			return l.next().requests.first()
-		}
+// waitingRequests returns them all.
+func (s *share) waitingRequests() (waiting []*Request) {
+	for _, a := range s.accounts {
+		waiting = a.failing.requests.appendTo(a.normal.requests.appendTo(waiting))
 	}
-	return nil
+	return waiting
 }
 
 // finish frees the slot of an open request.
@@ -218,13 +233,35 @@ func (s *share) finish(r *Request, end ending, now time.Duration) {
 	if r.short {
 		s.short--
 	}
-	before := a.standing
+	before, proven := a.standing, a.proven
 	a.judge(r.overdue, end, now)
-	if a.open--; a.open == 0 || a.standing != before {
+	if a.open--; a.open == 0 || a.standing != before || a.proven != proven {
 		s.rejoin(a)
+	}
+	if r.onTrust {
+		s.returnTrust(a.owner)
 	}
 	s.leave(a, now)
 	r.account, r.line, r.short = nil, nil, false
+}
+
+// returnTrust lets one of the owner's deferred queues go on, if that leaves room for it.
+func (s *share) returnTrust(o *owner) {
+	if o.onTrust--; o.onTrust >= s.trust {
+		return
+	}
+	for _, l := range o.lines {
+		if l != nil && l.deferred.len > 0 {
+			l.further.push(&l.deferred.first().turn)
+			s.rerank(l)
+			return
+		}
+	}
+}
+
+// deferred reports whether a request waits for its subscription to answer another.
+func (r *Request) deferred() bool {
+	return r.queue != nil && r.queue.turn.list == &r.queue.line.deferred
 }
 
 // judge sets the standing after a request has ended.
@@ -232,7 +269,7 @@ func (a *account) judge(overdue bool, end ending, now time.Duration) {
 	if end == saysNothing {
 		return
 	}
-	a.shortage = ""
+	a.shortage, a.proven = "", end == answered
 	switch {
 	case !overdue && a.overdue == 0 && now >= a.promptFrom:
 		a.standing = prompt

@@ -306,3 +306,16 @@ func BenchmarkShare(b *testing.B) {
 		})
 	}
 }
+
+func TestAnOwnerHasFewRequestsOpenUntilItsEndpointsAnswer(t *testing.T) {
+	w := &world{share: newShare(8192)}
+	for range 500 {
+		w.subscribe("hangs", 0, timeout, 64)
+	}
+	answers := w.subscribe("answers", time.Second, 300*time.Millisecond, 2000)
+	most := 0
+	w.check = func() { most = max(most, w.open()-answers.open) }
+	if w.run(3 * timeout); most < 500 || most > 2500 || answers.open != 2000 || answers.longest > 2*answers.takes {
+		t.Errorf("those that hang had %d open, and the one that answers has %d after waiting up to %s", most, answers.open, answers.longest)
+	}
+}

@@ -62,6 +62,9 @@ func (s *share) why(r *Request) (_ Reason, cause string) {
 	if r.short || s.short*2 > s.open() {
 		return Shortage, s.shortage
 	}
+	if r.deferred() {
+		return OwnerShare, "the owner has many requests open to endpoints that have not answered; fix those, or "
+	}
 	l := r.queue.line
 	limit, barred := s.barrier(l.standing, l.rankOf(r.queue))
 	switch {

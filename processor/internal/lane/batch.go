@@ -172,7 +172,9 @@ func (l *Lane) Open(yield func(*Batch) bool) {
 	}
 }
 
-func (l *Lane) mayBatch() bool { return !l.waiting.empty() && len(l.batches) < l.route.Window }
+func (l *Lane) mayBatch() bool {
+	return !l.waiting.empty() && len(l.batches) < l.route.Window && !l.deferred
+}
 
 func (l *Lane) leavesAt() Time {
 	return l.waiting.blocks[0].read.Sooner(l.waitedSince).Add(l.route.BatchWait)

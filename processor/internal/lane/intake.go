@@ -12,6 +12,12 @@ const refillEvery = 2 * time.Second
 
 const largestQuota = 1 << 40
 
+// A lane whose oldest request has been open for hangsAfter gathers only so many blocks, or one batch if that is more.
+const (
+	hangsAfter      = 5 * time.Second
+	mostBehindAHang = 128
+)
+
 // Want is what a lane does with an event that its subscription selects.
 type Want uint8
 
@@ -41,6 +47,9 @@ func (l *Lane) Offer(e *Event) (Want, string) {
 			return Keep, ""
 		}
 	}
+	if len(l.waiting.blocks) >= mostBehindAHang && l.waiting.several && l.hangs(e.Read) {
+		l.quota = l.waiting.weight
+	}
 	if l.takesEvents() && (l.quota == 0 || l.waiting.weight < l.quota) {
 		return Keep, ""
 	}
@@ -51,6 +60,10 @@ func (l *Lane) Offer(e *Event) (Want, string) {
 		l.FinishLoading()
 	}
 	return Pass, ""
+}
+
+func (l *Lane) hangs(now Time) bool {
+	return len(l.batches) > 0 && l.batches[0].opened != 0 && now > l.batches[0].opened.Add(hangsAfter)
 }
 
 // Take gives the lane an event that it answered Keep to. It reports whether that may have changed

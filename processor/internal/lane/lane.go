@@ -50,6 +50,8 @@ type Lane struct {
 	refilledAt Time
 	// trimmed is set when Trim runs during an open request. Reading on is useless until that request ends.
 	trimmed bool
+	// deferred keeps it from cutting another batch until one of its requests ends.
+	deferred bool
 	// withheld is set for good once the lane must start no more requests before a handover.
 	withheld bool
 	// restsUntil, if set, is when the lane reads again what it dropped while it waits for its turn.
@@ -157,6 +159,9 @@ func (l *Lane) Parkable() bool {
 
 // Withhold keeps the lane from starting any more requests.
 func (l *Lane) Withhold() { l.withheld = true }
+
+// Defer says that the request just opened must wait to start.
+func (l *Lane) Defer() { l.deferred = true }
 
 // Close releases all that the lane holds.
 func (l *Lane) Close() {

@@ -12,7 +12,7 @@ import (
 // Answered ends the batch's open request with its result.
 func (l *Lane) Answered(b *Batch, result outbound.Result, now Time) {
 	early := b.Early()
-	b.opened, b.earlyAt, l.trimmed = 0, 0, false
+	b.opened, b.earlyAt, l.trimmed, l.deferred = 0, 0, false, false
 	switch {
 	case result.Delivered():
 		l.trouble = nil
@@ -32,7 +32,7 @@ func (l *Lane) Answered(b *Batch, result outbound.Result, now Time) {
 
 // Withdrawn ends the batch's open request without a result, so that it is sent again at once.
 func (l *Lane) Withdrawn(b *Batch) {
-	b.opened, l.trimmed = 0, false
+	b.opened, l.trimmed, l.deferred = 0, false, false
 	l.advance()
 }
 

@@ -45,7 +45,12 @@ func (c *cursor) appendFewEpochs(epochs []int64) []int64 {
 type catchUp struct {
 	cursors []*cursor
 	turn    int
+	// step, if set, takes the place of stepRecords.
+	step int
 }
+
+// SetCatchUpStep bounds how many records one ReadBehind takes.
+func (m *Machine) SetCatchUpStep(records int) { m.catchUp.step = records }
 
 func (u *catchUp) search(offset int64) (int, bool) {
 	return slices.BinarySearchFunc(u.cursors, offset, func(c *cursor, offset int64) int { return cmp.Compare(c.Next, offset) })

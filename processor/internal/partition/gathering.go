@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"slices"
 	"time"
 
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
@@ -29,7 +30,7 @@ type gathering struct {
 // A retry does not wait, and neither does a replay that has begun.
 func (m *Machine) gatherUntil(l *trackedLane, now lane.Time) lane.Time {
 	g := &m.gathering
-	if l.replaying || l.Loading() || (m.head.Next-l.Scan())*g.recordBytes < longReplayBytes {
+	if l.replaying || l.Loading() || !m.farBehind(l.Scan()) {
 		return 0
 	}
 	switch since := time.Duration(now - g.startedAt); {
@@ -42,6 +43,21 @@ func (m *Machine) gatherUntil(l *trackedLane, now lane.Time) lane.Time {
 	}
 	l.replaying = true
 	return 0
+}
+
+func (m *Machine) farBehind(offset int64) bool {
+	return (m.head.Next-offset)*m.gathering.recordBytes >= longReplayBytes
+}
+
+// ReplaysBesideOthers reports whether reading behind from the offset is for a long replay and not for a retry,
+// while other subscriptions are at the head and could be delayed by it.
+func (m *Machine) ReplaysBesideOthers(offset int64) bool {
+	at, _ := m.catchUp.search(offset)
+	if at == len(m.catchUp.cursors) || m.behind >= m.indexed {
+		return false
+	}
+	c := m.catchUp.cursors[at]
+	return m.farBehind(c.Next) && !slices.ContainsFunc(m.loading.lanes, func(l *trackedLane) bool { return l.listed == c })
 }
 
 func (g *gathering) noteRecord(bytes int) { g.recordBytes += (int64(bytes) - g.recordBytes) / 4 }

@@ -20,8 +20,9 @@ import (
 
 // Effects is the world outside a Machine. No method may call back into it.
 type Effects interface {
-	// Send starts a request, whose outcome must reach Finish.
-	Send(outbound.Request, *table.Route)
+	// Send starts a request, whose outcome must reach Finish. It reports whether the request must wait
+	// until the subscription has answered another, so that more of them would only take memory.
+	Send(outbound.Request, *table.Route) (deferred bool)
 	// Withdraw ends a request that has not started, and Cut any request. The outcome still comes.
 	Withdraw(token uint64)
 	Cut(token uint64)

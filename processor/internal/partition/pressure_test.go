@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -168,5 +169,55 @@ func TestARetryReadsNoFurtherThanItsBatch(t *testing.T) {
 	r.pass(5 * time.Second)
 	if r.expect("s[0]#1", "s[0]#2"); r.reread > 100 {
 		t.Errorf("%d records were read for it", r.reread)
+	}
+}
+
+func TestALaneCutsNoMoreBatchesWhileOneIsDeferred(t *testing.T) {
+	r := newRig(t, roomy)
+	r.defers = true
+	r.subscribe("s", "a", `,"max_in_flight_per_partition":3`)
+	r.produce("aaaa")
+	r.pass(2 * time.Second)
+	r.expect("s[0]#1")
+	r.defers = false
+	r.reply("s[0]", 200)
+	r.expect("s[1]#1", "s[2]#1", "s[3]#1")
+}
+
+func TestALaneStopsGatheringBehindARequestThatHangs(t *testing.T) {
+	r := newRig(t, 1<<30)
+	r.subscribe("s", "a", "")
+	r.produce(strings.Repeat("a", 200))
+	r.pass(6 * time.Second)
+	before := r.m.Buffered()
+	if r.produce(strings.Repeat("a", 800)); r.m.Buffered() != before {
+		t.Errorf("it went from %d bytes to %d", before, r.m.Buffered())
+	}
+	expectAll(t, "s", r.acceptAll("s"), 1000)
+}
+
+func TestOnlyALongReplayBesideOthersTakesTurnsAndShortSteps(t *testing.T) {
+	r := newRig(t, 1<<30)
+	r.padding, r.onlyHead = 4000, true
+	r.subscribe("replays", "a", "")
+	r.write("replays", "a", `,"paused":true`)
+	r.answer("replays", state.Paused)
+	r.produce(strings.Repeat("b", 1000))
+	r.write("replays", "a", "")
+	r.answer("replays", state.Active)
+	alone := r.m.ReplaysBesideOthers(0)
+	r.subscribe("live", "a", "")
+	beside := r.m.ReplaysBesideOthers(0)
+
+	r.m.SetCatchUpStep(10)
+	chunk := fetched.Chunk{Next: 1000, Records: r.log}
+	if r.m.ReadBehind(&chunk, r.now); alone || !beside || chunk.From != 10 {
+		t.Fatalf("it takes turns alone: %t, and beside another: %t; a step took %d records", alone, beside, chunk.From)
+	}
+	for r.m.ReplaysBesideOthers(chunk.From) {
+		r.m.ReadBehind(&chunk, r.now)
+	}
+	if chunk.From < 400 || chunk.From > 600 {
+		t.Errorf("it took turns up to offset %d, want about 2 MiB before the head", chunk.From)
 	}
 }

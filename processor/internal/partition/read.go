@@ -97,16 +97,19 @@ func (m *Machine) scan(v table.View, c *cursor, chunk *fetched.Chunk, end int64,
 		m.among = c.appendFewEpochs(m.among[:0])
 		m.gathering.noteRecord(len(chunk.Records[0].Value))
 	}
-	n := 0
+	n, most := 0, stepRecords
+	if c != &m.head && m.catchUp.step > 0 {
+		most = m.catchUp.step
+	}
 	for ; n < len(chunk.Records) && chunk.Records[n].Offset < end; n++ {
 		r := &chunk.Records[n]
 		if pool.Used >= room {
 			pool.markFull(now)
 			pool.refused = stall.BufferFull
-		} else if n < stepRecords {
+		} else if n < most {
 			pool.refused = m.route(v, c, r, pool, room, now)
 		}
-		if pool.refused != "" || n == stepRecords {
+		if pool.refused != "" || n == most {
 			end = r.Offset
 			break
 		}

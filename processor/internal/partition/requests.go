@@ -31,13 +31,16 @@ func (m *Machine) send(l *trackedLane, now lane.Time, flush bool) {
 		m.requests[b.Token] = openRequest{l, b}
 		route := l.Route()
 		events, produced := b.Events()
-		m.effects.Send(outbound.Request{
+		deferred := m.effects.Send(outbound.Request{
 			Batch: outbound.Batch{
 				Endpoint: &route.Endpoint, Topic: m.cfg.Topic, Partition: m.base.Partition, Epoch: route.Epoch, Events: events,
 			},
 			Attempt: b.Attempt(), Last: m.cfg.Policy.Schedule.Exhausts(b.Attempt()) && !b.Early(),
 			Failing: l.Failing() || b.Attempt() > 1, Produced: produced, Token: b.Token,
 		}, route)
+		if deferred {
+			l.Defer()
+		}
 	}
 }
 

@@ -46,6 +46,8 @@ type rig struct {
 	cut       []uint64
 	letters   []string
 	unwritten map[string]bool
+	onlyHead  bool
+	defers    bool
 }
 
 func newRig(t *testing.T, buffer int64) *rig {
@@ -133,6 +135,9 @@ func (r *rig) run() {
 			r.head = r.chunk(r.m.Head())
 		}
 		moved = r.m.ReadHead(&r.head, r.now)
+		if r.onlyHead {
+			continue
+		}
 		if r.behind.Done() {
 			if offset, wanted := r.m.NextRead(); wanted {
 				r.behind = r.chunk(offset)
@@ -210,8 +215,9 @@ func (r *rig) entry(id string) checkpoint.Entry {
 	return c.Find(epoch)
 }
 
-func (r *rig) Send(q outbound.Request, _ *table.Route) {
+func (r *rig) Send(q outbound.Request, _ *table.Route) bool {
 	r.open, r.sent = append(r.open, &q), append(r.sent, describe(&q))
+	return r.defers
 }
 func (r *rig) Wake()            {}
 func (r *rig) Withdraw(uint64)  {}

@@ -263,7 +263,7 @@ func (o *owner) writeCheckpoint(c *checkpoint.Checkpoint) {
 	topic.records[len(topic.records)-1].Headers = []event.Header{{Key: checkpoint.DecodingHeader, Value: c.Decoding.Encode()}}
 }
 
-func (o *owner) Send(q outbound.Request, _ *table.Route) {
+func (o *owner) Send(q outbound.Request, _ *table.Route) (deferred bool) {
 	r := &q
 	w := o.w
 	if !o.cutAt.IsZero() {
@@ -277,6 +277,7 @@ func (o *owner) Send(q outbound.Request, _ *table.Route) {
 	sent.endsAt = sent.startsAt.Add(sent.result.Duration)
 	w.account.sent(o, sent)
 	o.requests = append(o.requests, sent)
+	return sent.startsAt.After(w.now)
 }
 
 func (o *owner) request(token uint64) *request {

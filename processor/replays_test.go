@@ -1,0 +1,36 @@
+package processor
+
+import (
+	"math/rand/v2"
+	"runtime"
+	"testing"
+)
+
+func TestReplayTurnsAreBoundedAndNoneIsLost(t *testing.T) {
+	most, random := max(runtime.GOMAXPROCS(0)/2, 1), rand.New(rand.NewPCG(1, 2))
+	var turns replayTurns
+	workers, told := make([]replayer, most+4), make([]bool, most+4)
+	for i := range workers {
+		workers[i].wake = func() { told[i] = true }
+	}
+	for range 10_000 {
+		if i := random.IntN(len(workers)); random.IntN(2) == 0 {
+			told[i] = turns.take(&workers[i])
+		} else {
+			turns.giveBack(&workers[i])
+			told[i] = false
+		}
+		asking, knowing := 0, 0
+		for i, w := range workers {
+			if w.asked {
+				asking++
+			}
+			if told[i] {
+				knowing++
+			}
+		}
+		if knowing != min(asking, most) {
+			t.Fatalf("%d ask, and %d know that they have one of %d turns", asking, knowing, most)
+		}
+	}
+}
