@@ -1,9 +1,12 @@
 package integration
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -173,4 +176,34 @@ func TestWithoutTheKeysTopicAllElseRuns(t *testing.T) {
 	d.applyTopics()
 	created := issuedKeyIn(t, d.cli("keys", "create", "--owner", "acme", "--source", "*", "--json"))
 	awaitKeyAnswer(t, created.Key, http.StatusOK, api)
+}
+
+func TestAKeyRevokedWhileItsBodyIsOnTheWayDoesNothing(t *testing.T) {
+	d := deploy(t, 1, "--api=true")
+	_, api := d.startKeyed()
+	acme := issuedKeyIn(t, d.cli("keys", "create", "--owner", "acme", "--source", "*", "--json"))
+	s, _ := d.subscribeOver(api.as(acme.Key), nil)
+	body := s.fields.with(fields{"event_types": []string{"other"}}).json()
+	conn, err := net.Dial("tcp", strings.TrimPrefix(api.base, "http://"))
+	must(t, err)
+	defer conn.Close()
+	replies := bufio.NewReader(conn)
+	send := func(text string, want int) {
+		t.Helper()
+		_, err := io.WriteString(conn, text)
+		must(t, err)
+		reply, err := http.ReadResponse(replies, nil)
+		must(t, err)
+		defer reply.Body.Close()
+		if reply.StatusCode != want {
+			t.Fatalf("the reply is %s, want %d", reply.Status, want)
+		}
+	}
+
+	// The 100 comes once the key has been let in.
+	const head = "POST /eep/subscribe HTTP/1.1\r\nHost: api\r\nAuthorization: Bearer %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
+	send(fmt.Sprintf(head, acme.Key, len(body)), http.StatusContinue)
+	d.cli("keys", "revoke", acme.ID)
+	awaitKeyAnswer(t, acme.Key, http.StatusUnauthorized, api)
+	send(string(body), http.StatusUnauthorized)
 }

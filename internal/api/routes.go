@@ -86,8 +86,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, answer handler) e
 		return err
 	}
 	// The turn comes before the body, so that calls which wait hold little memory.
-	caller := s.Service.As(key.Grants)
-	allowance, end, err := caller.BeginCall(r.Context())
+	allowance, end, err := s.Service.As(key.Grants).BeginCall(r.Context())
 	if tellAllowance(w, allowance); err != nil {
 		return err
 	}
@@ -96,9 +95,13 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, answer handler) e
 	if err != nil {
 		return err
 	}
+	// The turn and the body can take longer than a revocation may.
+	if key, err = s.authenticate(w, r); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(r.Context(), manage.CallTimeout)
 	defer cancel()
-	return answer(ctx, call{Request: r, w: w, caller: caller, body: body})
+	return answer(ctx, call{Request: r, w: w, caller: s.Service.As(key.Grants), body: body})
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
