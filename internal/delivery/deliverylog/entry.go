@@ -12,7 +12,8 @@ const (
 	// maxEventID keeps the record of a full batch within the megabyte that a topic takes by default.
 	maxEventID = 512
 	// fixedBytes is room for the field names, the numbers and a usual webhook id.
-	fixedBytes = 368
+	fixedBytes    = 368
+	longestEscape = len(`\u0000`)
 )
 
 // Entry is the first half of an attempt's record: all that needs the events. Building the JSON by hand
@@ -66,15 +67,34 @@ func appendMember(v []byte, name, value string) []byte {
 	return jsonscan.AppendQuoted(append(v, name...), []byte(value))
 }
 
+// shortened counts an id as it is written, with its escapes.
 func shortened(id []byte) []byte {
-	if len(id) <= maxEventID {
+	if len(id)*longestEscape <= maxEventID {
 		return id
 	}
-	end := maxEventID
+	end := 0
+	for written := 0; end < len(id); end++ {
+		if written += writtenSize(id[end]); written > maxEventID {
+			break
+		}
+	}
+	if end == len(id) {
+		return id
+	}
 	for end > 0 && !utf8.RuneStart(id[end]) {
 		end--
 	}
 	return append(id[:end:end], "…"...)
+}
+
+func writtenSize(c byte) int {
+	switch {
+	case c == '"', c == '\\', c == '\n':
+		return len(`\n`)
+	case c < ' ':
+		return longestEscape
+	}
+	return 1
 }
 
 func (e Entry) complete(attempt int, last bool, r outbound.Result) []byte {

@@ -56,3 +56,17 @@ func TestExcerptIsWrittenAsInTheStoredSampleAndShownOnOneLine(t *testing.T) {
 		t.Errorf("%+v shows as %q", a, a.Result())
 	}
 }
+
+func TestRecordOfAFullBatchFitsTheTopicWhateverItsIDs(t *testing.T) {
+	const producersLimit = 1_000_000
+	for _, letter := range []string{"x", "é", `"`, "\x01"} {
+		b := outbound.Batch{Endpoint: batch.Endpoint, Events: make([]outbound.Event, 1000)}
+		for i := range b.Events {
+			b.Events[i].ID = bytes.Repeat([]byte(letter), 2*maxEventID)
+		}
+		value := newEntry(b).complete(1, false, outbound.Result{StatusCode: 500, Excerpt: string(bytes.Repeat([]byte{1}, 1<<10))})
+		if len(value) > producersLimit || !json.Valid(value) {
+			t.Errorf("ids of %q give %d bytes, valid: %v", letter, len(value), json.Valid(value))
+		}
+	}
+}

@@ -29,6 +29,9 @@ func (c *Client) forwards(to Origin) bool {
 	return c.Proxy != nil && !to.secure && !speaksSOCKS(c.Proxy)
 }
 
+// SendsProxyCredentials reports whether they are in the head of each request to an origin.
+func (c *Client) SendsProxyCredentials(to Origin) bool { return c.forwards(to) && c.Proxy.User != nil }
+
 func proxyOrigin(u url.URL) (Origin, error) {
 	if speaksSOCKS(&u) {
 		if u.Scheme = "http"; u.Port() == "" {

@@ -110,7 +110,7 @@ func (c *Client) Send(ctx context.Context, b outbound.Batch, written func()) out
 	}
 	if result.StatusCode = reply.StatusCode; !result.Delivered() {
 		result.RetryAfter = retryAfter(reply, reply.Arrived)
-		result.Advice, result.Excerpt = to.deliveryAdvice(reply), to.excerpt(reply, bearer)
+		result.Advice, result.Excerpt = to.deliveryAdvice(reply), to.excerpt(to.target, reply, bearer)
 	}
 	return result
 }
@@ -126,7 +126,7 @@ func (d *destination) fail(ctx context.Context, result *outbound.Result, timeout
 		result.Err, result.Shortage = shortage.Error(), true
 	case noToken != nil:
 		result.Err = noToken.words
-		result.RetryAfter, result.Excerpt = retryAfter(noToken.reply, noToken.reply.Arrived), d.excerpt(noToken.reply, nil)
+		result.RetryAfter, result.Excerpt = retryAfter(noToken.reply, noToken.reply.Arrived), d.excerpt(d.tokens.target, noToken.reply, nil)
 	case errors.Is(err, httpwire.ErrStale):
 		result.Err, result.Stale = err.Error(), true
 		d.stale.add(result.WebhookID)

@@ -3,6 +3,7 @@ package webhook
 import (
 	"crypto/sha256"
 	"fmt"
+	"net/url"
 	"runtime"
 	"sync"
 	"time"
@@ -51,6 +52,10 @@ func (c *Client) credentialsOf(e *outbound.Endpoint) *credentials {
 func credentialsDigest(e *outbound.Endpoint) [sha256.Size]byte {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q", e.SubscriptionID, e.Owner)
+	// A token that one server was given must not reach the next.
+	if u, err := url.Parse(e.URL); err == nil {
+		fmt.Fprintf(hash, "at %q %q", u.Scheme, u.Host)
+	}
 	if e.TLS != nil {
 		fmt.Fprintf(hash, "tls %q", *e.TLS)
 	}

@@ -19,9 +19,14 @@ const (
 )
 
 // excerpt returns the start of a failed reply without the subscription's secrets. sent is the request's token, or nil.
-func (d *destination) excerpt(reply httpwire.Reply, sent *token) string {
+func (d *destination) excerpt(from target, reply httpwire.Reply, sent *token) string {
 	if reply.Excerpt == "" {
 		return ""
+	}
+	// A proxy's error page may repeat its credentials. To hide only those would tell an owner, who can
+	// write the reply, which guesses at them are right.
+	if d.client.wire.SendsProxyCredentials(from.origin) {
+		return redact.Mark
 	}
 	return redact.Excerpt(reply.Excerpt, reply.Partial, maxExcerpt, d.secrets(sent))
 }
@@ -51,12 +56,6 @@ func (d *destination) secrets(sent *token) []string {
 		_, body, _ := strings.Cut(e.TLS.Key, "PRIVATE KEY-----")
 		body, _, _ = strings.Cut(body, "-----")
 		secrets = append(secrets, strings.Join(strings.Fields(body), ""))
-	}
-	// A proxy's error page may repeat the request that it was given.
-	if proxy := d.client.guard.Proxy; proxy != nil {
-		if password, ok := proxy.User.Password(); ok {
-			secrets = append(secrets, password, proxy.User.Username()+":"+password)
-		}
 	}
 	return secrets
 }

@@ -340,3 +340,15 @@ func TestTokenURLPassesTheGuard(t *testing.T) {
 		t.Errorf("with a proxy: %+v", result)
 	}
 }
+
+func TestTokenDoesNotFollowTheSubscriptionToAnotherServer(t *testing.T) {
+	p := newProvider(t)
+	otherPath, otherHost := oauthEndpoint("a"), oauthEndpoint("a")
+	otherPath.URL, otherHost.URL = otherPath.URL+"/v2", "http://moved.invalid"
+	endpoints := []*outbound.Endpoint{oauthEndpoint("a"), otherPath, otherHost}
+	for _, e := range endpoints {
+		p.deliverAtOnce(t, e, 1)
+	}
+	runtime.KeepAlive(endpoints)
+	p.wantCarried(t, "token-1 token-1 token-2")
+}
