@@ -9,7 +9,9 @@ import (
 
 const (
 	// A step of catching up keeps its partition's head and the table's writer waiting, so it should take about this long.
-	longestStep, shortestStep = 2 * time.Millisecond, 500 * time.Microsecond
+	longestStep, shortestStep = 3 * time.Millisecond, time.Millisecond
+	// Go looks at the network only when a CPU has nothing to run, so a turn is passed on after a pause.
+	turnPause = 50 * time.Microsecond
 	// What a record costs depends on the filters, so the first step is short.
 	leastStepRecords, firstStepRecords, mostStepRecords = 2, 16, 256
 )
@@ -55,17 +57,24 @@ func (t *replayTurns) giveBack(r *replayer) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch {
-	case !r.granted:
+	if r.granted {
+		time.AfterFunc(turnPause, t.passOn)
+	} else {
 		t.waiting = slices.DeleteFunc(t.waiting, func(other *replayer) bool { return other == r })
-	case len(t.waiting) == 0:
-		t.taken--
-	default:
-		next := t.waiting[0]
-		t.waiting, next.granted = slices.Delete(t.waiting, 0, 1), true
-		next.wake()
 	}
 	r.asked, r.granted = false, false
+}
+
+func (t *replayTurns) passOn() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.waiting) == 0 {
+		t.taken--
+		return
+	}
+	next := t.waiting[0]
+	t.waiting, next.granted = slices.Delete(t.waiting, 0, 1), true
+	next.wake()
 }
 
 // fitStep sizes the next step by the time that the last one took.

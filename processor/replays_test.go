@@ -4,9 +4,13 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
-func TestReplayTurnsAreBoundedAndNoneIsLost(t *testing.T) {
+func TestReplayTurnsAreBoundedAndNoneIsLost(t *testing.T) { synctest.Test(t, takeTurnsAtRandom) }
+
+func takeTurnsAtRandom(t *testing.T) {
 	most, random := max(runtime.GOMAXPROCS(0)/2, 1), rand.New(rand.NewPCG(1, 2))
 	var turns replayTurns
 	workers, told := make([]replayer, most+4), make([]bool, most+4)
@@ -17,8 +21,10 @@ func TestReplayTurnsAreBoundedAndNoneIsLost(t *testing.T) {
 		if i := random.IntN(len(workers)); random.IntN(2) == 0 {
 			told[i] = turns.take(&workers[i])
 		} else {
-			turns.giveBack(&workers[i])
 			told[i] = false
+			turns.giveBack(&workers[i])
+			time.Sleep(turnPause)
+			synctest.Wait()
 		}
 		asking, knowing := 0, 0
 		for i, w := range workers {

@@ -176,3 +176,37 @@ func TestAnOwnersSearchesTakeTurnsAndAreCounted(t *testing.T) {
 		wantSuccess(t, "a later search", search(c))
 	})
 }
+
+func TestALimitedOwnersPagesAreBoundedAndMissNothing(t *testing.T) {
+	admin := withAnswers(t)
+	for i := range 7 {
+		mustApply(t, admin, fmt.Sprint(i), `,"owner":"acme","metadata":{"a":"`+strings.Repeat("x", pacedPageBytes/5)+`"}`)
+	}
+	for limits, want := range map[Limits]string{{}: "0123456 ", {CallsPerMinute: 9, SubscriptionBytes: 1 << 30}: "01234 56 "} {
+		got := ""
+		for q, more := (ListQuery{Limit: 100}), true; more; got += " " {
+			var views []View
+			var err error
+			views, more, err = limited(admin, "acme", limits).List(t.Context(), q)
+			wantSuccess(t, "listing", err)
+			for _, v := range views {
+				got, q.After = got+v.ID, v.ID
+			}
+		}
+		if got != want {
+			t.Errorf("with %+v the pages are %q, want %q", limits, got, want)
+		}
+	}
+}
+
+func TestACallerWhoIgnoresRefusalsIsSlowedDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, start := limited(withoutKafka(), "acme", Limits{CallsPerMinute: 1}), time.Now()
+		call := func(int) error { _, _, err := c.BeginCall(t.Context()); return err }
+		atOnce(t, refusalsPerSecond, limitCalls, true, call)
+		first := time.Since(start)
+		if atOnce(t, 4*refusalsPerSecond, limitCalls, true, call); first != 0 || time.Since(start) != time.Second {
+			t.Errorf("the first refusals took %s, and all %s", first, time.Since(start))
+		}
+	})
+}

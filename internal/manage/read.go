@@ -16,7 +16,7 @@ type ListQuery struct {
 	Limit int
 }
 
-// List returns the caller's subscriptions in the order of their ids, and whether the limit left some out.
+// List returns the caller's subscriptions in the order of their ids, and whether the page left some out.
 func (c Caller) List(ctx context.Context, q ListQuery) (views []View, more bool, err error) {
 	found, err := c.findAll(ctx, func(s stored) bool {
 		// No cursor can point past a record with an empty key, so pages leave that out.
@@ -28,12 +28,16 @@ func (c Caller) List(ctx context.Context, q ListQuery) (views []View, more bool,
 	if more = q.Limit > 0 && len(found) > q.Limit; more {
 		found = found[:q.Limit]
 	}
-	views = make([]View, len(found))
-	for i, s := range found {
+	views = make([]View, 0, len(found))
+	bytes := 0
+	for _, s := range found {
+		if q.Limit > 0 && bytes >= pacedPageBytes && c.grants.limits.paced() {
+			return views, true, nil
+		}
 		if err := c.pace(ctx, len(s.Record.Value)); err != nil {
 			return nil, false, err
 		}
-		views[i] = s.view()
+		views, bytes = append(views, s.view()), bytes+len(s.Record.Value)
 	}
 	return views, more, nil
 }

@@ -16,10 +16,14 @@ const (
 	// An owner with calls_per_minute is served this many calls at a time. Others wait for that long, and are then refused.
 	callsAtOnce = 4
 	longestTurn = 5 * time.Second
+	// Refusals cost CPU too, so a caller who repeats them without a pause gets this many a second, each within a second.
+	refusalsPerSecond = 500
 
 	// A call's cost is in the bytes that it parses, which a count of calls does not bound. So an owner's calls
 	// get through this much each second, or through all its subscription_bytes if that is more.
 	pacedBytesPerSecond = 4 << 20
+	// A page of such an owner's subscriptions ends once it has this many bytes of records.
+	pacedPageBytes = 1 << 20
 	// A record is parsed for the call, and again by the table.
 	writeWeight = 2
 	// Scanning the delivery log costs about this many times less for each byte than parsing.
@@ -33,14 +37,14 @@ type usages struct {
 	swept   time.Time
 }
 
-// usage is guarded by usages.mu, except for its channels and its limiter.
+// usage is guarded by usages.mu, except for its channels and its limiters.
 type usage struct {
 	calls, replays window
 	readers        int
 	lastUsed       time.Time
 
 	callTurns, searchTurn chan struct{}
-	bytes                 *rate.Limiter
+	bytes, refusals       *rate.Limiter
 }
 
 // with calls use under the lock, and returns the usage.
@@ -56,7 +60,8 @@ func (us *usages) with(owner string, use func(u *usage, now time.Time)) *usage {
 	if u == nil {
 		u = &usage{
 			callTurns: make(chan struct{}, callsAtOnce), searchTurn: make(chan struct{}, 1),
-			bytes: rate.NewLimiter(pacedBytesPerSecond, writeWeight*state.MaxSubscriptionBytes),
+			bytes:    rate.NewLimiter(pacedBytesPerSecond, writeWeight*state.MaxSubscriptionBytes),
+			refusals: rate.NewLimiter(refusalsPerSecond, refusalsPerSecond),
 		}
 		us.byOwner[owner] = u
 	}
@@ -98,10 +103,19 @@ func (c Caller) BeginCall(ctx context.Context) (a Allowance, end func(), err err
 	}
 	u := c.usages.with(c.grants.owner, func(u *usage, now time.Time) { a, taken = u.calls.take(limit, time.Minute, now) })
 	if !taken {
+		u.paceRefusal(ctx)
 		return a, nil, LimitError{limitCalls, fmt.Sprintf("the owner has made the %d calls that it may in a minute", limit), a.Reset}
 	}
 	end, err = awaitTurn(ctx, u.callTurns, LimitError{limitCallsAtOnce, "the owner's earlier calls are still being answered: make fewer at a time", time.Second})
 	return a, end, err
+}
+
+func (u *usage) paceRefusal(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if u.refusals.Wait(ctx) != nil {
+		<-ctx.Done()
+	}
 }
 
 // awaitTurn returns refusal if no turn comes in time.
@@ -116,10 +130,12 @@ func awaitTurn(ctx context.Context, turns chan struct{}, refusal error) (end fun
 	}
 }
 
+func (l Limits) paced() bool { return l.CallsPerMinute > 0 && l.SubscriptionBytes > 0 }
+
 // pace waits until the owner's calls may go on after parsing that many bytes.
 func (c Caller) pace(ctx context.Context, bytes int) error {
 	limits := c.grants.limits
-	if limits.CallsPerMinute == 0 || limits.SubscriptionBytes == 0 {
+	if !limits.paced() {
 		return nil
 	}
 	limiter := c.usages.with(c.grants.owner, func(*usage, time.Time) {}).bytes
