@@ -107,5 +107,5 @@ func (l *Lane) advance() {
 
 func (l *Lane) restartAt(offset int64) {
 	l.Close()
-	l.from, l.waitedSince, l.trimmed = offset, longAgo, false
+	l.from, l.waitedSince, l.trimmed, l.deferred = offset, longAgo, false, false
 }

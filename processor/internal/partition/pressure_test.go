@@ -184,6 +184,19 @@ func TestALaneCutsNoMoreBatchesWhileOneIsDeferred(t *testing.T) {
 	r.expect("s[1]#1", "s[2]#1", "s[3]#1")
 }
 
+func TestALaneGoesOnAfterATruncationTakesItsDeferredRequest(t *testing.T) {
+	r := newRig(t, roomy)
+	r.defers = true
+	r.subscribe("s", "a", "")
+	r.produce("aaa")
+	r.expect("s[0]#1")
+	r.log = r.log[:2]
+	r.m.Truncated(2, r.now)
+	r.head, r.behind = fetched.Chunk{}, fetched.Chunk{}
+	r.pass(time.Second)
+	r.expect("s[0]#1")
+}
+
 func TestALaneStopsGatheringBehindARequestThatHangs(t *testing.T) {
 	r := newRig(t, 1<<30)
 	r.subscribe("s", "a", "")
