@@ -94,5 +94,8 @@ func (l *Lane) EndRest(now Time) {
 	}
 }
 
+// CancelRest ends a Rest, if there is one, before its time.
+func (l *Lane) CancelRest() { l.restsUntil = 0 }
+
 // Occupies reports whether the batch keeps events in the pool.
 func (b *Batch) Occupies(p *Pool) bool { return b.reserve == nil && beginOrEndIn(b.blocks, p) }

@@ -15,7 +15,7 @@ import (
 	"github.com/eep-stream/eep-stream/processor/internal/pacing"
 )
 
-// A job whose turn is further off than this says so at once, and does not leave its requester waiting.
+// If the next turn is further off than this, a job says so at once, and does not leave its requester waiting.
 const longestWait = 5 * time.Minute
 
 // errUpdated means that nothing was sent, and that the job must go by the subscription's new route.
@@ -67,12 +67,12 @@ func (j *job) awaitTurn(ctx context.Context, route *table.Route) error {
 		now := time.Now()
 		turn := j.Pacer.Take(ticket, route, lane.At(now))
 		var due <-chan time.Time
-		switch wait := turn.Expected.Time().Sub(now).Round(time.Second); {
+		switch wait := turn.Soonest.Time().Sub(now).Round(time.Second); {
 		case turn.Wait == "":
 			return nil
 		case wait > longestWait && turn.Wait == stall.RetryAfter:
 			return fmt.Errorf("the endpoint has answered 429 with a Retry-After: try again in %s, or resume the subscription first", wait)
-		case wait > longestWait && turn.AskAt != 0:
+		case wait > longestWait:
 			return fmt.Errorf("max_requests_per_second allows no request for %s: try again then, or raise it", wait)
 		case turn.AskAt != 0:
 			due = time.After(turn.AskAt.Time().Sub(now))

@@ -28,6 +28,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/store"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/internal/testbed"
+	"github.com/eep-stream/eep-stream/processor/internal/lane"
 	"github.com/eep-stream/eep-stream/processor/internal/pacing"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -110,9 +111,13 @@ func (o rig) produce(r *kgo.Record) int64 {
 func (o rig) subscribe(id string, phase state.Phase, more string) {
 	o.t.Helper()
 	record := fmt.Appendf(nil, `{"event_types":["*"],"delivery_url":%q,"delivery_secret":"0123456789abcdef"%s}`, o.URL, more)
+	start := &statusrecord.Start{Kind: statusrecord.StartNow}
+	if strings.Contains(more, `"feed":"notices"`) {
+		start.Feed = state.FeedNotices
+	}
 	status := statusrecord.Record{
 		Status:   state.Status{Status: phase, Revision: o.produce(&kgo.Record{Topic: o.names.Subscriptions, Key: []byte(id), Value: record})},
-		Tracking: statusrecord.Tracking{Version: format.Version, Start: &statusrecord.Start{Kind: statusrecord.StartNow}},
+		Tracking: statusrecord.Tracking{Version: format.Version, Start: start},
 	}
 	value, err := status.Encode()
 	must(o.t, err)
@@ -122,9 +127,15 @@ func (o rig) subscribe(id string, phase state.Phase, more string) {
 // letter stores the event at that place of the events topic, with its place as its id.
 func (o rig) letter(subscription string, partition, offset, padding int, more ...kgo.RecordHeader) request.Place {
 	o.t.Helper()
+	value := fmt.Appendf(nil, `{"id":"%d-%d","source":"s","type":"t","data":%q}`, partition, offset, strings.Repeat("x", padding))
+	return o.letterOf(subscription, partition, offset, value, more...)
+}
+
+func (o rig) letterOf(subscription string, partition, offset int, value []byte, more ...kgo.RecordHeader) request.Place {
+	o.t.Helper()
 	r := &kgo.Record{
 		Topic: o.names.DeadLetters,
-		Value: fmt.Appendf(nil, `{"id":"%d-%d","source":"s","type":"t","data":%q}`, partition, offset, strings.Repeat("x", padding)),
+		Value: value,
 		Headers: append([]kgo.RecordHeader{
 			{Key: "eep-code", Value: []byte("delivery_exhausted")}, {Key: "eep-subscription", Value: []byte(subscription)},
 			{Key: "eep-partition", Value: fmt.Append(nil, partition)}, {Key: "eep-offset", Value: fmt.Append(nil, offset)},
@@ -281,6 +292,21 @@ func TestARedriveSplitsAndStaysInTheScope(t *testing.T) {
 	}
 }
 
+func TestARedriveOfNoticesSendsOnlyThoseOfThePresentOwner(t *testing.T) {
+	for more, want := range map[string][]string{"": {"acme"}, `,"all_owners":true`: {"other", "acme"}} {
+		o := newRig(t)
+		o.subscribe("s", state.Active, `,"feed":"notices","owner":"acme"`+more)
+		var letters []request.Place
+		for offset, owner := range []string{"other", "acme"} {
+			value := fmt.Appendf(nil, `{"id":%q,"source":"s","type":"t","data":{"owner":%[1]q}}`, owner)
+			letters = append(letters, o.letterOf("s", 0, offset, value))
+		}
+		if o.run(request.NewRedrive("s", letters)); !slices.Equal(o.batches(), want) {
+			t.Errorf("the batches are %q, want %q", o.batches(), want)
+		}
+	}
+}
+
 func TestAScopeThatIsNarrowedWhileARedriveWaitsForItsTurnApplies(t *testing.T) {
 	o := newRig(t)
 	o.subscribe("s", state.Active, `,"max_requests_per_second":0.01`)
@@ -314,6 +340,13 @@ func TestATurnThatIsFarOffIsRefusedWithItsCause(t *testing.T) {
 	o.run(request.NewTest("rare"))
 	if done := o.run(request.NewTest("rare")); !strings.Contains(done.Stopped, "max_requests_per_second") {
 		t.Errorf("the second test ends as %+v", done)
+	}
+
+	// A lane that is first in line must not keep a redrive from learning that.
+	e, _ := o.store.Table.Get("rare")
+	o.pacer.Take(&pacing.Ticket{Call: func() {}}, e.Route(), lane.At(time.Now()))
+	if done := o.run(request.NewRedrive("rare", []request.Place{o.letter("rare", 0, 1, 0)})); !strings.Contains(done.Stopped, "max_requests_per_second") {
+		t.Errorf("a redrive behind a lane ends as %+v", done)
 	}
 
 	o.subscribe("held", state.Active, "")

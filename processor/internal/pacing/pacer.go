@@ -6,7 +6,6 @@ package pacing
 import (
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/state/table"
@@ -18,8 +17,8 @@ const tooManyRequests = 429
 // Pacer is safe for concurrent use.
 type Pacer struct {
 	partitions func(notices bool) int
-	// known is len(subscriptions), so that a processor with none takes no lock.
-	known atomic.Int64
+	// known has the keys of subscriptions, so that the requests of all others take no lock.
+	known sync.Map
 
 	mu sync.Mutex
 	// owned counts this processor's partitions, by whether they hold notices.
@@ -58,6 +57,12 @@ func (p *Pacer) Join(notices bool) {
 	p.owned[notices]++
 	for s := range p.queued {
 		s.callFirst()
+		for _, t := range s.queue {
+			if t.presence == Coming {
+				// Its turn is now sooner than it was told.
+				t.Call()
+			}
+		}
 	}
 }
 
@@ -75,7 +80,7 @@ func (p *Pacer) Limits(route *table.Route, now lane.Time) bool {
 
 // Holds reports whether a Retry-After holds back requests by the route.
 func (p *Pacer) Holds(route *table.Route, now lane.Time) bool {
-	if p.known.Load() == 0 {
+	if !p.knows(route.ID) {
 		return false
 	}
 	p.mu.Lock()
@@ -105,7 +110,7 @@ func (p *Pacer) Answered(route *table.Route, result *outbound.Result, now lane.T
 
 // Succeeded calls the tickets that Listen for the subscription.
 func (p *Pacer) Succeeded(id string) {
-	if p.known.Load() == 0 {
+	if !p.knows(id) {
 		return
 	}
 	p.mu.Lock()
@@ -143,7 +148,7 @@ func (p *Pacer) StopListening(t *Ticket) {
 
 // Deleted lets the pacer forget a subscription, which with a very low rate it would not for a long time.
 func (p *Pacer) Deleted(route *table.Route) {
-	if p.known.Load() == 0 {
+	if !p.knows(route.ID) {
 		return
 	}
 	p.mu.Lock()
@@ -151,6 +156,11 @@ func (p *Pacer) Deleted(route *table.Route) {
 	if s := p.subscriptions[route.ID]; s != nil && s.epoch <= route.Epoch {
 		s.freeAt, s.heldUntil = 0, 0
 	}
+}
+
+func (p *Pacer) knows(id string) bool {
+	_, known := p.known.Load(id)
+	return known
 }
 
 func (s *subscription) holdOf(route *table.Route) lane.Time {
@@ -171,7 +181,7 @@ func (p *Pacer) of(route *table.Route, now lane.Time) *subscription {
 		}
 		s = &subscription{id: route.ID}
 		p.subscriptions[s.id] = s
-		p.known.Add(1)
+		p.known.Store(s.id, nil)
 	}
 	s.epoch = max(s.epoch, route.Epoch)
 	return s
@@ -180,7 +190,7 @@ func (p *Pacer) of(route *table.Route, now lane.Time) *subscription {
 func (p *Pacer) tidy(s *subscription, now lane.Time) {
 	if len(s.queue)+len(s.listeners) == 0 && now >= max(s.freeAt, s.heldUntil) {
 		delete(p.subscriptions, s.id)
-		p.known.Add(-1)
+		p.known.Delete(s.id)
 	}
 }
 

@@ -109,8 +109,12 @@ func TestThePacerForgetsWhatNoLongerMatters(t *testing.T) {
 		p.Answered(held, &outbound.Result{StatusCode: 429, RetryAfter: time.Second}, now)
 		now = now.Add(time.Second)
 	}
-	if len(p.subscriptions) > 100 || int(p.known.Load()) != len(p.subscriptions) {
-		t.Errorf("it remembers %d subscriptions, and counts %d", len(p.subscriptions), p.known.Load())
+	known := 0
+	for range p.known.Range {
+		known++
+	}
+	if len(p.subscriptions) > 100 || known != len(p.subscriptions) {
+		t.Errorf("it remembers %d subscriptions, and counts %d", len(p.subscriptions), known)
 	}
 }
 
@@ -120,5 +124,49 @@ func TestAClockThatIsSetBackDoesNotStopRequests(t *testing.T) {
 	now := began.Add(-time.Hour)
 	if turn := p.Take(&Ticket{}, route, now); turn.AskAt > now.Add(2*time.Second) {
 		t.Errorf("the next turn is in %s", time.Duration(turn.AskAt-now))
+	}
+}
+
+func TestASubscriptionWithNothingToRememberTakesNoLock(t *testing.T) {
+	p, plain, now := pacerOwning(1, 1), routeOf("plain", 0), began.Add(time.Minute)
+	p.Take(&Ticket{}, routeOf("other", 1e-9), began)
+	p.Answered(plain, &outbound.Result{StatusCode: 429, RetryAfter: time.Second}, began)
+	// The first request after the hold finds that it is over.
+	p.Limits(plain, now)
+
+	if n := testing.AllocsPerRun(10, func() { p.Limits(plain, now) }); n > 0 {
+		t.Errorf("asking allocates %g times", n)
+	}
+
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		p.Limits(plain, now)
+		p.Answered(plain, &outbound.Result{StatusCode: 200}, now)
+	}()
+	select {
+	case <-done:
+	case <-time.After(10 * time.Second):
+		t.Fatal("its request waits for the lock")
+	}
+}
+
+func TestARateWithRoomForAllKeepsNobodyBehindASlowAsker(t *testing.T) {
+	for rate, want := range map[float64]int{1e9: 100, 10: 0} {
+		p, route := pacerOwning(1, 1), routeOf("s", rate)
+		slow, other := &Ticket{Call: func() {}}, &Ticket{Call: func() {}}
+		p.Take(slow, route, began)
+		p.Take(slow, route, began)
+		now, granted := began.Add(time.Second), 0
+		for range 100 {
+			if p.Take(other, route, now).Wait == "" {
+				granted++
+			}
+		}
+		if turn := p.Take(slow, route, now); granted != want || turn.Wait != "" {
+			t.Errorf("at a rate of %g, %d requests passed it, and then it got %+v", rate, granted, turn)
+		}
 	}
 }

@@ -49,8 +49,8 @@ type Turn struct {
 	Wait stall.Reason
 	// AskAt is when to ask again. It is zero while another ticket is first; then Call says when.
 	AskAt lane.Time
-	// Expected is when the turn comes if nothing changes.
-	Expected lane.Time
+	// Expected is when the turn comes if nothing changes, and Soonest when the next turn of any ticket does.
+	Expected, Soonest lane.Time
 }
 
 // Take takes a turn for one request, or else a place in the queue for one. Turns go to the tickets in the
@@ -66,7 +66,7 @@ func (p *Pacer) Take(t *Ticket, route *table.Route, now lane.Time) Turn {
 	if route.Rate == 0 {
 		p.dequeue(t)
 		if held > now {
-			return Turn{stall.RetryAfter, held, held}
+			return Turn{Wait: stall.RetryAfter, AskAt: held, Expected: held, Soonest: held}
 		}
 		return Turn{}
 	}
@@ -79,9 +79,13 @@ func (p *Pacer) Take(t *Ticket, route *table.Route, now lane.Time) Turn {
 		due = s.last.Add(gap)
 	}
 	first, ahead := s.before(t)
-	if from := max(due, held); !first || from > now {
+	theirs := min(gap, longestGap/time.Duration(ahead+1)) * time.Duration(ahead)
+	// Where there are turns for those ahead too, waiting for them would hold a high rate to the pace of the busiest partition.
+	start := max(due, now.Add(-slack))
+	if from := max(due, held); from > now || !first && start.Add(theirs) > now {
 		p.enqueue(s, t)
-		turn := Turn{Wait: stall.RateLimit, Expected: max(from, now).Add(min(gap, longestGap/time.Duration(ahead+1)) * time.Duration(ahead))}
+		turn := Turn{Wait: stall.RateLimit, Soonest: max(from, now)}
+		turn.Expected = turn.Soonest.Add(theirs)
 		if held > now {
 			turn.Wait = stall.RetryAfter
 		}
@@ -91,7 +95,7 @@ func (p *Pacer) Take(t *Ticket, route *table.Route, now lane.Time) Turn {
 		return turn
 	}
 
-	if s.last = max(due, now.Add(-slack)); s.last > due && t.waits == nil {
+	if s.last = start; start > due && first && t.waits == nil {
 		// Time spent idle earns nothing.
 		s.last = now
 	}

@@ -65,6 +65,7 @@ func (m *Machine) touchCalled() {
 	// The pacer calls in no order, and a run must be repeatable.
 	slices.SortFunc(called, func(a, b *trackedLane) int { return cmp.Compare(a.Route().Epoch, b.Route().Epoch) })
 	for _, l := range called {
+		l.CancelRest()
 		m.touch(l)
 	}
 }
@@ -84,6 +85,9 @@ func (m *Machine) takeTurn(l *trackedLane, now lane.Time) bool {
 	}
 	if p.waited = p.turn.Wait != ""; !p.waited {
 		p.rests = 0
+		if l.Route().Rate == 0 && !p.listening {
+			m.returnTicket(l)
+		}
 	}
 	return !p.waited
 }

@@ -209,3 +209,36 @@ func TestAReplayAtARateDoesNotKeepTheBufferFull(t *testing.T) {
 		t.Errorf("it made %d requests in 20 s, and the buffer was full at %d of 200 looks", len(r.sent), full)
 	}
 }
+
+func TestARestEndsWhenTheProcessorsShareGrows(t *testing.T) {
+	const partitions = 64
+	r := newRig(t, 256<<10)
+	r.partitions = partitions
+	r.padding = 1000
+	r.subscribe("s", "a", `,"max_requests_per_second":1`)
+	r.produce(strings.Repeat("a", 2000))
+	r.reply("s", 200)
+	r.pass(200 * time.Millisecond)
+	r.expect("s[0]#1")
+	for range partitions - 1 {
+		r.pacer.Join(false)
+	}
+	r.run()
+	r.pass(turnGap)
+	r.expect("s[1]#1")
+}
+
+func TestABusyLaneLeavesThePacerOnceItsHoldIsOver(t *testing.T) {
+	r := newRig(t, roomy)
+	r.subscribe("s", "a", "")
+	r.elsewhere("s", outbound.Result{StatusCode: 429, RetryAfter: time.Second})
+	r.produce("aaa")
+	r.pass(2 * time.Second)
+	r.reply("s", 200)
+	r.expect("s[0]#1", "s[1]#1")
+	for _, l := range r.m.lanes {
+		if l.pace != nil {
+			t.Error("it still asks for every turn")
+		}
+	}
+}

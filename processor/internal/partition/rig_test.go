@@ -32,6 +32,8 @@ type rig struct {
 	decoder  event.Decoder
 	schedule retry.Schedule
 	pacer    *pacing.Pacer
+	// partitions is how many the group has.
+	partitions int
 	// lettersRoom is how many more dead letters are taken, or negative for any number.
 	lettersRoom int
 
@@ -62,7 +64,7 @@ func newRig(t *testing.T, buffer int64) *rig {
 
 func (r *rig) restartFrom(c *checkpoint.Checkpoint) {
 	c.Sort()
-	r.pacer = pacing.New(func(bool) int { return 1 })
+	r.pacer = pacing.New(func(bool) int { return max(r.partitions, 1) })
 	r.open, r.head, r.behind = nil, fetched.Chunk{}, fetched.Chunk{}
 	policy := lane.Policy{Schedule: r.schedule, PauseAfter: 2, LongBackOff: lane.LongBackOff, Jitter: func() float64 { return 0 }}
 	r.m = New(Config{Policy: policy, Pacer: r.pacer, Decoder: r.decoder, BufferBytes: r.buffer}, r.table, c, r, r.now)
