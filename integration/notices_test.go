@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/eep-stream/eep-stream/internal/testbed"
 	"github.com/eep-stream/eep-stream/state"
@@ -171,4 +172,38 @@ func TestARefusedNoticeHoldsUpNoStatus(t *testing.T) {
 	d.awaitLog(p, "feature is off", "notices", "max.message.bytes")
 	d.configure(d.topic("notices"), map[string]string{"max.message.bytes": "100000"})
 	d.subscribeToNotices("alerts", nil).awaitNotices("paused orders")
+}
+
+func TestALeasesEndIsToldToWhoeverOwnsTheID(t *testing.T) {
+	d := deploy(t, 1)
+	d.start()
+	acme, globex := d.subscribeToNotices("acme-alerts", fields{"owner": "acme"}), d.subscribeToNotices("globex-alerts", fields{"owner": "globex"})
+	d.subscribe("leased", fields{"owner": "acme"}).delete()
+	s := d.subscribe("leased", fields{"owner": "globex", "lease_seconds": 300})
+
+	// The shortest lease is five minutes, so the renewal is back-dated.
+	d.configure(d.topic("subscriptions"), map[string]string{"message.timestamp.type": "CreateTime"})
+	record := s.record()
+	record.Timestamp = time.Now().Add(-292 * time.Second)
+	d.produce(record)
+	globex.awaitNotices("expiring leased", "expired leased")
+	acme.awaitNoticesRead()
+	acme.awaitNotices()
+}
+
+func TestAGapIsTold(t *testing.T) {
+	d := deploy(t, 1)
+	p := d.start()
+	alerts, s := d.subscribeToNotices("alerts", nil), d.subscribe("orders", nil)
+	d.produce(series("first", 1)...)
+	d.awaitNoLag()
+	s.update(fields{"paused": true}, state.Paused)
+	alerts.awaitNotices("paused orders")
+	d.stop(p) // so that the events are in no memory
+	d.produce(series("lost", 3)...)
+	d.expire(0, 4)
+	d.start()
+	s.update(fields{"paused": false}, state.Active)
+	alerts.awaitNotices("paused orders", "gap orders")
+	must(t, says(string(alerts.Requests()[1].Body), `"first_offset":1`, `"last_offset":3`))
 }

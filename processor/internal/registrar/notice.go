@@ -61,6 +61,8 @@ func newNotice(kind, change string, status *state.Status, data NoticeData, now t
 type recollection struct {
 	// failingAt is the time of a failing notice that no recovered one follows.
 	failingAt time.Time
+	// failingOwner got that notice. The id may be another owner's by now.
+	failingOwner string
 	// expiresAt is that of the last expiring notice.
 	expiresAt time.Time
 }
@@ -81,7 +83,7 @@ func (r *Registrar) Recall(value []byte) {
 	}
 	switch strings.TrimPrefix(n.Type, noticeTypePrefix) {
 	case failing:
-		known.failingAt = n.Time
+		known.failingAt, known.failingOwner = n.Time, n.Data.Owner
 	case recovered:
 		known.failingAt = time.Time{}
 	case expiring:

@@ -47,7 +47,9 @@ func (r *Registrar) tell(status *statusrecord.Record, e *table.Entry, now time.T
 		t.before = &statusrecord.Record{Tracking: statusrecord.Tracking{Told: new(statusrecord.Told)}}
 	}
 	t.carryOver(r.recalled[e.ID])
-	if r.noticesOn && status.Tracking.Start != nil {
+	// A malformed record names no owner, and the first release drops the status's. Those who have none must not get its notices.
+	ownerKnown := e.Record.Subscription != nil || status.Owner != ""
+	if r.noticesOn && status.Tracking.Start != nil && ownerKnown {
 		t.tellFailures(r.settings.NoticeAfter)
 		t.tellGaps()
 		t.tellPhase()
@@ -64,7 +66,7 @@ func (t *telling) carryOver(recalled recollection) {
 	if before.Tracking.Told != nil {
 		*told = *before.Tracking.Told
 	} else {
-		told.Failing = !recalled.failingAt.IsZero() && !recalled.failingAt.Before(status.CreatedAt)
+		told.Failing = !recalled.failingAt.IsZero() && recalled.failingOwner == status.Owner && !recalled.failingAt.Before(status.CreatedAt)
 		told.Expiring = sameLease(recalled.expiresAt, before.ExpiresAt)
 		if was == state.Paused || was == state.Expired {
 			told.Phase = was // or an upgrade would tell of every old pause

@@ -244,3 +244,30 @@ func TestATermOfTheFirstReleaseRepeatsNoNotice(t *testing.T) {
 	o.rewriteAsFirstRelease(func(*state.Status) {})
 	o.expectNotices(state.Paused)
 }
+
+func TestNoNoticeIsWrittenWhileTheOwnerIsUnknown(t *testing.T) {
+	o := newTellingOffice(t, `,"owner":"acme"`)
+	o.append(`{"filters":1}`)
+	o.expectNotices(state.Rejected)
+	o.rewriteAsFirstRelease(func(*state.Status) {})
+	o.report(nil, checkpoint.Range{First: 3, Last: 4})
+	o.expectNotices(state.Rejected)
+	o.write("", `,"owner":"acme"`)
+	if n := o.expectNotices(state.Active, gap); n.Data.Owner != "acme" {
+		t.Errorf("the data is %+v", n.Data)
+	}
+}
+
+func TestAnotherOwnersNoticeUnderTheSameIDIsNotRecalled(t *testing.T) {
+	o := newTellingOffice(t, `,"owner":"acme"`)
+	o.report(o.troubleNow())
+	o.pass(noticeAfter)
+	o.expectNotices(state.Active, failing)
+	o.append("")
+	o.pass(time.Hour)
+	// After a seek, a status of the first release does not show when the subscription was made.
+	o.write("", `,"owner":"globex","seek":{"id":"1","to":"earliest"}`)
+	o.expectNotices(state.Active)
+	o.rewriteAsFirstRelease(func(*state.Status) {})
+	o.expectNotices(state.Active)
+}
