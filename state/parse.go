@@ -23,7 +23,7 @@ const (
 // It is strict, since an ignored field could widen a subscription: an unknown or repeated field, a
 // wrong type or a value out of range is an error, always a [*Problem] and always safe to log. What
 // depends on a processor's settings is not checked: whether the tier exists and the target is allowed.
-// A sealed record is not opened, and so has no URL or secret.
+// A sealed record is not opened, and so has no URL or secret. Its seal does not count towards [MaxSubscriptionBytes].
 func ParseSubscription(key string, value []byte) (*Subscription, error) {
 	if !validID(key) {
 		return nil, invalid("", "the record's key is the subscription's id, which must be 1 to %d of A-Z a-z 0-9 . _ : -", maxIDBytes)
@@ -49,8 +49,21 @@ func ParseSelection(value []byte) (filter.Selection, error) {
 	return s.Selection, nil
 }
 
+// tooLong leaves a seal out of the count: it is longer than what it hides, which is counted once it is opened.
+func tooLong(value []byte) bool {
+	size := len(value)
+	if object := jsonscan.Trim(value); size > MaxSubscriptionBytes && size <= 2*MaxSubscriptionBytes && jsonscan.Check(object) == nil && object[0] == '{' {
+		for m := range jsonscan.Members(object) {
+			if string(m.Name) == "sealed" && jsonscan.IsString(m.Value) {
+				size -= len(m.Value)
+			}
+		}
+	}
+	return size > MaxSubscriptionBytes
+}
+
 func parseRecord(value []byte) (*Subscription, *Problem) {
-	if len(value) > MaxSubscriptionBytes {
+	if tooLong(value) {
 		return nil, invalid("", "the record has %d bytes, and at most %d are allowed", len(value), MaxSubscriptionBytes)
 	}
 	value = bytes.TrimPrefix(value, []byte("\uFEFF"))

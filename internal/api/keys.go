@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -11,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/eep-stream/eep-stream/internal/manage"
-	"github.com/eep-stream/eep-stream/state"
 )
 
 var keyRoutes = []route{
@@ -21,18 +19,12 @@ var keyRoutes = []route{
 }
 
 // authenticate returns the caller's key, or the refusal.
-func (s *server) authenticate(w http.ResponseWriter, r *http.Request) (*manage.Key, error) {
+func (s *server) authenticate(r *http.Request) (*manage.Key, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		token = ""
 	}
-	key, err := s.Keys.Find(r.Context(), strings.TrimSpace(token))
-	if problem, refused := errors.AsType[*state.Problem](err); refused && problem.Status == http.StatusUnauthorized {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	} else if err != nil {
-		w.Header().Set("Retry-After", "5")
-	}
-	return key, err
+	return s.Keys.Find(r.Context(), strings.TrimSpace(token))
 }
 
 // withParameters refuses a query with any but the known parameters, each once and with a value.

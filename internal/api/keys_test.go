@@ -2,7 +2,6 @@ package api
 
 import (
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,7 +37,7 @@ func TestOnlyAWholeBearerKeyIsKnown(t *testing.T) {
 		"": nil, "Bearer": nil, "Bearer ": nil, "first-private-key": nil, "Basic first-private-key": nil,
 		"Bearer first-private-ke": nil, "Bearer first-private-key2": nil, "Bearer FIRST-PRIVATE-KEY": nil,
 	} {
-		if got, _ := (&server{Config{Keys: manage.NewKeyring(nil, keys)}}).authenticate(httptest.NewRecorder(), &http.Request{Header: http.Header{"Authorization": {header}}}); got != want {
+		if got, _ := (&server{Config{Keys: manage.NewKeyring(nil, keys)}}).authenticate(&http.Request{Header: http.Header{"Authorization": {header}}}); got != want {
 			t.Errorf("%q is taken for %+v", header, got)
 		}
 	}

@@ -59,8 +59,13 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 		if r.Context().Err() == nil {
 			s.Logger.Warn("an API call failed", "route", r.Pattern, "error", err)
 		}
-		w.Header().Set("Retry-After", "5")
 		problem = &state.Problem{Status: http.StatusServiceUnavailable, Detail: unavailableDetail(err)}
+	}
+	switch problem.Status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "5")
 	}
 	body := problemBody{Type: "about:blank", Problem: *problem, Code: errorCodes[problem.Status], Message: problem.Error()}
 	if body.Limit = reached.Limit; limited && problem.Status == http.StatusForbidden {

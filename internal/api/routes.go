@@ -81,7 +81,7 @@ func (s *server) guarded(answer handler) http.Handler {
 }
 
 func (s *server) serve(w http.ResponseWriter, r *http.Request, answer handler) error {
-	key, err := s.authenticate(w, r)
+	key, err := s.authenticate(r)
 	if err != nil {
 		return err
 	}
@@ -96,12 +96,12 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, answer handler) e
 		return err
 	}
 	// The turn and the body can take longer than a revocation may.
-	if key, err = s.authenticate(w, r); err != nil {
+	if key, err = s.authenticate(r); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), manage.CallTimeout)
 	defer cancel()
-	return answer(ctx, call{Request: r, w: w, caller: s.Service.As(key.Grants), body: body})
+	return answer(ctx, call{Request: r, w: w, caller: s.Keys.As(key), body: body})
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -58,7 +59,11 @@ func (c Caller) Attempts(ctx context.Context, id string, q AttemptsQuery) (Log, 
 		return Log{}, err
 	}
 	defer end()
-	return c.ownAttempts(ctx, s, q)
+	log, err := c.ownAttempts(ctx, s, q)
+	if err = cmp.Or(err, c.requireKey(ctx)); err != nil {
+		return Log{}, err
+	}
+	return log, nil
 }
 
 func (c Caller) ownAttempts(ctx context.Context, s stored, q AttemptsQuery) (Log, error) {

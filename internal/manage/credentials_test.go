@@ -180,3 +180,16 @@ func TestResealRotatesAndPassesOverWhatAWriteWouldStart(t *testing.T) {
 		t.Errorf("apply with keys on a clear record: %s", action)
 	}
 }
+
+func TestANullSealIsNoSeal(t *testing.T) {
+	keyless := withAnswers(t)
+	admin := withKeys(t, keyless, "a")
+	mustApply(t, keyless, "resealed", `,"sealed":null`)
+	wantSuccess(t, "resealing", errorOf(admin.Reseal(t.Context(), false, func(int) {})))
+	mustApply(t, admin, "applied", `,"sealed":null`)
+	for _, id := range []string{"resealed", "applied", mustSubscribe(t, admin.As(scopedTo("eu")), `,"sealed":null`).ID} {
+		if r := mustFind(t, admin, id).Record; r.Seal != seal.Current || r.Problem != nil {
+			t.Errorf("%s has the form %d and the problem %v", id, r.Seal, r.Problem)
+		}
+	}
+}

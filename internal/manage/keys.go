@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/subtle"
+	"errors"
 	"net/http"
 	"reflect"
 	"sync/atomic"
@@ -113,10 +114,14 @@ func (k *Keyring) Find(ctx context.Context, token string) (*Key, error) {
 		return key, nil
 	}
 	// Another processor may have made the key a moment ago, or this one may be just behind.
+	k.catchUp(ctx)
+	return k.findStored(hash)
+}
+
+func (k *Keyring) catchUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, store.KeysFreshFor)
 	defer cancel()
 	_ = k.service.store.SyncKeys(ctx) // findStored says what came of it
-	return k.findStored(hash)
 }
 
 func (k *Keyring) findStored(hash apikey.Hash) (*Key, error) {
@@ -150,6 +155,28 @@ func (k *Keyring) Check(key *Key) (err error) {
 		return errKeyChanged
 	}
 	return nil
+}
+
+// As returns the operations for a key that Find returned. They write nothing once the key has ended.
+func (k *Keyring) As(key *Key) Caller {
+	return Caller{Service: k.service, grants: key.Grants, key: key, ring: k}
+}
+
+// requireKey fails if the caller's key has ended or changed since the call began. It must follow a call's
+// last wait, since locks and turns can take longer than a revocation may.
+func (c Caller) requireKey(ctx context.Context) error {
+	if c.key == nil {
+		return nil
+	}
+	err := c.ring.Check(c.key)
+	if errors.Is(err, errKeysStale) {
+		c.ring.catchUp(ctx)
+		err = c.ring.Check(c.key)
+	}
+	if errors.Is(err, errKeyChanged) {
+		return unavailable("what the key grants has changed during the call: try again")
+	}
+	return err
 }
 
 // WhileValid calls work with a context that ends once Check fails, and then returns Check's error.

@@ -2,6 +2,7 @@ package manage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/state/apikey"
 	"github.com/eep-stream/eep-stream/internal/state/store"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -20,6 +22,9 @@ const (
 	PauseSubscriptions  = "pause"
 	DeleteSubscriptions = "delete"
 )
+
+// lastWriteWithin is how long a key is honoured after its revocation, and the time for a write that passed just then.
+const lastWriteWithin = store.KeysFreshFor + 500*time.Millisecond
 
 // Revocation says what RevokeKey did.
 type Revocation struct {
@@ -48,6 +53,11 @@ func (c Caller) RevokeKey(ctx context.Context, id, subscriptions string) (Revoca
 	if err := c.syncKeys(ctx); err != nil {
 		return Revocation{}, err
 	}
+	if err := c.requireKey(ctx); err != nil {
+		return Revocation{}, err
+	}
+	// The key that ends may be the caller's own, and the rest must still be done.
+	c = c.As(c.grants)
 	r, _ := c.store.Keys.Get(id)
 	switch {
 	case r == nil:
@@ -69,14 +79,18 @@ func (c Caller) RevokeKey(ctx context.Context, id, subscriptions string) (Revoca
 		return done, nil
 	}
 	// Another processor may honour the key a little longer, so a second round takes what was done with it meanwhile.
-	for _, start := range []time.Time{{}, time.Now().Add(store.KeysFreshFor)} {
-		changed, err := c.endSubscriptions(ctx, r.Owner, subscriptions, start)
+	var refusal error
+	for _, start := range []time.Time{{}, time.Now().Add(lastWriteWithin)} {
+		changed, refused, err := c.endSubscriptions(ctx, r.Owner, subscriptions, start)
 		if err != nil {
 			return done, fmt.Errorf("the key is revoked, but not all its owner's subscriptions are changed, so revoke it again: %w", err)
 		}
-		done.Changed += changed
+		if done.Changed, refusal = done.Changed+changed, nil; len(refused) > 0 {
+			refusal = conflict(fmt.Sprintf("the key is revoked, but %d of its owner's subscriptions cannot be paused, so shorten or delete them: %v",
+				len(refused), refused[0]))
+		}
 	}
-	return done, nil
+	return done, refusal
 }
 
 func (c Caller) revoke(ctx context.Context, r *apikey.Record) error {
@@ -95,38 +109,32 @@ func (c Caller) revoke(ctx context.Context, r *apikey.Record) error {
 }
 
 // endSubscriptions waits for start, pauses or deletes the owner's subscriptions, and counts those that it changed.
-func (c Caller) endSubscriptions(ctx context.Context, owner, how string, start time.Time) (changed int, err error) {
+// A record that has no room for a pause is refused alone.
+func (c Caller) endSubscriptions(ctx context.Context, owner, how string, start time.Time) (changed int, refused []PlanError, err error) {
 	if err := kafkaconn.Sleep(ctx, max(time.Until(start), 0)); err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	found, err := c.findAll(ctx, func(s stored) bool {
-		// One that is malformed or expired receives nothing, and cannot be paused.
-		expired := s.current().Status == state.Expired || !s.expiry().IsZero() && time.Now().After(s.expiry())
-		return s.owner() == owner && (how == DeleteSubscriptions || s.malformed() == nil && !expired)
-	})
+	if err := c.awaitWritable(ctx); err != nil {
+		return 0, nil, err
+	}
+	owned := func(visit func(table.Entry)) { c.store.Table.EachOwnedBy(owner, visit) }
+	found, err := c.findAmong(ctx, owned, func(s stored) bool { return s.owner() == owner })
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
-	ids := make([]string, len(found))
-	for i, s := range found {
-		ids[i] = s.ID
-	}
-	var changes []Change
-	if how == DeleteSubscriptions {
-		changes, err = c.PlanDelete(ctx, ids, true)
-	} else {
-		changes, err = c.PlanPause(ctx, ids)
-	}
-	if isNotFound(err) {
-		// One has just been deleted.
-		return c.endSubscriptions(ctx, owner, how, start)
-	} else if err != nil {
-		return 0, err
-	}
-	for _, change := range changes {
-		if change.Writes() {
-			changed++
+	var drafts []draft
+	for _, s := range found {
+		// One that is malformed or expired receives nothing, and cannot be paused.
+		if how == DeleteSubscriptions {
+			drafts = append(drafts, deletion(s.ID))
+		} else if s.malformed() == nil && !s.pauseRequested() && s.current().Status != state.Expired {
+			d, err := s.withPaused(true)
+			if _, expired := errors.AsType[ExpiredError](err); err == nil {
+				drafts = append(drafts, d)
+			} else if !expired {
+				refused = append(refused, PlanError{s.ID, err})
+			}
 		}
 	}
-	return changed, c.Commit(ctx, changes, transactionWait)
+	return len(drafts), refused, c.write(ctx, drafts...)
 }

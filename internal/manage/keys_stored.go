@@ -70,8 +70,11 @@ func (s *Service) syncKeys(ctx context.Context) error {
 	return err
 }
 
-func (s *Service) writeKeys(ctx context.Context, records ...kgo.Record) error {
-	err := kafkaconn.Explain(s.store.WriteKeys(ctx, records...), "writing to topic "+s.names.Keys)
+func (c Caller) writeKeys(ctx context.Context, records ...kgo.Record) error {
+	if err := c.requireKey(ctx); err != nil {
+		return err
+	}
+	err := kafkaconn.Explain(c.store.WriteKeys(ctx, records...), "writing to topic "+c.names.Keys)
 	if kafkaconn.Permanent(err) {
 		return unavailable("stored API keys cannot be changed: " + err.Error())
 	}

@@ -63,10 +63,13 @@ func (s *Service) WithWebhookID(kind string) *Service {
 type Caller struct {
 	*Service
 	grants Grants
+	// key is set if the grants are those of a key, which may end during a call.
+	key  *Key
+	ring *Keyring
 }
 
 // As returns the operations for a caller with those grants.
-func (s *Service) As(grants Grants) Caller { return Caller{s, grants} }
+func (s *Service) As(grants Grants) Caller { return Caller{Service: s, grants: grants} }
 
 // Progress is told how many more items are done. It may be called from any goroutine.
 type Progress func(int)
@@ -144,22 +147,25 @@ func (c Caller) findAmong(ctx context.Context, each func(visit func(table.Entry)
 }
 
 // write writes the drafts in order, and returns once the table has read them back.
-func (s *Service) write(ctx context.Context, drafts ...draft) error {
-	return s.writeWaiting(ctx, transactionWait, drafts)
+func (c Caller) write(ctx context.Context, drafts ...draft) error {
+	return c.writeWaiting(ctx, transactionWait, drafts)
 }
 
 // writeWaiting is write, and waits that long for a transaction that hides the records.
-func (s *Service) writeWaiting(ctx context.Context, wait time.Duration, drafts []draft) error {
+func (c Caller) writeWaiting(ctx context.Context, wait time.Duration, drafts []draft) error {
 	if len(drafts) == 0 {
 		return nil
 	}
 	records := make([]kgo.Record, len(drafts))
 	for i, d := range drafts {
-		records[i] = kgo.Record{Topic: s.names.Subscriptions, Key: []byte(d.id), Value: s.storedForm(d)}
+		records[i] = kgo.Record{Topic: c.names.Subscriptions, Key: []byte(d.id), Value: c.storedForm(d)}
 	}
-	last, err := joint.Write(ctx, s.store.Client(), records...)
+	if err := c.requireKey(ctx); err != nil {
+		return err
+	}
+	last, err := joint.Write(ctx, c.store.Client(), records...)
 	if err != nil {
-		return kafkaconn.Explain(err, "writing to topic "+s.names.Subscriptions)
+		return kafkaconn.Explain(err, "writing to topic "+c.names.Subscriptions)
 	}
-	return s.awaitRecords(ctx, last+1, wait, true)
+	return c.awaitRecords(ctx, last+1, wait, true)
 }

@@ -144,7 +144,7 @@ func (c Caller) pace(ctx context.Context, bytes int) error {
 			return LimitError{limitCallsAtOnce, "the owner's calls read too much at once: make fewer at a time, or ask for smaller pages", time.Second}
 		}
 	}
-	return nil
+	return c.requireKey(ctx)
 }
 
 // beginSearch counts a reader, and waits for a turn at the delivery log: one owner gets one at a time.

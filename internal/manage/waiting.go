@@ -20,16 +20,19 @@ type asking struct {
 }
 
 // askUnlessMany writes a request that nobody waits for, unless too many of its subscription's are open.
-func (s *Service) askUnlessMany(ctx context.Context, r request.Request) error {
+func (c Caller) askUnlessMany(ctx context.Context, r request.Request) error {
 	// One that was written before this moment is in the topic, and any other is ahead or will count this one.
-	ahead, done := s.asking.join(r)
+	ahead, done := c.asking.join(r)
 	defer done()
 	if len(ahead) < mostWaiting {
-		if err := s.store.SyncCheckpoints(ctx); err != nil {
+		if err := c.store.SyncCheckpoints(ctx); err != nil {
 			return err
 		}
-		if len(asSet(append(ahead, s.store.OpenRequestsOf(r.Subscription)...))) < mostWaiting {
-			return s.ask(ctx, r)
+		if err := c.requireKey(ctx); err != nil {
+			return err
+		}
+		if len(asSet(append(ahead, c.store.OpenRequestsOf(r.Subscription)...))) < mostWaiting {
+			return c.ask(ctx, r)
 		}
 	}
 	return LimitError{limitWaiting, fmt.Sprintf("%d tests of this subscription are waiting for its endpoint: let them end", mostWaiting), 5 * time.Second}

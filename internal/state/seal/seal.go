@@ -58,14 +58,19 @@ func NewKeys(secrets [][]byte) (Keys, error) {
 	return keys, nil
 }
 
-// Seal returns the record, a valid JSON object, with its credentials under the first key. One without any is returned as it is.
+// Seal returns the record, a valid JSON object, with its credentials under the first key.
+// One without any, or with a seal, is returned as it is.
 func (keys Keys) Seal(id string, record []byte) []byte {
 	var hidden, rest []byte
 	for m := range jsonscan.Members(record) {
-		if Covers(string(m.Name)) {
+		// A record with the field twice would be malformed, so a null one is left out.
+		switch name := string(m.Name); {
+		case Covers(name):
 			hidden = appendMember(hidden, record[m.Start:m.End])
-		} else {
+		case name != Field:
 			rest = appendMember(rest, record[m.Start:m.End])
+		case !jsonscan.IsNull(m.Value):
+			return record
 		}
 	}
 	if len(keys) == 0 || hidden == nil {
