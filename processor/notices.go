@@ -185,17 +185,23 @@ func (w *worker) readingFailed(err error) error {
 	return nil
 }
 
-// recallNotices shows the registrar the notices that the first release has made it forget. If they cannot be
-// read, one may be written again.
-func (t *term) recallNotices(ctx context.Context) {
-	p := t.p
+// setNotices tells the registrar whether it may write notices.
+func (t *term) setNotices(ctx context.Context) {
 	select {
 	case <-t.notices.looked:
 	case <-ctx.Done():
 	}
-	if !t.registrar.NeedsRecall() || !t.notices.writable.Load() {
-		return
+	on := t.notices.writable.Load()
+	if on && t.registrar.NeedsRecall() {
+		t.recallNotices(ctx)
 	}
+	t.registrar.SetNotices(on)
+}
+
+// recallNotices shows the registrar the notices that the first release has made it forget. If they cannot be
+// read, one may be written again.
+func (t *term) recallNotices(ctx context.Context) {
+	p := t.p
 	p.registering.try("reading topic " + p.names.Notices)
 	reading, cancel := context.WithTimeout(ctx, kafkaconn.AskTimeout)
 	defer cancel()

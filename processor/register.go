@@ -101,7 +101,6 @@ func (p *Processor) registrarTerm(ctx context.Context, n *notices) error {
 		EventsTopic: p.events[0].Name, VerifyIntent: p.cfg.VerifyIntent, PauseAfter: p.cfg.PauseAfterFailures,
 		NoticesTopic: p.names.Notices, NoticeAfter: cmp.Or(p.cfg.NoticeAfter, defaultNoticeAfter),
 	}, p.store.Table)
-	t.recallNotices(ctx)
 	for {
 		if err := t.turn(ctx); err != nil {
 			return err
@@ -134,7 +133,7 @@ func (t *term) turn(ctx context.Context) error {
 	if err := t.observe(); err != nil {
 		return kafkaconn.Final(err)
 	}
-	t.registrar.SetNotices(t.notices.writable.Load())
+	t.setNotices(ctx)
 	for len(t.challenges.results) > 0 {
 		t.take(<-t.challenges.results)
 	}

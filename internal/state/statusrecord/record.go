@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/state/format"
@@ -44,6 +45,12 @@ type Told struct {
 	Failing bool `json:"failing,omitempty"`
 	// Expiring is about the present lease.
 	Expiring bool `json:"expiring,omitempty"`
+	// LeaseSeconds is the length that the lease had when it began, up to ten days. An update that keeps it has only the rest.
+	LeaseSeconds int `json:"lease_seconds,omitempty"`
+	// LeaseEnds stands in for ExpiresAt while a rejection hides that.
+	LeaseEnds time.Time `json:"lease_ends,omitzero"`
+	// Forgotten means that the first release has dropped Failing and Expiring, and the notices have not been read for them yet.
+	Forgotten bool `json:"forgotten,omitempty"`
 	// Phase is paused or expired, once that needs no notice any more.
 	Phase state.Phase `json:"phase,omitempty"`
 	// GapOwed means that a gap was found while notices were off.
@@ -78,6 +85,10 @@ type Start struct {
 	// Added says the same of the added topics that the registrar knew of.
 	Added []TopicSize `json:"added,omitempty"`
 }
+
+// PartitionsOfNotices is the Partitions of a start among the notices. The first release keeps that field, so
+// Decode can tell the Feed from it. math.MaxInt32 itself marks a provisional start.
+const PartitionsOfNotices = math.MaxInt32 - 1
 
 // TopicSize is how many partitions a topic had.
 type TopicSize struct {
@@ -140,5 +151,17 @@ func Decode(offset int64, value []byte) (*Record, error) {
 	} else if r.Tracking.Epoch == nil {
 		r.Tracking.Epoch = &offset
 	}
+	r.restoreFeed()
 	return r, nil
+}
+
+func (r *Record) restoreFeed() {
+	switch start := r.Tracking.Start; {
+	case start == nil || start.Partitions != PartitionsOfNotices || start.Feed != "":
+	case r.Status.Status == state.Rejected:
+		start.Feed = state.FeedNotices
+	default:
+		// The first release has accepted a record without the feed, so events are owed to it by now.
+		start.Partitions--
+	}
 }

@@ -33,7 +33,7 @@ func (r *Registrar) answer(e *table.Entry, now time.Time, partitions int32) *sta
 	status := &statusrecord.Record{Status: state.Status{SubscriptionID: shownID(e.ID), Revision: e.Record.Offset}}
 	if previous != nil {
 		status.Tracking, status.Gaps, status.Owner, status.CreatedAt = previous.Tracking, previous.Gaps, previous.Owner, previous.CreatedAt
-		restoreDropped(status, previous, e.Record)
+		restoreCreatedAt(status, previous, e.Record)
 	}
 	// Every record counts, not just the last: the first sets the start. The newest is applied again because the
 	// processors' settings may have changed, unless another registrar could read more of it.
@@ -71,8 +71,8 @@ func predecessor(e *table.Entry) *statusrecord.Record {
 	return e.Status
 }
 
-// restoreDropped puts back what it can of the fields that the first release leaves out of a status.
-func restoreDropped(status, previous *statusrecord.Record, newest *table.Record) {
+// restoreCreatedAt puts back, where it can, what the first release leaves out of a status.
+func restoreCreatedAt(status, previous *statusrecord.Record, newest *table.Record) {
 	start := previous.Tracking.Start
 	if previous.Tracking.Told != nil || start == nil {
 		return
@@ -83,11 +83,6 @@ func restoreDropped(status, previous *statusrecord.Record, newest *table.Record)
 		status.CreatedAt = start.At
 	case start.Revision == newest.Offset:
 		status.CreatedAt = stamp(newest.Time)
-	}
-	// It has rejected the record for its feed, and has forgotten the start's.
-	if s := newest.Subscription; s != nil && s.Feed != "" && previous.Revision == newest.Offset {
-		restored := *start
-		restored.Feed, status.Tracking.Start = s.Feed, &restored
 	}
 }
 
@@ -134,7 +129,9 @@ func (r *Registrar) setStart(t *statusrecord.Tracking, record *table.Record, now
 	} else if at, err := time.Parse(time.RFC3339, place); err == nil && at.Before(record.Time) && at.Before(now) {
 		start = &statusrecord.Start{Kind: statusrecord.StartAtTime, At: stamp(at), Revision: record.Offset}
 	}
-	start.Feed = s.Feed
+	if start.Feed = s.Feed; s.Feed == state.FeedNotices {
+		start.Partitions = statusrecord.PartitionsOfNotices
+	}
 	t.Start, t.Epoch = start, nil
 }
 

@@ -56,9 +56,70 @@ func TestTheFeedNeverChanges(t *testing.T) {
 
 func TestASubscriptionToNoticesOutlastsARollback(t *testing.T) {
 	o := newTellingOffice(t, `,"feed":"notices"`)
-	o.rewriteAsFirstRelease(func(s *state.Status) { s.Status, s.Error = state.Rejected, table.Invalid("/feed", "is unknown") })
-	if s := o.expect(state.Active); s.Tracking.Start.Feed != state.FeedNotices || *s.Tracking.Epoch != 0 {
-		t.Errorf("the tracking is %+v", s.Tracking)
+	for _, updated := range []bool{false, true} {
+		if o.rewriteAsFirstRelease(rejectNewField); updated {
+			o.write("", `,"feed":"notices","max_batch_size":2`)
+		}
+		if s := o.expect(state.Active); s.Tracking.Start.Feed != state.FeedNotices || *s.Tracking.Epoch != 0 {
+			t.Errorf("the tracking is %+v", s.Tracking)
+		}
+	}
+}
+
+func TestARollbackLetsNoSubscriptionToEventsChangeItsFeed(t *testing.T) {
+	o := newTellingOffice(t, "")
+	o.write("", `,"feed":"notices"`)
+	o.expect(state.Rejected)
+	o.rewriteAsFirstRelease(rejectNewField)
+	o.expect(state.Rejected)
+	o.write("", "")
+	o.expect(state.Active)
+}
+
+func TestWhatTheFirstReleaseHasServedEventsStaysWithEvents(t *testing.T) {
+	o := newTellingOffice(t, `,"feed":"notices"`)
+	o.write("", "")
+	o.expect(state.Rejected)
+	o.rewriteAsFirstRelease(func(s *state.Status) { s.Status, s.Error = state.Active, nil })
+	o.expect(state.Active)
+	o.rewriteAsFirstRelease(rejectNewField)
+	o.expect(state.Active)
+}
+
+func TestAnUpdateIsAnsweredAheadOfTheRewritesAfterAnUpgrade(t *testing.T) {
+	const count = 5000
+	o := newOffice(t, false)
+	for i := range int64(count) {
+		o.id = fmt.Sprintf("s%04d", i)
+		o.write("", "")
+		o.statuses = append(o.statuses, table.Answer{ID: o.id, Status: &statusrecord.Record{
+			Status:   state.Status{SubscriptionID: o.id, Revision: i, Status: state.Active},
+			Tracking: statusrecord.Tracking{Version: 1, Start: &statusrecord.Start{Kind: statusrecord.StartEarliest, Revision: i}, Epoch: &i},
+		}})
+	}
+	o.write("", `,"paused":true`)
+	o.noticesOn = true
+	o.takeOver(nil)
+	updated := []string{o.id, "s4998", "s0000"}
+	for _, o.id = range updated[1:] {
+		o.write("", `,"paused":true`)
+	}
+
+	writes := make(map[string]int)
+	for round := 0; o.registrar.Pending(o.now); round++ {
+		plan := o.registrar.Plan(o.now, 8, 4*count, count)
+		for _, w := range plan.Writes {
+			writes[w.ID]++
+			o.table.ApplyAnswers([]table.Answer{{ID: w.ID, Status: w.Status}}, int64(count+len(writes)), o.now)
+		}
+		for _, id := range updated {
+			if writes[id] != 1 || len(plan.Writes) > count/2 {
+				t.Fatalf("round %d has %d writes, and %s has had %d", round, len(plan.Writes), id, writes[id])
+			}
+		}
+	}
+	if len(writes) != count {
+		t.Errorf("%d statuses were rewritten", len(writes))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -52,7 +53,7 @@ type NoticeData struct {
 func newNotice(kind, change string, status *state.Status, data NoticeData, now time.Time) Notice {
 	data.SubscriptionID, data.Owner = status.SubscriptionID, status.Owner
 	return Notice{
-		SpecVersion: "1.0", ID: kind + "-" + digest(status.SubscriptionID, change), Source: noticeSource, Type: noticeTypePrefix + kind,
+		SpecVersion: "1.0", ID: kind + "-" + digest(status.SubscriptionID, status.Owner+"\x00"+change), Source: noticeSource, Type: noticeTypePrefix + kind,
 		Subject: status.SubscriptionID, Time: stamp(now), ContentType: "application/json", EEPVersion: "0.1", Data: data,
 	}
 }
@@ -61,15 +62,28 @@ func newNotice(kind, change string, status *state.Status, data NoticeData, now t
 type recollection struct {
 	// failingAt is the time of a failing notice that no recovered one follows.
 	failingAt time.Time
-	// failingOwner got that notice. The id may be another owner's by now.
-	failingOwner string
 	// expiresAt is that of the last expiring notice.
 	expiresAt time.Time
+	// These got those two notices. The id may be another owner's by now.
+	failingOwner, expiringOwner string
 }
 
-// NeedsRecall reports whether the first release has written statuses, and so has dropped what the notices had told.
-// Recall should then be given the notices topic, in order and before the first Plan.
-func (r *Registrar) NeedsRecall() bool { return len(r.recalled) > 0 }
+// NeedsRecall must be asked before notices are turned on. It reports whether the first release has written statuses,
+// and so has dropped what the notices had told. Recall should then be given the notices topic first, in order.
+func (r *Registrar) NeedsRecall() bool {
+	if r.noticesOn {
+		return false
+	}
+	r.recalled = make(map[string]recollection)
+	r.table.Read(func(v table.View) {
+		for id := range v.IDs() {
+			if s := v.Entry(id).Status; s != nil && (s.Tracking.Told == nil || s.Tracking.Told.Forgotten) {
+				r.recalled[id] = recollection{}
+			}
+		}
+	})
+	return len(r.recalled) > 0
+}
 
 // Recall takes the value of a record in the notices topic.
 func (r *Registrar) Recall(value []byte) {
@@ -87,7 +101,7 @@ func (r *Registrar) Recall(value []byte) {
 	case recovered:
 		known.failingAt = time.Time{}
 	case expiring:
-		known.expiresAt = n.Data.ExpiresAt
+		known.expiresAt, known.expiringOwner = n.Data.ExpiresAt, n.Data.Owner
 	}
 	r.recalled[n.Subject] = known
 }

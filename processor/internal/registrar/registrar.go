@@ -14,6 +14,14 @@ import (
 	"github.com/eep-stream/eep-stream/state"
 )
 
+const (
+	// While the table's writer waits for a reader, so do the partitions. A key that changes between two steps
+	// is looked at again in the next round.
+	keysPerStep = 256
+	// The answer to an update shares its transaction with these, and may have to wait for the one before.
+	sweptWritesPerRound = 4 * keysPerStep
+)
+
 // Settings are the operator's.
 type Settings struct {
 	// EventsTopic is the one that was served first.
@@ -58,6 +66,8 @@ type Registrar struct {
 	// come second, so that a bulk import holds up no update or pause.
 	due, fresh []string
 	isDue      map[string]bool
+	// unswept lists the keys to look at though they have not changed. After an upgrade each needs a write.
+	unswept []string
 
 	reports    reports
 	challenges map[string]*challenge
@@ -65,7 +75,7 @@ type Registrar struct {
 	added      []statusrecord.TopicSize
 
 	noticesOn bool
-	// recalled has, for each status of the first release's that is not replaced yet, what Recall has found.
+	// recalled has what Recall has found, for each status that has forgotten it.
 	recalled map[string]recollection
 }
 
@@ -83,16 +93,15 @@ type challenge struct {
 func New(settings Settings, t *table.Table) *Registrar {
 	r := &Registrar{
 		settings: settings, table: t, isDue: make(map[string]bool), reports: newReports(),
-		recalled: make(map[string]recollection), challenges: make(map[string]*challenge), leases: leases{byID: make(map[string]*lease)},
+		challenges: make(map[string]*challenge), leases: leases{byID: make(map[string]*lease)},
 	}
 	t.Read(func(v table.View) {
 		r.feed = v.NewFeed()
-		for _, id := range slices.Sorted(v.IDs()) {
-			e := v.Entry(id)
-			if e.Status != nil && e.Status.Tracking.Told == nil {
-				r.recalled[id] = recollection{}
+		r.unswept = slices.Sorted(v.IDs())
+		for _, id := range r.unswept {
+			if e := v.Entry(id); !e.Answered() || e.Status.Status.Status == state.PendingVerification {
+				r.enqueue(id, e)
 			}
-			r.enqueue(id, e)
 		}
 	})
 	return r
@@ -140,21 +149,19 @@ func (r *Registrar) SetAddedTopics(sizes []statusrecord.TopicSize) { r.added = s
 func (r *Registrar) Pending(now time.Time) bool {
 	r.table.Read(r.follow)
 	r.endLeases(now)
-	return len(r.due)+len(r.fresh) > 0
+	return len(r.due)+len(r.fresh)+len(r.unswept) > 0
 }
 
 // NextExpiry is when a lease may next end or a notice fall due, or the zero time.
 func (r *Registrar) NextExpiry() time.Time { return r.leases.next() }
 
-// Plan looks at up to most keys that have a status, and mostFresh that have none.
+// Plan looks at up to most changed keys that have a status, mostFresh that have none, and most that have not changed.
 // partitions is how many the first events topic has now.
 func (r *Registrar) Plan(now time.Time, partitions int32, most, mostFresh int) Plan {
 	var plan Plan
 	r.endLeases(now)
 	r.table.Read(r.follow)
-	// While the table's writer waits for a reader, so do the partitions. A key that changes between two steps
-	// is looked at again in the next round.
-	const keysPerStep = 256
+	r.sweep(&plan, now, partitions, most)
 	for ids := range slices.Chunk(slices.Concat(take(&r.due, most), take(&r.fresh, mostFresh)), keysPerStep) {
 		r.table.Read(func(v table.View) {
 			for _, id := range ids {
@@ -164,6 +171,19 @@ func (r *Registrar) Plan(now time.Time, partitions int32, most, mostFresh int) P
 		})
 	}
 	return plan
+}
+
+// sweep comes first in a plan, while isDue still names the keys that must not be written twice.
+func (r *Registrar) sweep(plan *Plan, now time.Time, partitions int32, most int) {
+	for ; most > 0 && len(r.unswept) > 0 && len(plan.Writes) < sweptWritesPerRound; most -= keysPerStep {
+		r.table.Read(func(v table.View) {
+			for _, id := range take(&r.unswept, min(most, keysPerStep)) {
+				if !r.isDue[id] {
+					r.planFor(plan, id, v.Entry(id), now, partitions)
+				}
+			}
+		})
+	}
 }
 
 func take(queue *[]string, most int) []string {
@@ -199,7 +219,10 @@ func (r *Registrar) planFor(plan *Plan, id string, e *table.Entry, now time.Time
 		plan.Writes = append(plan.Writes, Write{ID: id})
 	}
 
-	if delete(r.recalled, id); len(r.recalled) == 0 {
+	if status == nil || !status.Tracking.Told.Forgotten {
+		delete(r.recalled, id)
+	}
+	if len(r.recalled) == 0 {
 		r.recalled = nil // a map gives no memory back
 	}
 

@@ -1,6 +1,7 @@
 package registrar
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,7 +49,17 @@ func (o *office) takeOver(gates *filter.Gates) {
 	o.table.ApplyRecords(o.records, o.now)
 	o.table.SubscriptionsApplied(int64(len(o.records)), o.now)
 	o.registrar = New(o.settings, o.table)
-	o.registrar.SetNotices(o.noticesOn)
+	o.setNotices(o.noticesOn)
+}
+
+func (o *office) setNotices(on bool) {
+	if o.noticesOn = on; on && o.registrar.NeedsRecall() {
+		for _, n := range o.notices {
+			value, _ := json.Marshal(n)
+			o.registrar.Recall(value)
+		}
+	}
+	o.registrar.SetNotices(on)
 }
 
 func (o *office) append(value string) {

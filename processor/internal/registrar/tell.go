@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	longestWarning = 24 * time.Hour
+	// The warning comes a tenth of a lease before its end, and a longer lease counts as this long.
+	longestLeaseSeconds = 10 * 24 * 60 * 60
 	// An update that keeps the lease moves its end by rounding and by the writer's clock. A renewal moves it by minutes at least.
 	leaseSlack = time.Minute
 )
@@ -20,11 +21,7 @@ const (
 // for that reason gets one later, if it still holds.
 func (r *Registrar) SetNotices(on bool) {
 	if on && !r.noticesOn {
-		r.table.Read(func(v table.View) {
-			for id := range v.IDs() {
-				r.revisit(id)
-			}
-		})
+		r.table.Read(func(v table.View) { r.unswept = slices.Sorted(v.IDs()) })
 	}
 	r.noticesOn = on
 }
@@ -46,31 +43,36 @@ func (r *Registrar) tell(status *statusrecord.Record, e *table.Entry, now time.T
 	if t.before == nil {
 		t.before = &statusrecord.Record{Tracking: statusrecord.Tracking{Told: new(statusrecord.Told)}}
 	}
-	t.carryOver(r.recalled[e.ID])
+	t.carryOver()
+	t.followLease(e.Record)
 	// A malformed record names no owner, and the first release drops the status's. Those who have none must not get its notices.
 	ownerKnown := e.Record.Subscription != nil || status.Owner != ""
 	if r.noticesOn && status.Tracking.Start != nil && ownerKnown {
+		t.remember(r.recalled[e.ID])
 		t.tellFailures(r.settings.NoticeAfter)
 		t.tellGaps()
 		t.tellPhase()
-		t.tellExpiring(e.Record)
+		t.tellExpiring()
 	}
 	status.Tracking.Told = new(t.told)
 	return t.notices, t.next
 }
 
 // carryOver keeps of what was told only what still holds, and notes what is new.
-func (t *telling) carryOver(recalled recollection) {
+func (t *telling) carryOver() {
 	before, status, told := t.before, t.status, &t.told
 	was, phase := before.Status.Status, status.Status.Status
 	if before.Tracking.Told != nil {
 		*told = *before.Tracking.Told
 	} else {
-		told.Failing = !recalled.failingAt.IsZero() && recalled.failingOwner == status.Owner && !recalled.failingAt.Before(status.CreatedAt)
-		told.Expiring = sameLease(recalled.expiresAt, before.ExpiresAt)
+		told.Forgotten = status.Tracking.Start != nil
 		if was == state.Paused || was == state.Expired {
 			told.Phase = was // or an upgrade would tell of every old pause
 		}
+	}
+
+	if before.Owner != status.Owner {
+		told.Failing, told.Expiring = false, false // the new owner has had neither
 	}
 
 	renewed := !sameLease(before.ExpiresAt, status.ExpiresAt)
@@ -80,7 +82,6 @@ func (t *telling) carryOver(recalled recollection) {
 	case phase == state.Active, phase == state.PendingVerification, phase == state.Expired && was == state.Expired && renewed:
 		told.Phase = ""
 	}
-	told.Expiring = told.Expiring && !renewed
 	told.Muted = told.Muted && before.Revision == status.Revision
 	told.GapOwed = told.GapOwed || len(t.newGaps()) > 0
 
@@ -89,6 +90,40 @@ func (t *telling) carryOver(recalled recollection) {
 		told.ResumedAt = time.Time{}
 	case was != state.Active:
 		told.ResumedAt = stamp(t.now)
+	}
+}
+
+// followLease tells a renewal from an update that keeps the lease.
+func (t *telling) followLease(record *table.Record) {
+	told, ends := &t.told, t.before.ExpiresAt
+	if ends.IsZero() {
+		ends = told.LeaseEnds
+	}
+	if t.status.Status.Status == state.Rejected {
+		told.LeaseEnds = ends
+		return
+	}
+	if !sameLease(ends, t.status.ExpiresAt) {
+		told.Expiring, told.LeaseSeconds = false, 0
+	}
+	told.LeaseSeconds = max(told.LeaseSeconds, min(record.Subscription.LeaseSeconds, longestLeaseSeconds))
+	told.LeaseEnds = time.Time{}
+}
+
+// remember puts back what the first release has dropped.
+func (t *telling) remember(recalled recollection) {
+	status, told := t.status, &t.told
+	if !told.Forgotten {
+		return
+	}
+	told.Forgotten = false
+	told.Failing = !recalled.failingAt.IsZero() && recalled.failingOwner == status.Owner && !recalled.failingAt.Before(status.CreatedAt)
+	if told.Failing {
+		told.ResumedAt = time.Time{}
+	}
+	told.Expiring = recalled.expiringOwner == status.Owner && sameLease(recalled.expiresAt, status.ExpiresAt)
+	if status.Status.Status == state.Rejected && recalled.expiringOwner == status.Owner && !recalled.expiresAt.IsZero() {
+		told.Expiring, told.LeaseEnds = true, recalled.expiresAt
 	}
 }
 
@@ -175,12 +210,12 @@ func (t *telling) tellPhase() {
 	}
 }
 
-func (t *telling) tellExpiring(record *table.Record) {
+func (t *telling) tellExpiring() {
 	ends := t.status.ExpiresAt
 	if t.told.Expiring || !ends.After(t.now) {
 		return
 	}
-	if lease := time.Duration(record.Subscription.LeaseSeconds) * time.Second; t.due(ends.Add(-min(lease/10, longestWarning))) {
+	if lease := time.Duration(t.told.LeaseSeconds) * time.Second; t.due(ends.Add(-lease / 10)) {
 		t.add(expiring, fmt.Sprint(t.status.Revision), NoticeData{Cause: "its lease ends soon: renew it", ExpiresAt: ends})
 		t.told.Expiring = true
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -59,16 +61,20 @@ func (o *office) rewriteAsFirstRelease(change func(*state.Status)) {
 	start.Feed = ""
 	status.Owner, status.CreatedAt, status.Tracking.Told, status.Tracking.Start = "", time.Time{}, nil, &start
 	change(&status.Status)
-	last.Status = &status
+	value, err := status.Encode()
+	if err == nil {
+		last.Status, err = statusrecord.Decode(int64(len(o.statuses)), value)
+	}
+	if err != nil {
+		o.t.Fatal(err)
+	}
 	o.statuses = append(o.statuses, last)
 	o.takeOver(nil)
-	if !o.registrar.NeedsRecall() {
-		o.t.Fatal("the registrar does not ask for the earlier notices")
-	}
-	for _, n := range o.notices {
-		value, _ := json.Marshal(n)
-		o.registrar.Recall(value)
-	}
+}
+
+// rejectNewField is what the first release does with a record that has a field of this one.
+func rejectNewField(s *state.Status) {
+	s.Status, s.Error, s.ExpiresAt = state.Rejected, table.Invalid("/feed", "is unknown"), time.Time{}
 }
 
 func TestFailingAndRecoveredAreToldOnceAcrossHandovers(t *testing.T) {
@@ -86,7 +92,7 @@ func TestFailingAndRecoveredAreToldOnceAcrossHandovers(t *testing.T) {
 		t.Errorf("the registrar sleeps until %s", o.registrar.NextExpiry())
 	}
 	value, _ := json.Marshal(o.expectNotices(state.Active, failing))
-	const want = `{"specversion":"1.0","id":"failing-D0A5wFuZQmk3FSYy","source":"urn:eep-stream","type":"com.eep.subscription.failing",` +
+	const want = `{"specversion":"1.0","id":"failing-2hqZk1npbOGxgSo6","source":"urn:eep-stream","type":"com.eep.subscription.failing",` +
 		`"subject":"s","time":"2030-03-17T17:56:39Z","datacontenttype":"application/json","eep_version":"0.1",` +
 		`"data":{"subscription_id":"s","owner":"acme","cause":"HTTP 500","failing_since":"2030-03-17T17:51:39Z"}}`
 	if string(value) != want {
@@ -105,7 +111,7 @@ func TestFailingAndRecoveredAreToldOnceAcrossHandovers(t *testing.T) {
 	o.report(o.troubleNow())
 	o.pass(noticeAfter)
 	o.expectNotices(state.Active, failing)
-	o.write("", `,"seek":{"id":"1","to":"now"}`)
+	o.write("", `,"owner":"acme","seek":{"id":"1","to":"now"}`)
 	if n := o.expectNotices(state.Active, recovered); !strings.Contains(n.Data.Cause, "seek") {
 		t.Errorf("after a seek the cause is %q", n.Data.Cause)
 	}
@@ -176,6 +182,55 @@ func TestALeaseIsToldBeforeAndAtItsEnd(t *testing.T) {
 	}
 }
 
+func TestAnUpdateThatKeepsTheLeaseKeepsItsWarning(t *testing.T) {
+	o := newTellingOffice(t, `,"lease_seconds":2592000`)
+	o.pass((30*24 - 26) * time.Hour)
+	for _, left := range []string{"93600", "90000"} {
+		o.write("", `,"lease_seconds":`+left)
+		o.expectNotices(state.Active)
+		o.takeOver(nil)
+		o.pass(time.Hour)
+	}
+	o.expectNotices(state.Active, expiring)
+
+	o.write("", `,"lease_seconds":3600`)
+	o.pass(53 * time.Minute)
+	o.expectNotices(state.Active)
+	o.pass(time.Minute)
+	o.expectNotices(state.Active, expiring)
+}
+
+func TestARejectedUpdateDoesNotRenewTheWarning(t *testing.T) {
+	o := newTellingOffice(t, `,"lease_seconds":2592000`)
+	o.pass((30*24 - 25) * time.Hour)
+	for i, left := range []string{"90000", "86400"} {
+		o.append(`{"filters":1}`)
+		o.expectNotices(state.Rejected)
+		o.takeOver(nil)
+		o.write("", `,"lease_seconds":`+left)
+		o.expectNotices(state.Active)
+		o.pass(time.Hour)
+		o.expectNotices(state.Active, []string{expiring}[i:]...)
+	}
+}
+
+func TestANewOwnerIsToldWhatStillHoldsAndNothingElse(t *testing.T) {
+	o := newTellingOffice(t, `,"owner":"acme","lease_seconds":86400`)
+	o.report(o.troubleNow())
+	o.pass(23 * time.Hour)
+	o.expectNotices(state.Active, failing, expiring)
+	o.write("", `,"owner":"globex","lease_seconds":3600`)
+	o.expectNotices(state.Active, failing, expiring)
+	o.write("", `,"lease_seconds":86400`)
+	o.report(nil)
+	o.expectNotices(state.Active)
+	for i, owner := range []string{"acme", "acme", "globex", "globex"} {
+		if got := o.notices[i].Data.Owner; got != owner {
+			t.Errorf("notice %d goes to %q", i, got)
+		}
+	}
+}
+
 func TestOnlyNewGapsAreTold(t *testing.T) {
 	o := newTellingOffice(t, "")
 	o.report(nil, checkpoint.Range{First: 3, Last: 4})
@@ -243,6 +298,41 @@ func TestATermOfTheFirstReleaseRepeatsNoNotice(t *testing.T) {
 	o.expectNotices(state.Paused, paused)
 	o.rewriteAsFirstRelease(func(*state.Status) {})
 	o.expectNotices(state.Paused)
+}
+
+func TestNoNoticeIsRepeatedIfTheyAreOffAfterARollback(t *testing.T) {
+	o := newTellingOffice(t, `,"lease_seconds":86400`)
+	trouble := o.troubleNow()
+	o.report(trouble)
+	o.pass(23 * time.Hour)
+	o.expectNotices(state.Active, failing, expiring)
+
+	for _, handover := range []bool{false, true} {
+		o.noticesOn = false
+		o.rewriteAsFirstRelease(func(*state.Status) {})
+		o.report(trouble)
+		o.expectNotices(state.Active)
+		if handover {
+			o.takeOver(nil)
+			o.report(trouble)
+		}
+		o.setNotices(true)
+		o.expectNotices(state.Active)
+	}
+	o.noticesOn = false
+	if o.takeOver(nil); o.registrar.NeedsRecall() {
+		t.Error("every registrar reads the notices again")
+	}
+	o.setNotices(true)
+	o.expectNotices(state.Active, recovered)
+}
+
+func TestExpiringIsNotRepeatedForARecordThatTheFirstReleaseRejects(t *testing.T) {
+	o := newTellingOffice(t, `,"lease_seconds":86400,"timeout_ms":500`)
+	o.pass(23 * time.Hour)
+	o.expectNotices(state.Active, expiring)
+	o.rewriteAsFirstRelease(rejectNewField)
+	o.expectNotices(state.Active)
 }
 
 func TestNoNoticeIsWrittenWhileTheOwnerIsUnknown(t *testing.T) {
