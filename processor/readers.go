@@ -169,7 +169,7 @@ func (w *worker) releaseReaders() {
 			r.cursor.Close()
 		}
 	}
-	w.p.fetching.replayTurns.giveBack(&w.replayer)
+	w.p.fetching.replayTurns.giveBack(&w.replayer, 0)
 	w.p.fetching.recent.forget(&w.readers)
 }
 
@@ -199,7 +199,9 @@ func (w *worker) readHead(now time.Time) (bool, error) {
 		}
 		r.begin(f, f.From)
 	}
+	from := w.machine.Head()
 	moved := r.feed(w.machine.ReadHead, now)
+	w.replayer.noteHeadRead(w.machine.Head() - from)
 	if r.fetch != nil && r.done() {
 		shared.recent.add(&w.readers, r.fetch, r.fetch.Next.Offset)
 		r.finish()
@@ -237,7 +239,7 @@ func (w *worker) readBehind(now time.Time) (bool, error) {
 	if r.fetch != nil && !r.done() && w.machine.NeedsRead(r.chunk.From, r.fetch.Next.Offset) {
 		return w.stepBehind(now), nil
 	}
-	w.p.fetching.replayTurns.giveBack(&w.replayer)
+	w.p.fetching.replayTurns.giveBack(&w.replayer, 0)
 	if r.fetch != nil {
 		if r.keeps && r.fetch.Covers(r.fetch.From) {
 			w.p.fetching.recent.add(&w.readers, r.fetch, r.cursor.Decoder.At().Offset)
@@ -254,6 +256,8 @@ func (w *worker) readBehind(now time.Time) (bool, error) {
 	}
 	// The head reader would not notice a truncation beyond the head, so what lies there must not be kept.
 	r.asked, r.keeps = false, !f.Failed && !f.Removed && !f.Truncated && f.Next.Offset <= w.machine.Head()
+	// A long replay would only push out the fetches that retries and new lanes need.
+	r.keeps = r.keeps && !w.machine.ReplaysBesideOthers(f.From)
 	switch {
 	case f.Failed:
 		r.bad, r.badAt = true, f.From
@@ -292,7 +296,12 @@ func (w *worker) askBehind() bool {
 			r.keeps = false
 			return true
 		}
-		if r.asked = r.cursor.Ask(offset); r.asked {
+		ask := r.cursor.Ask
+		// With all its credit unspent, a replay is not keeping up with the head.
+		if w.machine.ReplaysBesideOthers(offset) && w.replayer.credit < mostCredit {
+			ask = r.cursor.AskSparingly
+		}
+		if r.asked = ask(offset); r.asked {
 			break
 		}
 	}

@@ -10,14 +10,17 @@ import (
 const (
 	// A step of catching up keeps its partition's head and the table's writer waiting, so it should take about this long.
 	longestStep, shortestStep = 3 * time.Millisecond, time.Millisecond
-	// Go looks at the network only when a CPU has nothing to run, so a turn is passed on after a pause.
-	turnPause = 50 * time.Microsecond
+	// However busy the head is, a replay must gain on it. So it needs no turn for this many records to each of the head's.
+	gainOnHead, mostCredit = 2, 4 * mostStepRecords
+	// A step that takes longer has been interrupted.
+	longestRest = 20 * time.Millisecond
 	// What a record costs depends on the filters, so the first step is short.
 	leastStepRecords, firstStepRecords, mostStepRecords = 2, 16, 256
 )
 
-// replayTurns keeps long replays to half of the CPUs, a step at a time and in turn. Go shares the CPUs among
-// busy goroutines in slices of 10 ms, so a replay on every partition would delay each hop of a live event by many of those.
+// replayTurns keeps long replays to a quarter of the CPUs: half of them take a step each, and then rest as long. Go
+// shares the CPUs among busy goroutines in slices of 10 ms, and looks at the network only when one has nothing to run.
+// So a replay on every partition would delay each hop of a live event by many slices.
 type replayTurns struct {
 	mu      sync.Mutex
 	taken   int
@@ -27,9 +30,11 @@ type replayTurns struct {
 // replayer is one worker's part in the turns.
 type replayer struct {
 	wake func()
-	// asked is set from take until giveBack. Only the worker touches it and stepRecords.
+	// asked is set from take until giveBack. Only the worker touches it, stepRecords and credit.
 	asked       bool
 	stepRecords int
+	// credit is how many records it may read without a turn.
+	credit int64
 	// granted is guarded by the turns' lock.
 	granted bool
 }
@@ -50,15 +55,15 @@ func (t *replayTurns) take(r *replayer) bool {
 	return r.granted
 }
 
-// giveBack ends r's turn or its wait, if it has either.
-func (t *replayTurns) giveBack(r *replayer) {
+// giveBack ends r's wait or, after the rest, its turn.
+func (t *replayTurns) giveBack(r *replayer, rest time.Duration) {
 	if !r.asked {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if r.granted {
-		time.AfterFunc(turnPause, t.passOn)
+		time.AfterFunc(rest, t.passOn)
 	} else {
 		t.waiting = slices.DeleteFunc(t.waiting, func(other *replayer) bool { return other == r })
 	}
@@ -86,18 +91,31 @@ func (r *replayer) fitStep(took time.Duration) {
 	}
 }
 
-// stepBehind feeds the machine one step of the catch-up reader's fetch, unless that must wait for a turn.
-func (w *worker) stepBehind(now time.Time) bool {
-	turns := &w.p.fetching.replayTurns
-	if w.machine.ReplaysBesideOthers(w.catchUp.chunk.From) && !turns.take(&w.replayer) {
+func (r *replayer) noteHeadRead(records int64) {
+	r.credit = min(r.credit+gainOnHead*records, mostCredit)
+}
+
+// spendCredit reports whether the next step needs no turn.
+func (r *replayer) spendCredit() bool {
+	if r.credit < int64(r.stepRecords) {
 		return false
 	}
-	defer turns.giveBack(&w.replayer)
-	w.machine.SetCatchUpStep(w.replayer.stepRecords)
+	r.credit -= int64(r.stepRecords)
+	return true
+}
+
+// stepBehind feeds the machine one step of the catch-up reader's fetch, unless that must wait for a turn.
+func (w *worker) stepBehind(now time.Time) bool {
+	r, turns := &w.replayer, &w.p.fetching.replayTurns
+	if w.machine.ReplaysBesideOthers(w.catchUp.chunk.From) && !r.spendCredit() && !turns.take(r) {
+		return false
+	}
+	w.machine.SetCatchUpStep(r.stepRecords)
 	started := time.Now()
 	moved := w.feedBehind(w.machine.ReadBehind, now)
-	if moved {
-		w.replayer.fitStep(time.Since(started))
+	took := time.Since(started)
+	if turns.giveBack(r, min(took, longestRest)); moved {
+		r.fitStep(took)
 	}
 	return moved
 }

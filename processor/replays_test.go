@@ -22,8 +22,8 @@ func takeTurnsAtRandom(t *testing.T) {
 			told[i] = turns.take(&workers[i])
 		} else {
 			told[i] = false
-			turns.giveBack(&workers[i])
-			time.Sleep(turnPause)
+			turns.giveBack(&workers[i], time.Millisecond)
+			time.Sleep(time.Millisecond)
 			synctest.Wait()
 		}
 		asking, knowing := 0, 0
@@ -38,5 +38,17 @@ func takeTurnsAtRandom(t *testing.T) {
 		if knowing != min(asking, most) {
 			t.Fatalf("%d ask, and %d know that they have one of %d turns", asking, knowing, most)
 		}
+	}
+}
+
+func TestAReplayGainsOnTheHeadWithoutATurn(t *testing.T) {
+	r, read := replayer{stepRecords: 64}, 0
+	for range 1000 {
+		for r.noteHeadRead(10); r.spendCredit(); {
+			read += r.stepRecords
+		}
+	}
+	if read < 19_900 || read > 20_000 {
+		t.Errorf("beside 10,000 records at the head it read %d", read)
 	}
 }

@@ -36,7 +36,7 @@ const (
 	Earliest = "earliest"
 )
 
-// MaxSubscriptionBytes is the size of the largest record that ParseSubscription accepts.
+// MaxSubscriptionBytes is the size of the largest record that ParseSubscription accepts, not counting its seal.
 const MaxSubscriptionBytes = 256 << 10
 
 // Subscription is a record of the subscriptions topic. It marshals to that record, a zero field

@@ -126,7 +126,7 @@ func (b *broker) gather(queue *[]*want, now time.Time) *exchange {
 		if x.reserved >= free || x.wants[w.key()] != nil {
 			return false
 		}
-		limit := w.cursor.sizes.limit(f.fetchBytes())
+		limit := w.cursor.sizes.limit(w.cursor.fetchBytes())
 		x.add(w, limit)
 		x.reserved += int64(limit)
 		return true

@@ -49,6 +49,7 @@ type Cursor struct {
 	// behind means that the log is known to have records for it.
 	behind  bool
 	sizes   batchSizes
+	sparing bool
 	yields  int
 	final   error
 	trouble Trouble
@@ -91,7 +92,12 @@ func (c *Cursor) Follow(from ReadPoint) {
 
 // Ask fetches once from the offset, which the log is known to have. The last answer must have been taken.
 // It reports false while the batch there is bad and is not to be fetched again yet.
-func (c *Cursor) Ask(offset int64) (asked bool) {
+func (c *Cursor) Ask(offset int64) (asked bool) { return c.ask(offset, false) }
+
+// AskSparingly is Ask for a reader in no hurry, which takes a third of its share of the memory.
+func (c *Cursor) AskSparingly(offset int64) (asked bool) { return c.ask(offset, true) }
+
+func (c *Cursor) ask(offset int64, sparing bool) (asked bool) {
 	c.change(func() {
 		if asked = c.bad.err == nil || c.bad.offset != offset || !time.Now().Before(c.bad.retryAt); !asked {
 			return
@@ -100,7 +106,7 @@ func (c *Cursor) Ask(offset int64) (asked bool) {
 		if offset != w.next.Offset {
 			c.sizes.next = 0
 		}
-		w.next, w.asked = At(offset), true
+		w.next, w.asked, c.sparing = At(offset), true, sparing
 		c.setBehind(true)
 	})
 	return asked
@@ -283,6 +289,15 @@ func (c *Cursor) setBehind(behind bool) {
 	c.behind = behind
 }
 
+// fetchBytes shares the memory among the partitions that have a backlog. Idle ones do not count.
+func (c *Cursor) fetchBytes() int {
+	share := c.f.promptLimit() / int64(2*max(c.f.behind, 1))
+	if c.sparing {
+		share /= 3
+	}
+	return min(max(int(share), leastFetchBytes), c.f.largestFetch())
+}
+
 // hasRoom reports whether a cursor that follows should fetch more.
 func (c *Cursor) hasRoom() bool {
 	f, queued := c.f, c.held
@@ -297,7 +312,7 @@ func (c *Cursor) hasRoom() bool {
 	case c.held < alwaysAheadBytes:
 		return true
 	}
-	return queued < int64(f.fetchBytes()/2) && f.held.Load()+f.reserved < f.aheadLimit()
+	return queued < int64(c.fetchBytes()/2) && f.held.Load()+f.reserved < f.aheadLimit()
 }
 
 func (c *Cursor) failForGood(err error) {

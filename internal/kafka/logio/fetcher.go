@@ -129,11 +129,6 @@ func (f *Fetcher) aheadLimit() int64  { return f.limit / 2 }
 // largestFetch is what a partition is given when it is the only one with records.
 func (f *Fetcher) largestFetch() int { return int(min(f.limit/4, mostFetchBytes)) }
 
-// fetchBytes shares the memory among the partitions that have a backlog. Idle ones do not count.
-func (f *Fetcher) fetchBytes() int {
-	return min(max(int(f.promptLimit()/int64(2*max(f.behind, 1))), leastFetchBytes), f.largestFetch())
-}
-
 // roomy reports whether memory can be given to a partition that may sit on it.
 func (f *Fetcher) roomy() bool {
 	return !f.short.Load() && f.held.Load() < f.aheadLimit() && f.decoding.held.Load() < f.decoding.limit/2 && !f.decoding.short.Load()

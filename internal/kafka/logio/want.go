@@ -131,7 +131,7 @@ func (w *want) answered(x *exchange, a *answer) bool {
 	case a.crowded:
 		// Its next batch is over its limit, or the broker reads only one partition from tiered storage at a time.
 		if c.sizes.next = f.nextBatch; c.sizes.next == 0 && w.patience == 0 {
-			c.sizes.usual = max(c.sizes.usual, min(2*c.sizes.limit(c.f.fetchBytes()), c.f.largestFetch()))
+			c.sizes.usual = max(c.sizes.usual, min(2*c.sizes.limit(c.fetchBytes()), c.f.largestFetch()))
 		}
 		w.scheduleSince(w.listedAt)
 		return true

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // Text returns a valid scope as JSON with its conditions in order, or "" for nil.
@@ -40,6 +41,14 @@ func Digest(text string) string {
 	}
 	sum := sha256.Sum256([]byte(text))
 	return base64.RawURLEncoding.EncodeToString(sum[:15])
+}
+
+// OfNotices returns what a subscription to notices has in place of its scope.
+func OfNotices(owner string, allOwners bool) *filter.Filter {
+	if allOwners {
+		return nil
+	}
+	return &filter.Filter{Match: "all", Conditions: []filter.Condition{{Path: "data.owner", Op: "eq", Value: jsonscan.AppendQuoted(nil, []byte(owner))}}}
 }
 
 // DigestOfNotices is Digest for a subscription to one owner's notices, or to those of all. No scope has the same.

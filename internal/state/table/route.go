@@ -162,7 +162,7 @@ func (r *Route) Notices() bool { return r.Start.Feed == state.FeedNotices }
 // Scope returns as JSON the scope that the events of a route in the index must pass, or "".
 func (r *Route) Scope() string {
 	if r.Notices() {
-		return ""
+		return scope.Text(scope.OfNotices(r.Endpoint.Owner, r.record.settings.AllOwners))
 	}
 	return r.record.text(scopeText)
 }

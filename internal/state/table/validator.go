@@ -5,7 +5,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
-	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
+	"github.com/eep-stream/eep-stream/internal/state/scope"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -41,11 +41,7 @@ func (v *Validator) compile(s *state.Subscription) (*filter.Selector, error) {
 		return filter.Compile(s.Selection, v.Gates)
 	}
 	selection := s.Selection
-	selection.Tier, selection.Scope = "", nil
-	if !s.AllOwners {
-		owner := filter.Condition{Path: "data.owner", Op: "eq", Value: jsonscan.AppendQuoted(nil, []byte(s.Owner))}
-		selection.Scope = &filter.Filter{Match: "all", Conditions: []filter.Condition{owner}}
-	}
+	selection.Tier, selection.Scope = "", scope.OfNotices(s.Owner, s.AllOwners)
 	return filter.Compile(selection, nil)
 }
 

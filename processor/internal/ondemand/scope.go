@@ -6,7 +6,6 @@ import (
 
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
-	"github.com/eep-stream/eep-stream/internal/state/scope"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
@@ -19,7 +18,7 @@ type scopeCheck struct {
 
 // leading counts the events up to the first that the route's scope does not admit.
 func (c *scopeCheck) leading(route *table.Route, events []outbound.Event) (int, error) {
-	text := scopeOf(route)
+	text := route.Scope()
 	if text == "" {
 		return len(events), nil
 	}
@@ -34,16 +33,6 @@ func (c *scopeCheck) leading(route *table.Route, events []outbound.Event) (int, 
 		}
 	}
 	return len(events), nil
-}
-
-// scopeOf gives a subscription to one owner's notices that owner in place of a scope, as the index does.
-func scopeOf(route *table.Route) string {
-	owner := route.Endpoint.Owner
-	if !route.Notices() || route.Endpoint.Grant.Scope == scope.DigestOfNotices(owner, true) {
-		return route.Scope()
-	}
-	quoted, _ := json.Marshal(owner) // a string always encodes
-	return fmt.Sprintf(`{"match":"all","conditions":[{"path":"data.owner","op":"eq","value":%s}]}`, quoted)
 }
 
 func (c *scopeCheck) compile(text string) error {
