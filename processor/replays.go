@@ -95,25 +95,27 @@ func (r *replayer) noteHeadRead(records int64) {
 	r.credit = min(r.credit+gainOnHead*records, mostCredit)
 }
 
-// spendCredit reports whether the next step needs no turn.
-func (r *replayer) spendCredit() bool {
-	if r.credit < int64(r.stepRecords) {
-		return false
-	}
-	r.credit -= int64(r.stepRecords)
-	return true
-}
+// hasCredit reports whether the next step needs no turn.
+func (r *replayer) hasCredit() bool { return r.credit >= int64(r.stepRecords) }
+
+// spendCredit charges a step only for the offsets that it passed: a chunk of large events holds far fewer than a step may take.
+func (r *replayer) spendCredit(passed int64) { r.credit -= min(max(passed, 0), int64(r.stepRecords)) }
 
 // stepBehind feeds the machine one step of the catch-up reader's fetch, unless that must wait for a turn.
 func (w *worker) stepBehind(now time.Time) bool {
 	r, turns := &w.replayer, &w.p.fetching.replayTurns
-	if w.machine.ReplaysBesideOthers(w.catchUp.chunk.From) && !r.spendCredit() && !turns.take(r) {
+	from := w.catchUp.chunk.From
+	paced := w.machine.ReplaysBesideOthers(from)
+	if paced && !r.hasCredit() && !turns.take(r) {
 		return false
 	}
 	w.machine.SetCatchUpStep(r.stepRecords)
 	started := time.Now()
 	moved := w.feedBehind(w.machine.ReadBehind, now)
 	took := time.Since(started)
+	if paced && r.hasCredit() {
+		r.spendCredit(w.catchUp.chunk.From - from)
+	}
 	if turns.giveBack(r, min(took, longestRest)); moved {
 		r.fitStep(took)
 	}

@@ -42,13 +42,15 @@ func takeTurnsAtRandom(t *testing.T) {
 }
 
 func TestAReplayGainsOnTheHeadWithoutATurn(t *testing.T) {
-	r, read := replayer{stepRecords: 64}, 0
-	for range 1000 {
-		for r.noteHeadRead(10); r.spendCredit(); {
-			read += r.stepRecords
+	for _, inAChunk := range []int64{64, 8, 1} {
+		r, read := replayer{stepRecords: 64}, int64(0)
+		for range 1000 {
+			for r.noteHeadRead(10); r.hasCredit(); read += inAChunk {
+				r.spendCredit(inAChunk)
+			}
 		}
-	}
-	if read < 19_900 || read > 20_000 {
-		t.Errorf("beside 10,000 records at the head it read %d", read)
+		if read < 19_900 || read > 20_000 {
+			t.Errorf("beside 10,000 records at the head it read %d, in chunks of %d", read, inAChunk)
+		}
 	}
 }

@@ -210,6 +210,36 @@ func TestNobodyWaitsOutTheLongPoll(t *testing.T) {
 	awaitValues(t, idle[1].read, "last")
 }
 
+func TestAskingSparinglyMakesOnlyThatFetchSmaller(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 1)
+	var limit atomic.Int64
+	c.before = func(req kmsg.Request) {
+		if fetch, ok := req.(*kmsg.FetchRequest); ok && partitionsIn(fetch) > 0 {
+			limit.Store(int64(fetch.Topics[0].Partitions[0].PartitionMaxBytes))
+		}
+	}
+	c.produce(c.plainProducer(), "old")
+	f := c.fetcher(16 << 20)
+	r := c.open(f, 0)
+	limitOf := func(ask func(int64) bool) int64 {
+		if !ask(0) {
+			t.Fatal("it did not ask")
+		}
+		var fetch *Fetch
+		eventually(t, "the fetch has come", func() bool { fetch = must(r.Take()); return fetch != nil })
+		if next := r.decode(t.Context(), fetch, func() { <-r.signal }); next.Offset != 1 {
+			t.Fatalf("the fetch ends at %d", next.Offset)
+		}
+		return limit.Load()
+	}
+	before, sparing, after := limitOf(r.Ask), limitOf(r.AskSparingly), limitOf(r.Ask)
+	if third := f.promptLimit() / 2 / 3; sparing != third || before <= sparing || after != before {
+		t.Errorf("it asked for %d bytes, sparingly for %d, and then for %d; a third of its share is %d", before, sparing, after, third)
+	}
+	awaitValues(t, r.read, "old", "old", "old")
+}
+
 func TestCatchUpReadsShareRequests(t *testing.T) {
 	t.Parallel()
 	const partitions = 100
