@@ -61,7 +61,7 @@ func (a *account) sent(o *owner, r *request) {
 	w.note("request", "%s@%d epoch %d partition %d %v attempt %d zombie %t", l.id, v.revision, l.epoch, p, offsets, r.Attempt, o.zombie())
 	a.checkContent(l, v, r, offsets)
 	o.node.checkRate(l, v.record.MaxRequestsPerSecond)
-	o.node.checkHold(v)
+	o.node.checkHold(l, v)
 
 	window := v.record.MaxInFlightPerPartition
 	open := 0
@@ -203,11 +203,18 @@ func (a *account) ended(o *owner, r *request) {
 		h.attempts--
 	case r.early:
 		h.attempts, h.wasEarly, h.failedAt, h.earlyAt = h.attempts-1, true, a.w.now, a.w.now
+		if h.latest.IsZero() {
+			// The history was forgotten while the request was open, and with it when the next attempt is due.
+			h.latest = a.w.now.Add(healWithin)
+		}
 		if until := a.w.now.Add(r.result.RetryAfter); until.After(h.latest) {
 			h.latest = until
 		}
 	case r.perhapsEarly:
 		h.perhapsEarly, h.backOff = true, backOff{latest: a.w.now.Add(healWithin)}
+	case r.Last && v.record.OnExhausted == state.DeadLetter:
+		// It is due for the dead letters now. A next owner with a longer schedule tries it at once instead.
+		h.backOff = backOff{}
 	default:
 		h.backOff.failed(o, r)
 	}

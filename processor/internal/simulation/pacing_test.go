@@ -58,7 +58,11 @@ func (n *node) checkRate(l *life, rate float64) {
 	}
 }
 
-func (n *node) checkHold(v version) {
+func (n *node) checkHold(l *life, v version) {
+	// A hold ends with its subscription, which one partition may learn before another.
+	if n.w.account.deletions[l.id] != l.deletions {
+		return
+	}
 	until, held := n.pacedOf(v.record.ID).heldUntil[v.revision]
 	if n.w.now.Before(until) {
 		n.w.fail("%s is sent a request %s before the end of its Retry-After", v.record.ID, until.Sub(n.w.now))
