@@ -31,7 +31,7 @@ func newSubscriptionsCommand() *cobra.Command {
 // originOf leaves out a URL's path and query, which may hold a credential.
 func originOf(rawURL string) string {
 	u, err := url.Parse(rawURL)
-	if err != nil {
+	if err != nil || u.Host == "" {
 		return ""
 	}
 	return u.Scheme + "://" + u.Host

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eep-stream/eep-stream/internal/manage"
+	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -50,6 +51,9 @@ func (op operator) printList(subscriptions []manage.View) error {
 		var types, endpoint string
 		if record := v.Subscription; record != nil {
 			types, endpoint = firstAndCount(record.EventTypes), originOf(record.DeliveryURL)
+		}
+		if v.Stored == seal.Unopened {
+			endpoint = "(sealed)"
 		}
 		problem := v.LastError
 		if rejection := v.Error; rejection != nil {

@@ -4,6 +4,12 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eep-stream/eep-stream/internal/manage"
+	"github.com/eep-stream/eep-stream/internal/state/seal"
+	"github.com/eep-stream/eep-stream/state"
 )
 
 const soundSubscription = "subscription_id: orders\nevent_types: ['*']\ndelivery_url: https://example.com/hook\n"
@@ -49,5 +55,15 @@ func TestSeekPosition(t *testing.T) {
 		if got, err := seekPosition(text, now); got != want || (err == nil) != (want != "") {
 			t.Errorf("%q is %q, %v; want %q", text, got, err, want)
 		}
+	}
+}
+
+func TestAListWithoutTheSealKeysSaysThatAnEndpointIsSealed(t *testing.T) {
+	var out strings.Builder
+	op := operator{manageFlags: new(manageFlags), cmd: new(cobra.Command)}
+	op.cmd.SetOut(&out)
+	err := op.printList([]manage.View{{ID: "orders", Subscription: new(state.Subscription), Stored: seal.Unopened}})
+	if err != nil || !strings.Contains(out.String(), "(sealed)") || strings.Contains(out.String(), "://") {
+		t.Errorf("it prints %s and gives %v", &out, err)
 	}
 }
