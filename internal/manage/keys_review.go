@@ -9,7 +9,6 @@ import (
 
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/state/apikey"
-	"github.com/eep-stream/eep-stream/internal/state/scope"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -104,29 +103,16 @@ type ownedScope struct{ owner, scope string }
 // countWithout counts, for each scope, its owner's subscriptions to events that have another or none.
 // It leaves out the counts of 0.
 func (s *Service) countWithout(scopes ...ownedScope) map[ownedScope]int {
-	byOwner, counts := make(map[string][]ownedScope), make(map[ownedScope]int)
+	counts := make(map[ownedScope]int)
 	for _, owned := range scopes {
-		byOwner[owned.owner] = append(byOwner[owned.owner], owned)
-	}
-	visit := func(e table.Entry) {
-		if e.Record == nil || e.Record.Subscription == nil || len(byOwner[e.Record.Subscription.Owner]) == 0 {
-			return
-		}
-		whole := e.Record.Whole()
-		if whole == nil || whole.Feed == state.FeedNotices {
-			return
-		}
-		has := scope.Text(whole.Scope)
-		for _, owned := range byOwner[whole.Owner] {
-			if owned.scope != has {
+		s.store.Table.EachOwnedBy(owned.owner, func(e table.Entry) {
+			if e.Record == nil || e.Record.Subscription == nil {
+				return
+			}
+			if sub := e.Record.Subscription; sub.Owner == owned.owner && sub.Feed != state.FeedNotices && e.Record.Scope != owned.scope {
 				counts[owned]++
 			}
-		}
-	}
-	if len(scopes) == 1 {
-		s.store.Table.EachOwnedBy(scopes[0].owner, visit)
-	} else {
-		s.store.Table.Each(visit)
+		})
 	}
 	return counts
 }
