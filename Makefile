@@ -2,6 +2,9 @@
 RACE ?= $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v $$(go env CC) >/dev/null && echo -race)
 CHAOS_TIME ?= 2m
 GOLANGCI_LINT ?= golangci-lint
+# The linter's cache remembers findings by the path of the checkout that made them. Shared with a checkout that
+# is gone, it reports that one's files and cannot read their nolint comments.
+export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 # Many tests wait more than they compute, so one more package runs at once than there are cores.
 TEST_JOBS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 
