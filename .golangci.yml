@@ -27,7 +27,7 @@ linters:
             - "**/processor/internal/{lane,partition,registrar,bufferpool,pacing}/*.go"
             - "**/internal/state/{table,scope,seal,checkpoint,statusrecord,request,format,stall}/*.go"
             - "**/internal/delivery/{outbound,retry,guard}/*.go"
-            - "**/internal/{slab,text/jsonscan,kafka/fetched}/*.go"
+            - "**/internal/{slab,shape,text/jsonscan,kafka/fetched}/*.go"
             - "**/{filter,event}/*.go"
             - "!$test"
           allow:
@@ -39,6 +39,7 @@ linters:
             - github.com/eep-stream/eep-stream/event$
             - github.com/eep-stream/eep-stream/state$
             - github.com/eep-stream/eep-stream/internal/slab
+            - github.com/eep-stream/eep-stream/internal/shape
             - github.com/eep-stream/eep-stream/internal/text/jsonscan
             - github.com/eep-stream/eep-stream/internal/kafka/fetched
             - github.com/eep-stream/eep-stream/internal/delivery/outbound
@@ -87,6 +88,7 @@ linters:
             - github.com/eep-stream/eep-stream/internal/text/
             - github.com/eep-stream/eep-stream/internal/kafka/
             - github.com/eep-stream/eep-stream/internal/delivery/
+            - github.com/eep-stream/eep-stream/internal/shape
         state:
           list-mode: lax
           files: ["**/internal/state/**", "!$test"]
@@ -100,6 +102,7 @@ linters:
             - github.com/eep-stream/eep-stream/internal/delivery/outbound
             - github.com/eep-stream/eep-stream/internal/delivery/guard
             - github.com/eep-stream/eep-stream/internal/state/
+            - github.com/eep-stream/eep-stream/internal/shape
         processor:
           list-mode: lax
           files: ["**/processor/**", "!$test"]
@@ -112,6 +115,18 @@ linters:
             - github.com/eep-stream/eep-stream/internal/delivery/
             - github.com/eep-stream/eep-stream/internal/state/
             - github.com/eep-stream/eep-stream/processor/internal/
+            - github.com/eep-stream/eep-stream/internal/shape
+        history:
+          list-mode: lax
+          files: ["**/internal/history/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/event$
+            - github.com/eep-stream/eep-stream/filter$
+            - github.com/eep-stream/eep-stream/internal/shape
+            - github.com/eep-stream/eep-stream/internal/text/
+            - github.com/eep-stream/eep-stream/internal/kafka/
+            - github.com/eep-stream/eep-stream/internal/state/
         manage:
           list-mode: lax
           files: ["**/internal/manage/**", "!$test"]
@@ -125,6 +140,8 @@ linters:
             - github.com/eep-stream/eep-stream/internal/delivery/deadletter
             - github.com/eep-stream/eep-stream/internal/delivery/deliverylog
             - github.com/eep-stream/eep-stream/internal/state/
+            - github.com/eep-stream/eep-stream/internal/shape
+            - github.com/eep-stream/eep-stream/internal/history
         api:
           list-mode: lax
           files: ["**/internal/api/**", "!$test"]
@@ -132,6 +149,7 @@ linters:
           allow:
             - github.com/eep-stream/eep-stream/state$
             - github.com/eep-stream/eep-stream/internal/manage
+            - github.com/eep-stream/eep-stream/internal/text/
         server:
           list-mode: lax
           files: ["**/internal/server/**", "!$test"]
@@ -170,6 +188,7 @@ linters:
             - github.com/eep-stream/eep-stream/internal/manage
             - github.com/eep-stream/eep-stream/internal/server
             - github.com/eep-stream/eep-stream/internal/dev/
+            - github.com/eep-stream/eep-stream/internal/shape
         # Test events and redrives are subject to every limit of the sender.
         sending:
           files: ["**/processor/internal/ondemand/*.go", "!$test"]

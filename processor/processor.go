@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
 	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
@@ -111,6 +112,7 @@ func New(cfg Config) (*Processor, error) {
 	))
 	policy := guard.Policy{Allow: cfg.AllowNetworks, Proxy: cfg.Proxy}
 	p.store = store.New(store.Config{
+		Decoder:      event.Decoder{MaxBytes: cfg.MaxEventBytes, Wrap: cfg.WrapEvents},
 		KafkaOptions: p.opts, Names: p.names, Validator: &table.Validator{Gates: cfg.Gates, Guard: policy}, SealKeys: sealKeys, Logger: p.log,
 	})
 	p.storeHolder = store.Hold(p.store)

@@ -283,6 +283,6 @@ func (w *worker) startRegistrar() {
 		n := newNotices(w)
 		w.spawn(w.alive, n.watch)
 		w.spawn(w.alive, func(ctx context.Context) error { return w.p.register(ctx, n) })
-		w.spawn(w.serving, ondemand.Runner{Store: w.p.store, Sender: w.p.sender.Load(), Pacer: w.p.pacer, WrapEvents: w.p.cfg.WrapEvents}.Serve)
+		w.spawn(w.serving, ondemand.Runner{Store: w.p.store, Sender: w.p.sender.Load(), Pacer: w.p.pacer}.Serve)
 	}
 }

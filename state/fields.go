@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
@@ -19,9 +18,7 @@ var (
 		"verify_intent", "metadata", "gate_proofs", "owner", "subscription_id", "scope", "feed", "all_owners",
 		"timeout_ms", "max_requests_per_second", "oauth2", "tls", "split_on", "webhook_id", "sealed",
 	}
-	filterFields    = []string{"match", "conditions"}
-	conditionFields = []string{"path", "op", "value"}
-	seekFields      = []string{"id", "to"}
+	seekFields = []string{"id", "to"}
 )
 
 // setField reads one of recordFields. The problem's pointer is relative to the field.
@@ -104,40 +101,6 @@ func (s *Subscription) setField(name string, v jsonValue) (problem *Problem) {
 	return problem
 }
 
-// parseFilter checks names and types; filter.Selection.Validate checks the rest.
-func parseFilter(v jsonValue) (*filter.Filter, *Problem) {
-	var f filter.Filter
-	problem := v.fields(filterFields, func(name string, v jsonValue) (problem *Problem) {
-		if name == "match" {
-			f.Match, problem = v.text()
-		} else {
-			f.Conditions, problem = list(v, parseCondition)
-		}
-		return problem
-	})
-	return &f, problem
-}
-
-func parseCondition(v jsonValue) (filter.Condition, *Problem) {
-	var c filter.Condition
-	problem := v.fields(conditionFields, func(name string, v jsonValue) (problem *Problem) {
-		switch name {
-		case "path":
-			c.Path, problem = v.text()
-		case "op":
-			c.Op, problem = v.text()
-		case "value":
-			c.Value = bytes.Clone(v)
-		}
-		return problem
-	})
-	// null is an operand of the other operators, but only here is the value optional.
-	if c.Op == "exists" && jsonscan.IsNull(c.Value) {
-		c.Value = nil
-	}
-	return c, problem
-}
-
 func list[T any](v jsonValue, parse func(jsonValue) (T, *Problem)) ([]T, *Problem) {
 	if v[0] != '[' {
 		return nil, v.wrongType("an array")
@@ -155,9 +118,9 @@ func list[T any](v jsonValue, parse func(jsonValue) (T, *Problem)) ([]T, *Proble
 
 func parseMethod(v jsonValue) (string, *Problem) {
 	if string(jsonscan.Text(v)) == "sse" {
-		return "", invalid("", `"sse" is not offered: use %q`, methodWebhook)
+		return "", invalid("", `"sse" is not offered: use %q`, MethodWebhook)
 	}
-	return v.oneOf(methodWebhook)
+	return v.oneOf(MethodWebhook)
 }
 
 func parseStart(v jsonValue) (string, *Problem) {

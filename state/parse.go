@@ -11,7 +11,6 @@ import (
 )
 
 const (
-	methodWebhook      = "webhook"
 	feedEvents         = "events"
 	defaultBatchWaitMS = 1000
 	defaultBatchBytes  = 1 << 20
@@ -71,7 +70,7 @@ func parseRecord(value []byte) (*Subscription, *Problem) {
 		return nil, syntaxProblem(value, fault)
 	}
 	s := &Subscription{
-		DeliveryMethod:          methodWebhook,
+		DeliveryMethod:          MethodWebhook,
 		DeliveryFormat:          FormatStructured,
 		MaxBatchSize:            1,
 		MaxBatchWaitMS:          new(defaultBatchWaitMS),

@@ -39,6 +39,8 @@ type Status struct {
 	// Error says why the record was rejected.
 	Error     *Problem  `json:"error,omitempty"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// Warnings name what the record has that is valid, but cannot do what was meant.
+	Warnings []Warning `json:"warnings,omitempty"`
 
 	// These three are set from the first failed attempt until a 2xx. LastError is also set while a challenge fails.
 	FailingSince  time.Time `json:"failing_since,omitzero"`
@@ -46,6 +48,14 @@ type Status struct {
 	NextAttemptAt time.Time `json:"next_attempt_at,omitzero"`
 
 	Gaps []Gap `json:"gaps,omitempty"`
+}
+
+// Warning never repeats a secret.
+type Warning struct {
+	// Pointer is the JSON pointer of the field.
+	Pointer string `json:"pointer"`
+	// Detail gives the cause and the fix.
+	Detail string `json:"detail"`
 }
 
 // Gap is a range of offsets that Kafka removed before it was delivered.

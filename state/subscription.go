@@ -15,6 +15,12 @@ const (
 	FormatBinary     = "cloudevents/v1.0-binary"
 )
 
+// The values of Subscription.DeliveryMethod. With MethodSSE nothing is sent: it is a saved selection to read by.
+const (
+	MethodWebhook = "webhook"
+	MethodSSE     = "sse"
+)
+
 // The values of Subscription.OnExhausted.
 const (
 	Hold       = "hold"
@@ -48,6 +54,10 @@ type Subscription struct {
 	// Feed is empty for events.
 	Feed      string `json:"feed,omitempty"`
 	AllOwners bool   `json:"all_owners,omitempty"`
+
+	// Fields lists the paths of data to deliver, and Template is JSON to send in place of the envelope. At most one is set.
+	Fields   []string        `json:"fields,omitempty"`
+	Template json.RawMessage `json:"template,omitempty"`
 
 	DeliveryURL            string            `json:"delivery_url,omitempty"`
 	DeliverySecret         string            `json:"delivery_secret,omitempty"`

@@ -23,6 +23,8 @@ type Config struct {
 	Keys    *manage.Keyring
 	Service *manage.Service
 	Logger  *slog.Logger
+	// DID and PublicURL are for the manifest. Either may be empty.
+	DID, PublicURL string
 }
 
 type server struct{ Config }

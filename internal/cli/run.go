@@ -51,12 +51,13 @@ SIGHUP reads --api-keys again.`,
 
 // processorFlags holds what `run` and `dev` have in common.
 type processorFlags struct {
-	config     processor.Config
-	connection connection
-	gates      gatesFile
-	sealKeys   sealKeysFile
-	webhookID  string
-	proxy      string
+	config         processor.Config
+	connection     connection
+	gates          gatesFile
+	sealKeys       sealKeysFile
+	webhookID      string
+	did, publicURL string
+	proxy          string
 
 	adminListen, apiListen string
 	apiKeys                string
@@ -98,6 +99,8 @@ func addProcessorFlags(cmd *cobra.Command, defaults processor.Config) *processor
 	flags.BoolVar(&f.api, "api", false, "serve the subscription API, to the keys that 'keys create' makes")
 	flags.StringVar(&f.apiKeys, "api-keys", "", "YAML or JSON `file` of more keys, read again when it changes; implies --api")
 	flags.Var(listenAddress{&f.apiListen}, "api-listen", "where to serve the subscription API")
+	flags.StringVar(&f.publicURL, "public-url", "", "the `URL` at which callers reach the API, for its manifest and links")
+	flags.StringVar(&f.did, "did", "", "the publisher's `DID`, for the API's manifest")
 	addWebhookIDFlag(cmd, &f.webhookID)
 	addChoiceFlag(cmd, &f.logLevel, "log-level", "the least that is logged", "debug", "info", "warn", "error")
 	addChoiceFlag(cmd, &f.logFormat, "log-format", "the form of the log, on standard error", "text", "json")
@@ -113,6 +116,7 @@ func (f *processorFlags) serverConfig(cmd *cobra.Command) (config server.Config,
 	config = server.Config{
 		AdminListen: f.adminListen, Pprof: f.pprof,
 		API: f.api || f.apiKeys != "", APIListen: f.apiListen, WebhookID: f.webhookID, KeysFile: f.apiKeys, Reload: hangups,
+		DID: f.did, PublicURL: f.publicURL,
 	}
 	if config.Processor, err = f.processorConfig(cmd.ErrOrStderr()); err != nil {
 		return config, err

@@ -41,6 +41,8 @@ type Config struct {
 
 	API       bool
 	APIListen string
+	// DID and PublicURL are for the API's manifest. Either may be empty.
+	DID, PublicURL string
 	// WebhookID is that of the API's new subscriptions which do not say.
 	WebhookID string
 	// Keys is what KeysFile held at the start. There may be no file.
@@ -94,7 +96,7 @@ func (s *Server) Run(ctx context.Context, whenReady func(context.Context, *store
 		defer listener.Close()
 		service := manage.New(s.store).WithWebhookID(s.cfg.WebhookID)
 		keys = manage.NewKeyring(service, s.cfg.Keys)
-		config := api.Config{Keys: keys, Service: service, Logger: s.log}
+		config := api.Config{Keys: keys, Service: service, Logger: s.log, DID: s.cfg.DID, PublicURL: s.cfg.PublicURL}
 		parts.Go(func() error { return s.serveAPI(running, listener, config) })
 		parts.Go(func() error {
 			// Before that, the keys topic may be missing only because it is about to be created.

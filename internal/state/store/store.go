@@ -17,6 +17,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/internal/state/stall"
@@ -34,7 +35,9 @@ type Config struct {
 	// Validator is a processor's. Without one, the table compiles no filter and has no routes.
 	Validator *table.Validator
 	SealKeys  seal.Keys
-	Logger    *slog.Logger
+	// Decoder has the settings by which records become events. Its users copy it, and set TopicInID for their topic.
+	Decoder event.Decoder
+	Logger  *slog.Logger
 }
 
 // Store is safe for concurrent use. It may be used between Open and Close.

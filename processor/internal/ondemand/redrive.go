@@ -23,7 +23,8 @@ const unavailableLimit = 3
 
 // redrive sends the letters that have no result yet, reading each run of nearby letters in one pass.
 func (j *job) redrive(ctx context.Context) error {
-	r := &redriver{job: j, decoder: event.Decoder{MaxBytes: math.MaxInt, Wrap: j.WrapEvents}, matcher: filter.NewMatcher(filter.NewIndex())}
+	r := &redriver{job: j, decoder: j.Store.Decoder, matcher: filter.NewMatcher(filter.NewIndex())}
+	r.decoder.MaxBytes = math.MaxInt
 	for r.left = j.request.Letters[len(j.request.Results):]; len(r.left) > 0; {
 		run := 1
 		for run < len(r.left) && follows(r.left[run], r.left[run-1]) {

@@ -21,8 +21,6 @@ type Runner struct {
 	Store  *store.Store
 	Sender *sender.Sender
 	Pacer  *pacing.Pacer
-	// WrapEvents is the processor's setting: a dead letter holds the record, not its envelope.
-	WrapEvents bool
 }
 
 // Serve carries out the open requests and each new one, until ctx ends or waiting cannot help.

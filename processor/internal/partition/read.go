@@ -17,8 +17,6 @@ import (
 const (
 	// After this many records the lanes send, and the table's lock is released for its writer.
 	stepRecords = 256
-	// An exhausted batch whose dead letters found no room is read again after this long.
-	lettersRetryAfter = 500 * time.Millisecond
 )
 
 var errTooManyHeaders = &event.Error{Code: event.CodeTooLarge, Reason: fmt.Sprintf("the record has over %d headers: produce it with fewer", fetched.MostHeaders)}
@@ -160,31 +158,6 @@ func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *readerPo
 		m.counts.add(envelope == nil && err == nil, len(epochs) > 0 && err == nil)
 	}
 	return ""
-}
-
-func (m *Machine) offer(v table.View, c *cursor, r *event.Record, epochs []int64, e *lane.Event) {
-	for _, epoch := range epochs {
-		l := m.lanes[epoch]
-		if l == nil && c == &m.head {
-			l = m.newLane(v.Route(epoch), checkpoint.Entry{Offset: r.Offset})
-		}
-		if l == nil || l.Cursor() != &c.Cursor {
-			continue
-		}
-		switch want, why := l.Offer(e); want {
-		case lane.Keep:
-			if !l.Take(e) {
-				continue
-			}
-		case lane.DeadLetter:
-			// Only this lane waits for room, and not the others that the reader serves.
-			if !m.effects.DeadLetter(outbound.DeadLetter{Record: *r, Code: outbound.CodeExhausted, Reason: why, Subscription: l.Route().ID}) {
-				l.Postpone(r.Offset, e.Read.Add(lettersRetryAfter))
-			}
-		case lane.Pass:
-		}
-		m.touch(l)
-	}
 }
 
 func invalidLetter(r *event.Record, err error) outbound.DeadLetter {

@@ -1,0 +1,47 @@
+package state
+
+import (
+	"bytes"
+
+	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
+)
+
+var (
+	filterFields    = []string{"match", "conditions"}
+	conditionFields = []string{"path", "op", "value"}
+)
+
+// parseFilter checks names and types; filter.Selection.Validate checks the rest.
+func parseFilter(v jsonValue) (*filter.Filter, *Problem) {
+	var f filter.Filter
+	problem := v.fields(filterFields, func(name string, v jsonValue) (problem *Problem) {
+		if name == "match" {
+			f.Match, problem = v.text()
+		} else {
+			f.Conditions, problem = list(v, parseCondition)
+		}
+		return problem
+	})
+	return &f, problem
+}
+
+func parseCondition(v jsonValue) (filter.Condition, *Problem) {
+	var c filter.Condition
+	problem := v.fields(conditionFields, func(name string, v jsonValue) (problem *Problem) {
+		switch name {
+		case "path":
+			c.Path, problem = v.text()
+		case "op":
+			c.Op, problem = v.text()
+		case "value":
+			c.Value = bytes.Clone(v)
+		}
+		return problem
+	})
+	// null is an operand of the other operators, but only here is the value optional.
+	if c.Op == "exists" && jsonscan.IsNull(c.Value) {
+		c.Value = nil
+	}
+	return c, problem
+}
