@@ -19,7 +19,7 @@ func PutSubscription(ctx context.Context, cl *kgo.Client, topic string, s *Subsc
 	encoder := json.NewEncoder(&value)
 	encoder.SetEscapeHTML(false)
 	if encoder.Encode(s) != nil {
-		return 0, invalid("", "a condition's Value or GateProofs is not JSON: a string needs its quotes")
+		return 0, invalid("", "a condition's Value, Template or GateProofs is not JSON: a string needs its quotes")
 	}
 	record := &kgo.Record{Topic: topic, Key: []byte(s.ID), Value: bytes.TrimSpace(value.Bytes())}
 	if _, err := ParseSubscription(s.ID, record.Value); err != nil {

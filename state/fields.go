@@ -16,7 +16,7 @@ var (
 		"delivery_method", "delivery_format", "max_batch_size", "max_batch_wait_ms", "max_batch_bytes",
 		"max_in_flight_per_partition", "headers", "lease_seconds", "paused", "start_from", "seek", "on_exhausted",
 		"verify_intent", "metadata", "gate_proofs", "owner", "subscription_id", "scope", "feed", "all_owners",
-		"timeout_ms", "max_requests_per_second", "oauth2", "tls", "split_on", "webhook_id", "sealed",
+		"timeout_ms", "max_requests_per_second", "oauth2", "tls", "split_on", "webhook_id", "sealed", "fields", "template",
 	}
 	seekFields = []string{"id", "to"}
 )
@@ -37,6 +37,10 @@ func (s *Subscription) setField(name string, v jsonValue) (problem *Problem) {
 		s.Tier, problem = v.nonEmptyText()
 	case "filter":
 		s.Filter, problem = parseFilter(v)
+	case "fields":
+		s.Fields, problem = list(v, jsonValue.text)
+	case "template":
+		s.Template = parseTemplate(v)
 	case "delivery_url":
 		s.DeliveryURL, problem = parseURL(v, `send them with "headers"`)
 	case "delivery_secret":
@@ -44,7 +48,7 @@ func (s *Subscription) setField(name string, v jsonValue) (problem *Problem) {
 	case "previous_delivery_secret":
 		s.PreviousDeliverySecret, problem = parseSecret(v)
 	case "delivery_method":
-		s.DeliveryMethod, problem = parseMethod(v)
+		s.DeliveryMethod, problem = v.oneOf(MethodWebhook, MethodSSE)
 	case "delivery_format":
 		s.DeliveryFormat, problem = v.oneOf(FormatStructured, FormatStrict, FormatBinary)
 	case "headers":
@@ -114,13 +118,6 @@ func list[T any](v jsonValue, parse func(jsonValue) (T, *Problem)) ([]T, *Proble
 		items = append(items, item)
 	}
 	return items, nil
-}
-
-func parseMethod(v jsonValue) (string, *Problem) {
-	if string(jsonscan.Text(v)) == "sse" {
-		return "", invalid("", `"sse" is not offered: use %q`, MethodWebhook)
-	}
-	return v.oneOf(MethodWebhook)
 }
 
 func parseStart(v jsonValue) (string, *Problem) {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -92,7 +93,7 @@ func parseRecord(value []byte) (*Subscription, *Problem) {
 		}
 		return nil, invalid("", "%v", err)
 	}
-	if problem := s.checkAgreement(); problem != nil {
+	if problem := cmp.Or(s.checkSaved(), s.checkShape(), s.checkAgreement()); problem != nil {
 		return nil, problem
 	}
 	return s, nil
@@ -145,9 +146,9 @@ func (s *Subscription) checkComplete(key string) *Problem {
 	switch {
 	case s.ID != "" && s.ID != key:
 		return invalid("/subscription_id", "must equal the record's key %q, or be left out", key)
-	case s.Sealed != "":
+	case s.Sealed != "" || s.DeliveryMethod == MethodSSE:
 	case s.DeliveryURL == "":
-		return invalid("/delivery_url", "is required: give the https:// URL to deliver to")
+		return invalid("/delivery_url", `is required: give the https:// URL to deliver to, or "delivery_method": "sse" to read without one`)
 	case s.DeliverySecret == "":
 		return invalid("/delivery_secret", "is required: give %d or more characters to sign requests with", minSecretLength)
 	}
