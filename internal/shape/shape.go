@@ -2,10 +2,21 @@
 // on nothing but the two, so a retry that reads the event again has the same bytes.
 package shape
 
-import "errors"
+import (
+	"errors"
+	"slices"
+
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
+)
 
 // Shape is compiled fields or a compiled template. It never changes, and may be shared. Nil leaves an envelope whole.
-type Shape struct{ template bool }
+type Shape struct {
+	// paths lists what a scan must find. Fields and pieces name a path by its index here.
+	paths []string
+	// One of these two is set.
+	data   *field
+	pieces []piece
+}
 
 // Error says what is wrong with fields or a template.
 type Error struct {
@@ -19,22 +30,60 @@ func (e *Error) Error() string { return e.Pointer + ": " + e.Detail }
 // ErrTooLarge means that a filled template is over the limit.
 var ErrTooLarge = errors.New("the filled template is too large")
 
-// Compile returns nil if there are neither fields nor a template. An error is an *Error.
+// Compile returns nil if there are neither fields nor a template. A template of null is none. An error is an *Error.
 func Compile(fields []string, template []byte) (*Shape, error) {
-	if fields == nil && template == nil {
-		return nil, nil
+	if trimmed := jsonscan.Trim(template); len(trimmed) == 0 || string(trimmed) == "null" {
+		template = nil
 	}
-	return nil, errors.ErrUnsupported
+	s := new(Shape)
+	var err *Error
+	switch {
+	case fields == nil && template == nil:
+		return nil, nil
+	case template == nil:
+		err = s.compileFields(fields)
+	case fields == nil:
+		err = s.compileTemplate(jsonscan.Trim(template))
+	default:
+		err = &Error{"/template", "a template cannot go with fields: remove fields, as a template names its own paths"}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// need returns the index of a path in s.paths, and adds it if it is new.
+func (s *Shape) need(path string) int {
+	if i := slices.Index(s.paths, path); i >= 0 {
+		return i
+	}
+	s.paths = append(s.paths, path)
+	return len(s.paths) - 1
 }
 
 // IsTemplate reports whether the results are something else than envelopes.
-func (s *Shape) IsTemplate() bool { return s != nil && s.template }
+func (s *Shape) IsTemplate() bool { return s != nil && s.pieces != nil }
 
-// Shaper applies shapes. Its zero value is ready to use, by one goroutine at a time.
-type Shaper struct{}
+// Shaper applies shapes. Its zero value is ready to use, by one goroutine at a time. It holds only its last result.
+type Shaper struct{ result []byte }
 
 // Apply returns the shaped form of a valid envelope. That is the envelope itself for a nil shape, and otherwise valid until
 // the next call. The only error is ErrTooLarge, for a template's result of over maxBytes.
 func (sh *Shaper) Apply(s *Shape, envelope []byte, maxBytes int) ([]byte, error) {
-	return envelope, nil
+	if s == nil {
+		return envelope, nil
+	}
+	f := finders.Get().(*finder)
+	defer finders.Put(f)
+	f.prepare(s)
+	if !s.IsTemplate() {
+		sh.result = f.appendEnvelope(sh.result[:0], envelope, s.data)
+		return sh.result, nil
+	}
+	var fits bool
+	if sh.result, fits = f.fill(sh.result[:0], envelope, s.pieces, maxBytes); !fits {
+		return nil, ErrTooLarge
+	}
+	return sh.result, nil
 }
