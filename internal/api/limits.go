@@ -9,11 +9,10 @@ import (
 )
 
 // limitProblem is a 403 for a count, and a 429 for what waiting helps.
-func limitProblem(w http.ResponseWriter, reached manage.LimitError) error {
+func limitProblem(reached manage.LimitError) error {
 	if reached.RetryAfter == 0 {
 		return refuse(http.StatusForbidden, "%v", reached)
 	}
-	w.Header().Set("Retry-After", wholeSeconds(reached.RetryAfter))
 	return refuse(http.StatusTooManyRequests, "%v", reached)
 }
 

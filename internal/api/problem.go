@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/state"
@@ -20,6 +21,10 @@ type problemBody struct {
 	Message string `json:"message"`
 	// Limit names the limit that refuses the call.
 	Limit string `json:"limit,omitempty"`
+	// Oldest is the time of the oldest record left, in a 410.
+	Oldest time.Time `json:"oldest,omitzero"`
+	// retryAfter is zero unless waiting helps.
+	retryAfter time.Duration
 }
 
 var errorCodes = map[int]string{
@@ -30,6 +35,7 @@ var errorCodes = map[int]string{
 	http.StatusMethodNotAllowed:   "method_not_allowed",
 	http.StatusRequestTimeout:     "timeout",
 	http.StatusConflict:           "conflict",
+	http.StatusGone:               "gone",
 	http.StatusTooManyRequests:    "rate_limited",
 	http.StatusServiceUnavailable: "unavailable",
 }
@@ -39,6 +45,22 @@ func refuse(status int, format string, args ...any) error {
 }
 
 func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
+	body := s.problemFor(r, err)
+	if body.Status == http.StatusUnauthorized {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	if body.retryAfter > 0 {
+		w.Header().Set("Retry-After", wholeSeconds(body.retryAfter))
+	}
+	writeJSON(w, body.Status, "application/problem+json", body)
+}
+
+// problemFor returns what the caller may see of an error, and logs what only the operator may.
+func (s *server) problemFor(r *http.Request, err error) problemBody {
+	gone, isGone := errors.AsType[manage.GoneError](err)
+	if isGone {
+		err = refuse(http.StatusGone, "%v", gone)
+	}
 	if expired, ok := errors.AsType[manage.ExpiredError](err); ok {
 		err = refuse(http.StatusConflict, "%v: renew it first, by subscribing again or patching lease_seconds", expired)
 	}
@@ -51,7 +73,7 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 	}
 	reached, limited := errors.AsType[manage.LimitError](err)
 	if limited {
-		err = limitProblem(w, reached)
+		err = limitProblem(reached)
 	}
 	problem, ok := errors.AsType[*state.Problem](err)
 	if !ok {
@@ -61,18 +83,15 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 		}
 		problem = &state.Problem{Status: http.StatusServiceUnavailable, Detail: unavailableDetail(err)}
 	}
-	switch problem.Status {
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	case http.StatusServiceUnavailable:
-		w.Header().Set("Retry-After", "5")
-	}
 	body := problemBody{Type: "about:blank", Problem: *problem, Code: errorCodes[problem.Status], Message: problem.Error()}
 	if body.Limit = reached.Limit; limited && problem.Status == http.StatusForbidden {
 		body.Code = "quota_exceeded"
 	}
 	body.Title = cmp.Or(body.Title, strings.ToLower(http.StatusText(problem.Status)))
-	writeJSON(w, problem.Status, "application/problem+json", body)
+	if body.Oldest, body.retryAfter = gone.Oldest, reached.RetryAfter; problem.Status == http.StatusServiceUnavailable {
+		body.retryAfter = 5 * time.Second
+	}
+	return body
 }
 
 func unavailableDetail(err error) string {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/state"
@@ -19,9 +20,10 @@ const (
 	largestLimit = 1000
 )
 
-// call is one request by a known key.
+// call is one request, by a known key unless its route needs none.
 type call struct {
 	*http.Request
+	server *server
 	w      http.ResponseWriter
 	caller manage.Caller
 	body   []byte
@@ -35,7 +37,13 @@ type route struct {
 	answer       handler
 }
 
-var routes = slices.Concat(subscriptionRoutes, keyRoutes)
+var (
+	// shortRoutes are answered within manage.CallTimeout.
+	shortRoutes = slices.Concat(subscriptionRoutes, keyRoutes)
+	// longRoutes may wait for events. Their context has no deadline, and they have longReplyTimeout to write.
+	longRoutes = slices.Concat(readingRoutes, mcpRoutes)
+	routes     = slices.Concat(shortRoutes, longRoutes, discoveryRoutes)
+)
 
 var subscriptionRoutes = []route{
 	{http.MethodPost, "/eep/subscribe", subscribe},
@@ -52,32 +60,60 @@ var subscriptionRoutes = []route{
 func (s *server) mux() http.Handler {
 	mux := http.NewServeMux()
 	methods := make(map[string][]string)
-	for _, r := range routes {
-		mux.Handle(r.method+" "+r.path, s.guarded(r.answer))
-		methods[r.path] = append(methods[r.path], r.method)
+	add := func(routes []route, front, wrongMethod func(handler) http.Handler) {
+		for _, r := range routes {
+			mux.Handle(r.method+" "+r.path, front(r.answer))
+			if methods[r.path] = append(methods[r.path], r.method); len(methods[r.path]) > 1 {
+				continue
+			}
+			mux.Handle(r.path, wrongMethod(func(_ context.Context, c call) error {
+				c.w.Header().Set("Allow", strings.Join(methods[r.path], ", "))
+				return refuse(http.StatusMethodNotAllowed, "use %s here", strings.Join(methods[r.path], " or "))
+			}))
+		}
 	}
-	for path, allowed := range methods {
-		mux.Handle(path, s.guarded(func(_ context.Context, c call) error {
-			c.w.Header().Set("Allow", strings.Join(allowed, ", "))
-			return refuse(http.StatusMethodNotAllowed, "use %s here", strings.Join(allowed, " or "))
-		}))
-	}
-	mux.Handle("/", s.guarded(func(context.Context, call) error {
-		return refuse(http.StatusNotFound, "there is no such route: start with POST /eep/subscribe or GET /eep/subscriptions")
+	add(shortRoutes, s.short, s.short)
+	add(longRoutes, s.long, s.short)
+	add(discoveryRoutes, s.open, s.open)
+	mux.Handle("/", s.short(func(context.Context, call) error {
+		return refuse(http.StatusNotFound, "there is no such route: start with POST /eep/subscribe, GET /eep/subscriptions or GET /eep/events")
 	}))
 	return mux
 }
 
-// guarded lets answer see only a whole request, of bounded size, from a known key.
-func (s *server) guarded(answer handler) http.Handler {
+// open lets anyone call answer.
+func (s *server) open(answer handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("EEP-Version", "0.1")
-		if err := s.serve(w, r, answer); err != nil {
+		s.commonHeaders(w, r)
+		if err := answer(r.Context(), call{Request: r, server: s, w: w}); err != nil {
 			s.writeProblem(w, r, err)
 		}
 	})
+}
+
+func (s *server) short(answer handler) http.Handler {
+	return s.guarded(func(ctx context.Context, c call) error {
+		ctx, cancel := context.WithTimeout(ctx, manage.CallTimeout)
+		defer cancel()
+		return answer(ctx, c)
+	})
+}
+
+func (s *server) long(answer handler) http.Handler {
+	return s.guarded(func(ctx context.Context, c call) error {
+		c.writeWithin(longReplyTimeout)
+		return answer(ctx, c)
+	})
+}
+
+// writeWithin moves the time at which a caller who does not read is dropped.
+func (c call) writeWithin(d time.Duration) {
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(d)) // if the connection has ended, so does the next write
+}
+
+// guarded lets answer see only a whole request, of bounded size, from a known key.
+func (s *server) guarded(answer handler) http.Handler {
+	return s.open(func(_ context.Context, c call) error { return s.serve(c.w, c.Request, answer) })
 }
 
 func (s *server) serve(w http.ResponseWriter, r *http.Request, answer handler) error {
@@ -99,9 +135,7 @@ func (s *server) serve(w http.ResponseWriter, r *http.Request, answer handler) e
 	if key, err = s.authenticate(r); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), manage.CallTimeout)
-	defer cancel()
-	return answer(ctx, call{Request: r, w: w, caller: s.Keys.As(key), body: body})
+	return answer(r.Context(), call{Request: r, server: s, w: w, caller: s.Keys.As(key).InTurn(end), body: body})
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {

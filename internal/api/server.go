@@ -11,11 +11,12 @@ import (
 )
 
 const (
-	headerTimeout  = 5 * time.Second
-	requestTimeout = 10 * time.Second
-	replyTimeout   = 40 * time.Second
-	idleTimeout    = time.Minute
-	maxHeaderBytes = 16 << 10
+	headerTimeout    = 5 * time.Second
+	requestTimeout   = 10 * time.Second
+	replyTimeout     = 40 * time.Second
+	longReplyTimeout = manage.LongestWait + replyTimeout
+	idleTimeout      = time.Minute
+	maxHeaderBytes   = 16 << 10
 )
 
 // Config holds the API's settings.
@@ -32,7 +33,7 @@ type server struct{ Config }
 // NewServer returns the API's server. While Kafka is away, or the topics are not there yet, calls get a 503.
 func NewServer(cfg Config) *http.Server {
 	s := &server{cfg}
-	return &http.Server{
+	web := &http.Server{
 		Handler:           s.mux(),
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
@@ -41,4 +42,7 @@ func NewServer(cfg Config) *http.Server {
 		MaxHeaderBytes:    maxHeaderBytes,
 		ErrorLog:          slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
 	}
+	// Shutdown waits for open calls, and a stream has no end of its own.
+	web.RegisterOnShutdown(s.Service.StopReading)
+	return web
 }

@@ -108,7 +108,7 @@ func (c Caller) maySee(a Attempt, s reach) bool {
 
 func (s *Service) gates() *filter.Gates {
 	if s.store.Validator == nil {
-		return nil
+		return s.ownGates
 	}
 	return s.store.Validator.Gates
 }

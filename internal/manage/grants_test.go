@@ -51,6 +51,9 @@ func TestNoOperationReachesAnotherOwnersSubscription(t *testing.T) {
 		"StartTest":       missing(c.StartTest(ctx, "theirs")),
 		"RunTest":         missing(c.RunTest(ctx, "theirs", time.Second)),
 		"Attempts":        missing(c.Attempts(ctx, "theirs", AttemptsQuery{Limit: 1})),
+		"ReadEvents":      missing(nil, c.ReadEvents(ctx, EventsQuery{SubscriptionID: "theirs"}, nil)),
+		"FollowEvents":    missing(nil, c.FollowEvents(ctx, EventsQuery{SubscriptionID: "theirs"}, nil)),
+		"EventTypes":      missing(c.EventTypes(ctx, EventsQuery{SubscriptionID: "theirs"})),
 		"AllAttempts":     refused(c.AllAttempts(ctx, "theirs", AttemptsQuery{Limit: 1})),
 		"EachAttempt":     refused(c.EachAttempt(ctx, "theirs", AttemptsQuery{Limit: mostHeld + 1}, nil)),
 		"SeveralTopics":   refused(c.SeveralTopics(ctx)),
@@ -77,7 +80,7 @@ func TestNoOperationReachesAnotherOwnersSubscription(t *testing.T) {
 		"Publish":         refused(nil, c.Publish(ctx, PublishPlan{}, quiet)),
 	}
 	for method := range reflect.TypeFor[Caller]().Methods() {
-		if ok, listed := keptOut[method.Name]; !ok && !slices.Contains([]string{"As", "WithWebhookID", "BeginCall"}, method.Name) {
+		if ok, listed := keptOut[method.Name]; !ok && !slices.Contains([]string{"As", "WithWebhookID", "WithGates", "BeginCall", "InTurn", "StopReading"}, method.Name) {
 			t.Errorf("%s does not keep a stranger out (listed here: %t)", method.Name, listed)
 		}
 	}

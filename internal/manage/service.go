@@ -15,6 +15,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/history"
 	"github.com/eep-stream/eep-stream/internal/kafka/joint"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
@@ -39,6 +41,10 @@ type Service struct {
 	logSearches chan struct{}
 	usages      usages
 	asking      asking
+	history     *history.Log
+	readings    openReadings
+	// ownGates stands in for the gates of a processor, where there is none.
+	ownGates *filter.Gates
 	// uniqueIDs has "webhook_id": "unique" written into new subscriptions that do not say.
 	uniqueIDs bool
 }
@@ -48,7 +54,7 @@ type Service struct {
 func New(s *store.Store) *Service {
 	s.Table.KeepValues()
 	return &Service{
-		store: s, names: s.Names, log: s.Logger, logSearches: make(chan struct{}, maxLogSearches),
+		store: s, names: s.Names, log: s.Logger, logSearches: make(chan struct{}, maxLogSearches), history: history.New(s),
 		usages: usages{byOwner: make(map[string]*usage)}, asking: asking{ids: make(map[string][]string)},
 	}
 }
@@ -59,6 +65,12 @@ func (s *Service) WithWebhookID(kind string) *Service {
 	return s
 }
 
+// WithGates gives a command the processors' gates, for reading as a tier does. No operation may be running.
+func (s *Service) WithGates(gates *filter.Gates) *Service {
+	s.ownGates = gates
+	return s
+}
+
 // Caller is the service as one holder of grants may use it.
 type Caller struct {
 	*Service
@@ -66,6 +78,8 @@ type Caller struct {
 	// key is set if the grants are those of a key, which may end during a call.
 	key  *Key
 	ring *Keyring
+	// endTurn, if set, lets the owner's next call begin.
+	endTurn func()
 }
 
 // As returns the operations for a caller with those grants.

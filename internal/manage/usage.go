@@ -95,7 +95,7 @@ type Allowance struct {
 }
 
 // BeginCall counts one call, and waits for its turn among the owner's. Unless there is an error, end must
-// be called when the call is answered. The allowance is set either way.
+// be called, once or more, when the call is answered. The allowance is set either way.
 func (c Caller) BeginCall(ctx context.Context) (a Allowance, end func(), err error) {
 	limit, taken := c.grants.limits.CallsPerMinute, false
 	if limit == 0 {
@@ -110,6 +110,13 @@ func (c Caller) BeginCall(ctx context.Context) (a Allowance, end func(), err err
 	return a, end, err
 }
 
+// InTurn returns the caller of a call that BeginCall let in. A reading of events calls end as soon as it counts
+// among the owner's readers, since it may wait for long.
+func (c Caller) InTurn(end func()) Caller {
+	c.endTurn = end
+	return c
+}
+
 func (u *usage) paceRefusal(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -122,7 +129,7 @@ func (u *usage) paceRefusal(ctx context.Context) {
 func awaitTurn(ctx context.Context, turns chan struct{}, refusal error) (end func(), err error) {
 	select {
 	case turns <- struct{}{}:
-		return func() { <-turns }, nil
+		return sync.OnceFunc(func() { <-turns }), nil
 	case <-time.After(longestTurn):
 		return nil, refusal
 	case <-ctx.Done():
@@ -147,18 +154,27 @@ func (c Caller) pace(ctx context.Context, bytes int) error {
 	return c.requireKey(ctx)
 }
 
-// beginSearch counts a reader, and waits for a turn at the delivery log: one owner gets one at a time.
-func (c Caller) beginSearch(ctx context.Context) (end func(), err error) {
+// beginReader counts a stream, a page or a search until leave is called.
+func (c Caller) beginReader() (leave func(), err error) {
 	limit, taken := c.grants.limits.Readers, false
-	u := c.usages.with(c.grants.owner, func(u *usage, _ time.Time) {
+	c.usages.with(c.grants.owner, func(u *usage, _ time.Time) {
 		if taken = limit == 0 || u.readers < limit; taken {
 			u.readers++
 		}
 	})
 	if !taken {
-		return nil, LimitError{limitReaders, fmt.Sprintf("the owner has the %d searches open that it may have: wait for one to end", limit), time.Second}
+		return nil, LimitError{limitReaders, fmt.Sprintf("the owner has the %d streams, polls and searches open that it may have: end one", limit), time.Second}
 	}
-	leave := func() { c.usages.with(c.grants.owner, func(u *usage, _ time.Time) { u.readers-- }) }
+	return func() { c.usages.with(c.grants.owner, func(u *usage, _ time.Time) { u.readers-- }) }, nil
+}
+
+// beginSearch counts a reader, and waits for a turn at the delivery log: one owner gets one at a time.
+func (c Caller) beginSearch(ctx context.Context) (end func(), err error) {
+	leave, err := c.beginReader()
+	if err != nil {
+		return nil, err
+	}
+	u := c.usages.with(c.grants.owner, func(*usage, time.Time) {})
 	endTurn := func() {}
 	if !c.grants.admin {
 		endTurn, err = awaitTurn(ctx, u.searchTurn, LimitError{limitReaders, "the owner's earlier searches are still running: make fewer at a time", time.Second})
