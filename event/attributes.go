@@ -18,7 +18,8 @@ const contentTypeAttribute = "datacontenttype"
 type attribute struct{ name, value []byte }
 
 // readHeaders collects the attributes, and reports whether a header marks the record as binary mode.
-func (d *Decoder) readHeaders(headers []Header) (marked bool) {
+// hint is the content type under another spelling of its header.
+func (d *Decoder) readHeaders(headers []Header) (marked bool, hint []byte) {
 	d.text = d.text[:0]
 	var contentType []byte
 	for _, h := range headers {
@@ -26,26 +27,30 @@ func (d *Decoder) readHeaders(headers []Header) (marked bool) {
 		case h.Value == nil:
 		case isAttributeHeader(h.Key):
 			name := d.keep(appendLower(d.text, h.Key[len("ce_"):]))
-			if string(name) == "data" || string(name) == "data_base64" {
+			if string(name) == dataAttribute || string(name) == "data_base64" {
 				continue // only the record's value is data
 			}
 			marked = marked || string(name) == "id" || string(name) == "specversion"
 			d.attributes = append(d.attributes, attribute{name, d.unquote(h.Value)})
 		case strings.EqualFold(h.Key, "content-type"):
 			contentType = d.unquote(h.Value)
+		case isOtherContentType(h.Key):
+			if said := d.unquote(h.Value); isMediaType(said) {
+				hint = said
+			}
 		}
 	}
 	if len(contentType) > 0 {
 		d.set(contentTypeAttribute, contentType) // last, so that it overrides ce_datacontenttype
 	}
-	return marked
+	return marked, hint
 }
 
 func isAttributeHeader(key string) bool {
 	return len(key) > len("ce_") && lower(key[0]) == 'c' && lower(key[1]) == 'e' && (key[2] == '_' || key[2] == '-')
 }
 
-// unquote undoes Kafka Connect's JSON header converter.
+// unquote undoes Kafka Connect's JSON header converter, and Spring's header mapper.
 func (d *Decoder) unquote(value []byte) []byte {
 	if len(value) < 2 || value[0] != '"' || value[len(value)-1] != '"' || !jsonscan.Valid(value) {
 		return value
@@ -111,7 +116,7 @@ func (d *Decoder) appendAttributes(out []byte) ([]byte, error) {
 		if !utf8.Valid(a.name) || !utf8.Valid(a.value) {
 			return nil, &Error{
 				Code:   CodeInvalidUTF8,
-				Reason: "the header of attribute " + jsonscan.Excerpt(a.name) + " is not UTF-8 text",
+				Reason: "the header of attribute " + jsonscan.Excerpt(a.name) + " is not UTF-8 text: write it as text, and a binary id in hex or base64",
 			}
 		}
 		out = append(jsonscan.AppendQuoted(out, a.name), ':')

@@ -1,18 +1,15 @@
 package event
 
 import (
-	"bytes"
 	"fmt"
+
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 const (
 	defaultMaxBytes = 8 << 20
 	// A larger scratch buffer is let go, so that one huge event does not stay in memory.
 	maxKeptScratch = 1 << 20
-
-	byteOrderMark = "\xef\xbb\xbf"
-	// A Schema Registry serializer writes byte 0 and a four-byte schema id before the value.
-	schemaPrefixLength = 5
 )
 
 // Decoder turns records into envelopes. Its zero value is ready to use, by one goroutine at a time.
@@ -23,7 +20,10 @@ type Decoder struct {
 	Wrap bool
 	// TopicInID makes a wrapped record's id {topic}-{partition}-{offset}, and not {partition}-{offset}.
 	TopicInID bool
+	// WrapFrom says where a wrapped record has its own attributes and data. It may be nil.
+	WrapFrom *Mapping
 
+	adapted    bool
 	attributes []attribute
 	text       []byte // holds the attributes' names, and those values that are not a header's own bytes
 	envelope   []byte
@@ -33,47 +33,62 @@ type Decoder struct {
 // The result aliases r.Value or the decoder's memory, and is valid until the next call.
 //
 // It does not validate a structured envelope, nor look for id, source and type: the filter package's
-// Matcher does both in the pass it makes anyway. An error is an [*Error].
+// Matcher does both in the pass it makes anyway. Only a string, or an object that begins like a known wrapper,
+// is searched for an envelope inside. An error is an [*Error].
 func (d *Decoder) Envelope(r *Record) ([]byte, error) {
 	if cap(d.envelope)+cap(d.text) > maxKeptScratch {
 		d.envelope, d.text = nil, nil
 	}
+	d.adapted = false
 	if len(r.Headers) == 0 && !d.Wrap {
-		return d.structured(r.Value)
+		return d.structured(r)
 	}
 
-	marked := d.readHeaders(r.Headers)
+	marked, hint := d.readHeaders(r.Headers)
 	defer d.forgetAttributes()
-	contentType := mediaType(d.attribute(contentTypeAttribute))
+	contentType := d.attribute(contentTypeAttribute)
 	switch {
-	case hasPrefixFold(contentType, "application/cloudevents"):
-		return d.structured(r.Value)
+	case !marked && !d.Wrap, hasPrefixFold(mediaType(contentType), structuredType):
+		return d.structured(r)
+	case len(contentType) == 0 && hasPrefixFold(mediaType(hint), structuredType) && d.holdsEnvelope(r.Value):
+		d.adapted = true
+		return d.structured(r)
 	case marked:
-		return d.binary(contentType, r.Value)
-	case d.Wrap:
-		d.describe(r)
-		return d.binary(contentType, r.Value)
-	default:
-		return d.structured(r.Value)
+		return d.binary(hint, r.Value)
 	}
+	d.describe(r)
+	if d.WrapFrom != nil {
+		return d.mapped(r, hint)
+	}
+	return d.binary(hint, r.Value)
 }
 
-func (d *Decoder) structured(value []byte) ([]byte, error) {
-	if len(value) == 0 {
+// Adapted reports whether the last envelope took more than the CloudEvents binding for Kafka and Wrap's defaults: a wrapper,
+// a framework's header, a rarer schema prefix or WrapFrom. The first release reads such a record otherwise, or not at all.
+func (d *Decoder) Adapted() bool { return d.adapted }
+
+func (d *Decoder) structured(r *Record) ([]byte, error) {
+	if len(r.Value) == 0 {
 		return nil, nil
 	}
-	value = unframe(value)
-	if len(value) == 0 || value[0] != '{' {
-		return nil, &Error{
-			Code: CodeNotAnObject,
-			Reason: "the value is not a JSON object and no ce_id or ce_specversion header marks binary mode: " +
-				"produce one CloudEvent a record, or use --wrap-events for plain records",
-		}
+	value := unframe(r.Value)
+	if !isObject(value) && !jsonscan.IsString(value) {
+		return nil, notAnObject(r, value)
 	}
+	// The limit is on the wrapper too, as a reader need not keep all of a longer value.
 	if err := d.checkSize(len(value)); err != nil {
 		return nil, err
 	}
-	return value, nil
+	d.adapted = d.adapted || prefixLength(r.Value) > schemaIDPrefix
+	if isObject(value) && !mayBeWrapper(value) {
+		return value, nil
+	}
+	return d.unwrap(r, value)
+}
+
+func (d *Decoder) holdsEnvelope(value []byte) bool {
+	value = unframe(value)
+	return d.checkSize(len(value)) == nil && jsonscan.Valid(value) && isWhole(value)
 }
 
 func (d *Decoder) checkSize(size int) error {
@@ -89,24 +104,3 @@ func (d *Decoder) checkSize(size int) error {
 		Reason: fmt.Sprintf("the event takes at least %d bytes and the limit is %d: raise --max-event-bytes", size, limit),
 	}
 }
-
-// unframe drops what producers put around a JSON value.
-func unframe(value []byte) []byte {
-	if len(value) > schemaPrefixLength && value[0] == 0 {
-		value = value[schemaPrefixLength:]
-	}
-	return trimSpace(bytes.TrimPrefix(value, []byte(byteOrderMark)))
-}
-
-// trimSpace trims only what JSON calls white space, which is less than bytes.TrimSpace does.
-func trimSpace(b []byte) []byte {
-	for len(b) > 0 && isSpace(b[0]) {
-		b = b[1:]
-	}
-	for len(b) > 0 && isSpace(b[len(b)-1]) {
-		b = b[:len(b)-1]
-	}
-	return b
-}
-
-func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }

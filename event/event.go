@@ -1,6 +1,7 @@
 // Package event turns a Kafka record into a CloudEvents envelope: one JSON object.
 //
-// It reads structured and binary CloudEvents and, on request, plain records. It imports no Kafka client.
+// It reads structured and binary CloudEvents and, on request, plain records, in the framings and wrappers that common
+// producers use. It imports no Kafka client.
 package event
 
 import "time"

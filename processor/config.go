@@ -2,6 +2,7 @@ package processor
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/netip"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 )
@@ -39,7 +41,9 @@ type Config struct {
 	SessionTimeout time.Duration
 
 	// WrapEvents turns plain records into CloudEvents.
-	WrapEvents    bool
+	WrapEvents bool
+	// WrapFrom fills their attributes and data, by rules that [event.ParseMapping] takes. It needs WrapEvents.
+	WrapFrom      []string
 	MaxEventBytes int
 	// Gates may be nil: then there is no gate, and any tier is unknown.
 	Gates *filter.Gates
@@ -93,6 +97,15 @@ func DefaultConfig() Config {
 	}
 }
 
+// decoder returns the decoder for the events topic that was served first.
+func (c *Config) decoder() (event.Decoder, error) {
+	mapping, err := event.ParseMapping(c.WrapFrom...)
+	if err != nil {
+		return event.Decoder{}, fmt.Errorf("--wrap-from: %w", err)
+	}
+	return event.Decoder{MaxBytes: c.MaxEventBytes, Wrap: c.WrapEvents, WrapFrom: mapping}, nil
+}
+
 func (c *Config) validate() error {
 	const (
 		smallestBuffer  = 64 << 10
@@ -108,6 +121,7 @@ func (c *Config) validate() error {
 	require(c.Group != "", "--group must not be empty")
 	require(c.SessionTimeout >= shortestSession, "--session-timeout must be at least 100ms")
 	require(c.MaxEventBytes > 0, "--max-event-bytes must be above 0")
+	require(c.WrapEvents || len(c.WrapFrom) == 0, "--wrap-from applies only to plain records: add --wrap-events")
 	require(c.MaxBufferBytes >= smallestBuffer, "--max-buffer-bytes must be at least 64KiB")
 	require(c.MaxRequests > 0, "--max-requests must be at least 1")
 	require(c.DeliveryTimeout > 0, "--delivery-timeout must be above 0")

@@ -42,9 +42,8 @@ func (p *Processor) eventsTopics(d store.Deployment) (topics []*eventsTopic) {
 		if !listed {
 			continue
 		}
-		t := &eventsTopic{Topic: found.Topic, served: served, decoder: event.Decoder{
-			MaxBytes: p.cfg.MaxEventBytes, Wrap: p.cfg.WrapEvents, TopicInID: served.Added != nil,
-		}}
+		t := &eventsTopic{Topic: found.Topic, served: served, decoder: p.store.Decoder}
+		t.decoder.TopicInID = served.Added != nil
 		t.partitions.Store(found.Partitions)
 		topics = append(topics, t)
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
 	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
@@ -90,6 +89,10 @@ func New(cfg Config) (*Processor, error) {
 	if err := cfg.validate(); err != nil {
 		return nil, err
 	}
+	decoder, err := cfg.decoder()
+	if err != nil {
+		return nil, err
+	}
 	sealKeys, err := seal.NewKeys(cfg.SealKeys)
 	if err != nil {
 		return nil, err
@@ -112,7 +115,7 @@ func New(cfg Config) (*Processor, error) {
 	))
 	policy := guard.Policy{Allow: cfg.AllowNetworks, Proxy: cfg.Proxy}
 	p.store = store.New(store.Config{
-		Decoder:      event.Decoder{MaxBytes: cfg.MaxEventBytes, Wrap: cfg.WrapEvents},
+		Decoder:      decoder,
 		KafkaOptions: p.opts, Names: p.names, Validator: &table.Validator{Gates: cfg.Gates, Guard: policy}, SealKeys: sealKeys, Logger: p.log,
 	})
 	p.storeHolder = store.Hold(p.store)

@@ -76,7 +76,7 @@ func addProcessorFlags(cmd *cobra.Command, defaults processor.Config) *processor
 	flags.BoolVar(&c.CreateTopics, "create-topics", c.CreateTopics, "create the topics that are missing")
 	flags.DurationVar(&c.SessionTimeout, "session-timeout", c.SessionTimeout, "how long the group waits for a silent processor")
 
-	flags.BoolVar(&c.WrapEvents, "wrap-events", c.WrapEvents, "read plain records as events")
+	addWrapFlags(cmd, &c.WrapEvents, &c.WrapFrom)
 	flags.Var(byteSize[int]{&c.MaxEventBytes}, "max-event-bytes", "a larger event is a dead letter")
 	f.gates.addFlag(cmd)
 	f.sealKeys.addFlag(cmd)
