@@ -58,18 +58,23 @@ func (a *abuser) attempt(ctx context.Context, kind string, asked call) (_ answer
 	if err != nil {
 		return got, "", err
 	}
+	limit, err = a.count(kind, asked, got)
+	return got, limit, err
+}
+
+func (a *abuser) count(kind string, asked call, got answer) (limit string, _ error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if got.code/100 == 2 {
+	if got.code/100 == 2 || kind == kindLookUp && searchedInVain(got) {
 		a.accepted[kind]++
-		return got, "", nil
+		return "", nil
 	}
 	named := slices.IndexFunc(limitNames, func(name string) bool { return strings.Contains(got.Detail, "limit "+name+" ") })
 	if named < 0 || got.code != http.StatusForbidden && got.code != http.StatusTooManyRequests {
-		return got, "", asked.unexpected(got)
+		return "", asked.unexpected(got)
 	}
 	a.refused[limitNames[named]]++
-	return got, limitNames[named], nil
+	return limitNames[named], nil
 }
 
 // exhaust has that many callers make calls until the limit refuses one, and returns the ids in the accepted ones' replies.
@@ -154,14 +159,17 @@ var presentPaths = []string{
 	"id", "subject", "time", "data.order", "data.customer.id", "data.customer.email", "data.items.0.sku", "data.items.1.sku", "data.total", "data.note",
 }
 
-// subscribeCall asks for a subscription of about that size, whose endpoint answers the challenge and nothing else.
-// It has 20 conditions that no index can narrow, and 19 of them hold for every event. The last decides for all events alike.
-func (a *abuser) subscribeCall(size int, selects bool) call {
+func (a *abuser) nextNumber() int {
 	a.mu.Lock()
+	defer a.mu.Unlock()
 	a.made++
-	number := a.made
-	a.mu.Unlock()
+	return a.made
+}
 
+// costlyFilter is for a subscription of about that size, and differs from all before it.
+// It has 20 conditions that no index can narrow, and 19 of them hold for every event. The last decides for all events alike.
+func (a *abuser) costlyFilter(size int, selects bool) *filter.Filter {
+	number := a.nextNumber()
 	const conditions, otherBytes, valueBytes = 19, 1500, len(`"0000-00000",`)
 	f := &filter.Filter{Match: "all"}
 	for i := range conditions {
@@ -180,9 +188,15 @@ func (a *abuser) subscribeCall(size int, selects bool) call {
 		last.Value = json.RawMessage(`"0"`)
 	}
 	f.Conditions = append(f.Conditions, last)
+	return f
+}
+
+// subscribeCall asks for a subscription with a costly filter, whose endpoint answers the challenge and nothing else.
+func (a *abuser) subscribeCall(size int, selects bool, template json.RawMessage) call {
 	return call{http.MethodPost, "subscribe", encoded(state.Subscription{
-		Selection:   filter.Selection{EventTypes: []string{"*"}, Filter: f},
-		DeliveryURL: a.receiver.url(0) + hangingPath + strconv.Itoa(number),
+		Selection:   filter.Selection{EventTypes: []string{"*"}, Filter: a.costlyFilter(size, selects)},
+		Template:    template,
+		DeliveryURL: a.receiver.url(0) + hangingPath + strconv.Itoa(a.nextNumber()),
 		TimeoutMS:   120_000, MaxInFlightPerPartition: 64,
 	})}
 }

@@ -71,17 +71,25 @@ type answer struct {
 	Detail string `json:"detail"`
 }
 
-func (c caller) try(ctx context.Context, asked call) (answer, error) {
+func (c caller) send(ctx context.Context, asked call) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, asked.method, "http://"+c.addr+"/eep/"+asked.path, bytes.NewReader(asked.body))
 	if err != nil {
-		return answer{}, err
+		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.key)
-	reply, err := apiClient.Do(request)
+	return apiClient.Do(request)
+}
+
+func (c caller) try(ctx context.Context, asked call) (answer, error) {
+	reply, err := c.send(ctx, asked)
 	if err != nil {
 		return answer{}, err
 	}
 	defer reply.Body.Close()
+	return readAnswer(reply)
+}
+
+func readAnswer(reply *http.Response) (_ answer, err error) {
 	a := answer{code: reply.StatusCode, header: reply.Header}
 	// A long reply shows large filters. Parsing it would take CPU from the processor, and only its id is needed.
 	const mostParsed = 64 << 10
@@ -108,7 +116,7 @@ func (c caller) must(ctx context.Context, asked call) (answer, error) {
 }
 
 func (c call) unexpected(a answer) error {
-	return fmt.Errorf("%s /eep/%s answers %d: %.300s", c.method, c.path, a.code, a.text)
+	return fmt.Errorf("%s /eep/%.200s answers %d: %.300s", c.method, c.path, a.code, a.text)
 }
 
 // newKey is the body of POST /eep/keys.

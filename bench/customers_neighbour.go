@@ -13,19 +13,19 @@ import (
 )
 
 func (r *round) neighbour() (rows []row) {
-	oneTenant := &filter.Filter{Match: "all", Conditions: []filter.Condition{{Path: "data.tenant", Op: "eq", Value: encoded(tenantName(0))}}}
 	for _, c := range []struct {
 		how   string
 		scope *filter.Filter
-	}{{"scoped to one tenant", oneTenant}, {"with no scope", nil}} {
+	}{{"scoped to one tenant", onTenant("eq", tenantName(0))}, {"with no scope", nil}} {
 		t := r.light()
-		t.api, t.waits = true, time.Minute
+		t.api, t.waits = true, 3*time.Minute
 		f := r.explore("beside a customer at all its limits, "+c.how, t, func(ctx context.Context, s *stage) error {
 			return s.endureNeighbour(ctx, c.scope)
 		})
 		rows = append(rows,
 			f.row("the others' p99 alone, in ms", f.get("alone"), goal{}),
 			f.more("ms above twice that, while it subscribes", f.get("subscribing")-2*f.get("alone"), atMost(20)),
+			f.more("the same while it pages, looks for ids and leaves replies unread", f.get("reading")-2*f.get("alone"), atMost(20)),
 			f.more("the same while it seeks, tests, lists and searches", f.get("calling")-2*f.get("alone"), atMost(20)),
 			f.more("MiB added to the peak", f.get("added"), atMost(150)))
 	}
@@ -60,6 +60,13 @@ func (s *stage) endureNeighbour(ctx context.Context, scope *filter.Filter) error
 	if err := a.awaitFreshMinute(ctx); err != nil {
 		return err
 	}
+	if err := s.noteP99(ctx, "reading", func() error { return a.read(ctx, own) }); err != nil {
+		return err
+	}
+	s.figures["added until calling"] = mebibytes(s.peakBytes.Load() - before)
+	if err := a.awaitFreshMinute(ctx); err != nil {
+		return err
+	}
 	if err := s.noteP99(ctx, "calling", func() error { return a.exhaustCalls(ctx, own) }); err != nil {
 		return err
 	}
@@ -69,39 +76,47 @@ func (s *stage) endureNeighbour(ctx context.Context, scope *filter.Filter) error
 	if err != nil {
 		return err
 	}
-	if active, want := int(metrics.Sum("eep_subscriptions", `status="active"`)), s.tenants+len(own.large)+len(own.small); active != want {
+	if active, want := int(metrics.Sum("eep_subscriptions", `status="active"`)), s.tenants+len(own.large)+len(own.templated)+len(own.small); active != want {
 		return fmt.Errorf("%d subscriptions are active, want %d", active, want)
 	}
 	if s.receiver.turnedAway.Load() == 0 {
 		return errors.New("no request went to the customer's hanging endpoints")
 	}
 	// Searches and lists mostly wait for their turn, so whether any is refused depends on the machine's speed.
-	return a.requireAll([]string{"subscribe", "seek", "test", "list", "search"}, []string{limitBytes, limitCount, limitReplays, limitTests, limitCalls})
+	return a.requireAll(append([]string{"subscribe", "seek", "test", "list", "search"}, readingKinds...),
+		[]string{limitBytes, limitCount, limitReaders, limitReplays, limitTests, limitCalls})
 }
 
 // holdings are the ids of an abuser's subscriptions. The large ones select nothing, so a seek reads the whole log for them.
-type holdings struct{ large, small []string }
+type holdings struct{ large, templated, small []string }
 
 // fillQuota reaches both counts: it takes as many of the largest subscriptions as fit, and then trades half of them
-// for as many small ones as it may have. Every other one of those selects all events.
+// for some with the largest template, and as many small ones as it may have. The former, and half the latter, select all events.
 func (a *abuser) fillQuota(ctx context.Context) (own holdings, err error) {
 	// The API adds the owner, a secret, a lease and the scope.
-	const largest, small = state.MaxSubscriptionBytes - 2048, 1800
-	if own.large, err = a.exhaust(ctx, limitBytes, 4, callKind{"subscribe", func() call { return a.subscribeCall(largest, false) }}); err != nil {
+	const largest, small, templated = state.MaxSubscriptionBytes - 2048, 1800, 16
+	if own.large, err = a.exhaust(ctx, limitBytes, 4, callKind{"subscribe", func() call { return a.subscribeCall(largest, false, nil) }}); err != nil {
 		return own, err
 	}
-	if len(own.large) < 2 {
+	if len(own.large) < 5 {
 		return own, fmt.Errorf("only %d of the largest subscriptions were accepted", len(own.large))
 	}
-	kept := (len(own.large) - 1) / 2
+	kept := (len(own.large)-1)/2 - 1
 	for _, id := range own.large[kept:] {
 		if _, err := a.must(ctx, call{method: http.MethodDelete, path: "subscriptions/" + id}); err != nil {
 			return own, err
 		}
 	}
 	own.large = own.large[:kept]
+	for range templated {
+		created, err := a.must(ctx, a.subscribeCall(small, true, largestTemplate))
+		if err != nil {
+			return own, err
+		}
+		own.templated = append(own.templated, created.ID)
+	}
 	var made atomic.Int64
-	own.small, err = a.exhaust(ctx, limitCount, 32, callKind{"subscribe", func() call { return a.subscribeCall(small, made.Add(1)%2 == 0) }})
+	own.small, err = a.exhaust(ctx, limitCount, 32, callKind{"subscribe", func() call { return a.subscribeCall(small, made.Add(1)%2 == 0, nil) }})
 	return own, err
 }
 

@@ -96,7 +96,7 @@ func loopTestsAndSeeks(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
-	created, err := a.must(ctx, a.subscribeCall(0, false))
+	created, err := a.must(ctx, a.subscribeCall(0, false, nil))
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,9 @@ const (
 	decoyKinds = 3
 )
 
+// decoyTenantName is the tenant in an event of decoyTenant.
+const decoyTenantName = "u0000000"
+
 var selectedStatuses = []string{"paid", "sent"}
 
 func tenantName(tenant int) string { return fmt.Sprintf("t%0*d", tenantDigits, tenant) }
@@ -40,6 +43,7 @@ func tenantName(tenant int) string { return fmt.Sprintf("t%0*d", tenantDigits, t
 type template struct {
 	text                             []byte
 	idAt, tenantAt, statusAt, typeAt int
+	trimmedSize                      int
 }
 
 func newTemplate(text []byte) (template, error) {
@@ -49,16 +53,24 @@ func newTemplate(text []byte) (template, error) {
 		}
 	}
 	at := func(place string) int { return bytes.Index(text, []byte(place)) }
-	return template{text, at(idMark) + len(idMark), at(blankTenant), at(blankStatus), at(typePrefix)}, nil
+	return template{text: text, idAt: at(idMark) + len(idMark), tenantAt: at(blankTenant), statusAt: at(blankStatus), typeAt: at(typePrefix)}, nil
 }
 
 // corpus makes events by number, from its templates in turn.
 type corpus struct {
 	name      string
 	templates []template
+	// fields are what a trimmed trial asks for.
+	fields []string
 }
 
-func (c *corpus) size(number int) int { return len(c.templates[number%len(c.templates)].text) }
+func (c *corpus) size(number int, trimmed bool) int {
+	t := &c.templates[number%len(c.templates)]
+	if trimmed {
+		return t.trimmedSize
+	}
+	return len(t.text)
+}
 
 func (c *corpus) meanSize() int {
 	var sum int
@@ -99,7 +111,7 @@ func syntheticCorpus(size int) (*corpus, error) {
 		`"customer":{"id":%d,"name":"Ada Lovelace","email":"ada@example.com"},"items":[{"sku":"A-%04d","quantity":2,"price":19.99},` +
 		`{"sku":"B-%04d","quantity":1,"price":5.25}],"total":45.23,"currency":"EUR","gift":false,"note":"%s","status":%q,"tenant":%q}}`
 	random := rand.New(rand.NewPCG(1, 1))
-	c := &corpus{name: fmt.Sprintf("synthetic events of %s bytes", grouped(size))}
+	c := &corpus{name: fmt.Sprintf("synthetic events of %s bytes", grouped(size)), fields: syntheticFields}
 	const note = "Please leave it at the door. "
 	for i := range min(61, 1+(16<<20)/size) {
 		verb, n := []string{"created", "updated", "shipped"}[i%3], 1000+random.IntN(9000)
@@ -112,7 +124,7 @@ func syntheticCorpus(size int) (*corpus, error) {
 		}
 		c.templates = append(c.templates, t)
 	}
-	return c, nil
+	return c, c.noteTrimmedSizes()
 }
 
 // readCorpus reads one CloudEvent a line. Each gets an id, a type prefix, a status and a tenant, and keeps the rest.
@@ -121,7 +133,7 @@ func readCorpus(path string) (*corpus, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the events: %w", err)
 	}
-	c := &corpus{}
+	c := &corpus{fields: gitHubFields}
 	for i, line := range bytes.Split(file, []byte("\n")) {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
@@ -136,7 +148,7 @@ func readCorpus(path string) (*corpus, error) {
 		return nil, fmt.Errorf("%s holds no event: give it one CloudEvent a line", path)
 	}
 	c.name = fmt.Sprintf("%d events from a file, of %s bytes on average", len(c.templates), grouped(c.meanSize()))
-	return c, nil
+	return c, c.noteTrimmedSizes()
 }
 
 func adoptEvent(line []byte) (template, error) {

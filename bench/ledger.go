@@ -15,6 +15,10 @@ type ledger struct {
 	copies   int
 	maxBatch int
 	owed     int
+	// order, if set, makes a repeat or a change of order a fault.
+	order *order
+	// trimmed says that the events arrive with only the corpus's fields.
+	trimmed bool
 
 	mu         sync.Mutex
 	arrived    []bool
@@ -28,6 +32,7 @@ type ledger struct {
 
 type tally struct {
 	missing, requests, repeats int
+	bodyBytes                  int
 	lastArrival                time.Time
 	fault                      error // the first one found
 }
@@ -76,6 +81,7 @@ func (l *ledger) enter(subscriber int, body []byte, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.tally.requests++
+	l.tally.bodyBytes += len(body)
 	var events, eventBytes int
 	for rest := body; ; events++ {
 		var found bool
@@ -88,7 +94,7 @@ func (l *ledger) enter(subscriber int, body []byte, now time.Time) {
 			return
 		}
 		if number >= l.first { // earlier traffic may have had events of another size
-			eventBytes += l.corpus.size(number)
+			eventBytes += l.corpus.size(number, l.trimmed)
 		}
 		l.book(subscriber, number, now)
 	}
@@ -97,17 +103,23 @@ func (l *ledger) enter(subscriber int, body []byte, now time.Time) {
 		l.fail(fmt.Errorf("subscriber %d got a request with %d events, not 1 to %d", subscriber, events, l.maxBatch))
 	case len(body) < eventBytes:
 		l.fail(fmt.Errorf("subscriber %d got %d bytes for events of %d bytes", subscriber, len(body), eventBytes))
+	case l.trimmed && events > 1 && l.tally.requests%trimmedCheck == 1:
+		l.fail(l.checkTrimmed(body))
 	}
 }
 
 func (l *ledger) book(subscriber, number int, now time.Time) {
 	i := number - l.first
-	if i < 0 { // a repeat from the warm-up, which ended before this ledger began
+	if i < 0 && l.order == nil { // a repeat from the warm-up, which ended before this ledger began
 		l.tally.repeats++
 		return
 	}
 	if !l.owes(subscriber, i) {
 		l.fail(fmt.Errorf("subscriber %d got event %d, which is not its own", subscriber, number))
+		return
+	}
+	if err := l.order.admit(lane{subscriber, i % l.partitions}, number); err != nil {
+		l.fail(err)
 		return
 	}
 	slot := i
@@ -130,7 +142,7 @@ func (l *ledger) book(subscriber, number int, now time.Time) {
 }
 
 func (l *ledger) owes(subscriber, i int) bool {
-	if i >= len(l.tenants) || subscriber < 0 {
+	if i < 0 || i >= len(l.tenants) || subscriber < 0 {
 		return false
 	}
 	if l.copies > 0 {
@@ -169,6 +181,18 @@ func (l *ledger) read() tally {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.tally
+}
+
+// missingOfFirst counts what is still owed to that many of the first tenants. The ledger must have no copies.
+func (l *ledger) missingOfFirst(tenants int) (missing int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i, tenant := range l.tenants[:len(l.tenants)-l.unproduced] {
+		if tenant >= 0 && int(tenant) < tenants && !l.arrived[i] {
+			missing++
+		}
+	}
+	return missing
 }
 
 // verdict is nil if everything owed has arrived, and nothing else.

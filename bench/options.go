@@ -48,7 +48,7 @@ func (o options) checkComparison() error {
 
 func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	chosen := flags.String("scenarios", "all", "the scenarios to run, with commas; cliffs and customers name those whole groups")
+	chosen := flags.String("scenarios", "all", "the scenarios to run, with commas; cliffs, customers and agents name those whole groups")
 	binary := flags.String("binary", "", "the eep-stream binary to measure (default: a build of the working tree)")
 	only := flags.String("only", "", "run just one contender: eep-stream, relay or Telegraf")
 	compared := flags.String("compare", "", "two or more eep-stream binaries, with commas, to measure against the first")
@@ -101,7 +101,7 @@ func parseOptions(args []string) (o options, err error) {
 }
 
 func parseScenarios(list string) (chosen []scenario, err error) {
-	all := slices.Concat(scenarios, cliffs, customers)
+	all := slices.Concat(scenarios, cliffs, customers, agents)
 	for name := range strings.SplitSeq(list, ",") {
 		switch i := slices.Index(namesOf(all), name); {
 		case name == "all":
@@ -110,10 +110,12 @@ func parseScenarios(list string) (chosen []scenario, err error) {
 			chosen = append(chosen, cliffs...)
 		case name == "customers":
 			chosen = append(chosen, customers...)
+		case name == "agents":
+			chosen = append(chosen, agents...)
 		case i >= 0:
 			chosen = append(chosen, all[i])
 		default:
-			return nil, fmt.Errorf("unknown scenario %q: choose from all, cliffs, customers, %s", name, strings.Join(namesOf(all), ", "))
+			return nil, fmt.Errorf("unknown scenario %q: choose from all, cliffs, customers, agents, %s", name, strings.Join(namesOf(all), ", "))
 		}
 	}
 	return chosen, nil

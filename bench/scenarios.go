@@ -60,8 +60,15 @@ var customers = []scenario{
 	{"owners", (*round).owners},
 }
 
+// agents are the cases of a caller who wants little of each event, or reads without an endpoint.
+var agents = []scenario{
+	{"fields", (*round).fourFields},
+	{"streams", (*round).streams},
+	{"paging", (*round).paging},
+}
+
 // withoutDeliveryRate names the scenarios that cannot compare binaries by events per CPU-second.
-var withoutDeliveryRate = []string{"load", "matching", "idle", "memory"}
+var withoutDeliveryRate = []string{"load", "matching", "idle", "memory", "streams", "paging"}
 
 func (r *round) standard(s shape, events int) trial {
 	t := trial{

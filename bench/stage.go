@@ -43,6 +43,8 @@ type stage struct {
 	receiver *receiver
 	// produced counts the events planned so far.
 	produced int
+	// order is nil unless the trial is strict.
+	order *order
 
 	processes  []*testbed.Process
 	processors []*testbed.Processor // the same, if they are eep-stream
@@ -59,6 +61,9 @@ type stage struct {
 
 func (s *stage) open(ctx context.Context) (err error) {
 	s.names = topics.NamesFor("bench-"+rand.Text()[:8]+".", "")
+	if s.strict {
+		s.order = newOrder()
+	}
 	if s.sealed {
 		if s.sealKeys, err = seal.NewKeys([][]byte{[]byte(sealKey)}); err != nil {
 			return err

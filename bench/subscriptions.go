@@ -44,6 +44,9 @@ func (s *stage) subscription(number, version int) *state.Subscription {
 	if s.unverified {
 		subscription.VerifyIntent = new(false)
 	}
+	if s.trimmed {
+		subscription.Fields = s.trial.corpus.fields
+	}
 	if s.eager {
 		subscription.MaxBatchWaitMS = new(0)
 	}

@@ -65,6 +65,10 @@ type trial struct {
 	requestRate float64
 	// eager subscribers do not wait for a batch to fill.
 	eager bool
+	// trimmed subscribers ask for the corpus's fields.
+	trimmed bool
+	// strict trials count only if every event arrives once, and in the order of its partition.
+	strict bool
 
 	endpointDelay time.Duration
 	hangFor       time.Duration // unless 0, the hanging subscribers answer after that long
@@ -165,6 +169,7 @@ func (s *stage) expect(events int) *ledger {
 
 func (s *stage) announce(t *traffic) *ledger {
 	l := newLedger(t, s.copies(), s.batch, s.timed)
+	l.order, l.trimmed = s.order, s.trimmed
 	s.produced += len(l.tenants)
 	s.receiver.ledger.Store(l)
 	return l

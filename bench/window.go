@@ -14,6 +14,7 @@ import (
 type result struct {
 	counted                       bool
 	deliveries, requests, repeats int
+	bodyBytes                     int
 	connections                   int // opened within the window
 	wall, cpu                     time.Duration
 	peakBytes                     int64
@@ -127,6 +128,7 @@ func (w *window) close(ctx context.Context, l *ledger) (result, error) {
 		catchUpBytes: grown("eep_fetched_bytes_total", `reader="catch_up"`),
 		logDropped:   grown("eep_delivery_log_dropped_total"),
 		requests:     tally.requests,
+		bodyBytes:    tally.bodyBytes,
 		repeats:      tally.repeats,
 		connections:  int(s.receiver.counts.accepted.Load() - w.connections),
 	}, tally.verdict()
