@@ -32,6 +32,8 @@ type rule struct {
 	// conditionsAt is where in code the conditions start.
 	conditionsAt int32
 	matchAny     bool
+	// extended is set if code has a group, or a check that is costly. Other rules run in a simpler loop.
+	extended bool
 }
 
 func (r *rule) envelopeChecks() program { return r.code[:r.conditionsAt] }
@@ -119,7 +121,7 @@ func (c *compiler) compile(s Selection) (rule, *Error) {
 			return rule{}, err
 		}
 	}
-	r.code = c.code
+	r.code, r.extended = c.code, c.code.isExtended()
 	return r, nil
 }
 
@@ -132,48 +134,112 @@ func (c *compiler) compileScope(f *Filter) (*rule, *Error) {
 	if err := c.addFilter(f, "scope"); err != nil {
 		return nil, err
 	}
-	return &rule{code: bytes.Clone(c.code), matchAny: f.Match == "any"}, nil
+	return &rule{code: bytes.Clone(c.code), matchAny: f.Match == "any", extended: c.code.isExtended()}, nil
 }
 
 func (e *Error) under(pointer string) *Error { return &Error{pointer + e.Pointer, e.Detail} }
 
-func (c *compiler) addFilter(f *Filter, field string) *Error {
-	if f.Match != "all" && f.Match != "any" {
-		return &Error{"/" + field + "/match", fmt.Sprintf(`match is %s: use "all" or "any"`, quote(f.Match))}
+func (p program) isExtended() bool {
+	for c := range p.checks {
+		if c.inGroup() || c.costly() {
+			return true
+		}
 	}
-	if n := len(f.Conditions); n == 0 || n > maxConditions {
-		return &Error{"/" + field + "/conditions", fmt.Sprintf("the %s has %d conditions: give 1 to %d", field, n, maxConditions)}
+	return false
+}
+
+func (c *compiler) addFilter(f *Filter, field string) *Error {
+	if err := checkMatch(f.Match); err != nil {
+		return err.under("/" + field)
+	}
+	n, counting := 0, ""
+	for _, condition := range f.Conditions {
+		if n += max(1, len(condition.Conditions)); condition.isGroup() {
+			counting = ", counting those in its groups"
+		}
+	}
+	if n == 0 || n > maxConditions {
+		return &Error{"/" + field + "/conditions", fmt.Sprintf("the %s has %d conditions%s: give 1 to %d", field, n, counting, maxConditions)}
 	}
 	for i, condition := range f.Conditions {
-		if err := c.addCondition(condition); err != nil {
+		var err *Error
+		if condition.isGroup() {
+			err = c.addGroup(condition)
+		} else {
+			err = c.addCondition(condition, 0)
+		}
+		if err != nil {
 			return err.under(fmt.Sprintf("/%s/conditions/%d", field, i))
 		}
 	}
 	return nil
 }
 
-func (c *compiler) addCondition(condition Condition) *Error {
+func checkMatch(match string) *Error {
+	if match != "all" && match != "any" {
+		return &Error{"/match", fmt.Sprintf(`match is %s: use "all" or "any"`, quote(match))}
+	}
+	return nil
+}
+
+func (c *compiler) addGroup(g Condition) *Error {
+	if g.Path != "" || g.Op != "" || len(g.Value) > 0 {
+		return &Error{Detail: "this mixes a condition and a group: give either path, op and value, or match and conditions"}
+	}
+	if err := checkMatch(g.Match); err != nil {
+		return err
+	}
+	if len(g.Conditions) == 0 {
+		return &Error{"/conditions", "the group has no conditions: give at least one, or remove the group"}
+	}
+	flags := operator(flagInAll)
+	if g.Match == "any" {
+		flags = flagInAny
+	}
+	for i, condition := range g.Conditions {
+		if i == len(g.Conditions)-1 {
+			flags |= flagEndsGroup
+		}
+		if err := c.addCondition(condition, flags); err != nil {
+			return err.under(fmt.Sprintf("/conditions/%d", i))
+		}
+	}
+	return nil
+}
+
+func (c *compiler) addCondition(condition Condition, flags operator) *Error {
+	if condition.isGroup() {
+		return &Error{Detail: `a group cannot hold a group: write the filter as "any" of "all" groups, or as "all" of "any" groups`}
+	}
 	if fault := pathFault(condition.Path); fault != "" {
 		return &Error{"/path", fmt.Sprintf("path %s %s", quote(condition.Path), fault)}
 	}
 	op, known := operators[condition.Op]
-	if !known {
+	switch {
+	case condition.Op == "regex":
+		return &Error{"/op", `unknown operator "regex": there are no regular expressions, so use prefix, suffix, contains or in, ` +
+			`and a group with "match": "any" for alternatives`}
+	case !known:
 		return &Error{"/op", fmt.Sprintf(
-			"unknown operator %s: use eq, ne, in, nin, prefix, exists, gt or lt", quote(condition.Op))}
+			"unknown operator %s: use eq, ne, in, nin, prefix, suffix, contains, exists, gt, gte, lt or lte", quote(condition.Op))}
 	}
 	c.operands, c.scratch = c.operands[:0], c.scratch[:0]
 	if err := c.readOperands(condition); err != nil {
 		return err.under("/value")
 	}
+	if jsonscan.IsPlural(condition.Path) {
+		flags |= flagPlural
+	}
 	if !c.checkOnly {
-		c.code = c.code.appendCheck(op, condition.Path, distinct(c.operands)...)
+		c.code = c.code.appendCheck(op|flags, condition.Path, distinct(c.operands)...)
 	}
 	return nil
 }
 
 var operators = map[string]operator{
-	"eq": opIn, "ne": opNotIn, "in": opIn, "nin": opNotIn,
-	"prefix": opPrefix, "exists": opExists, "gt": opGreater, "lt": opLess,
+	"eq": opIn, "ne": opNotIn, "in": opIn, "nin": opNotIn, "exists": opExists,
+	"prefix": opPrefix, "suffix": opSuffix, "contains": opContains,
+	"gt": opGreater, "gte": opAtLeast, "lt": opLess, "lte": opAtMost,
 }
 
 func pathFault(path string) string {
@@ -214,11 +280,11 @@ func (c *compiler) readOperands(condition Condition) *Error {
 			return c.readList(condition.Op, text)
 		}
 		want = "an array of strings, numbers, booleans or nulls"
-	case "prefix":
+	case "prefix", "suffix", "contains":
 		if v.kind != kindString {
 			want = "a string"
 		}
-	case "gt", "lt":
+	case "gt", "gte", "lt", "lte":
 		if v.kind != kindNumber {
 			want = "a number"
 		}

@@ -77,7 +77,7 @@ func TestTheDigestCoversEveryFieldOfASelector(t *testing.T) {
 			names = append(names, field.Name)
 		}
 	}
-	if !slices.Equal(names, []string{"rule", "scope", "gate", "code", "conditionsAt", "matchAny"}) {
+	if !slices.Equal(names, []string{"rule", "scope", "gate", "code", "conditionsAt", "matchAny", "extended"}) {
 		t.Errorf("a selector and its rules now have %q: add what is new to Digest, and then here", names)
 	}
 }

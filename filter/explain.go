@@ -11,7 +11,8 @@ import (
 
 // Explain reports whether the selector takes an event and, if not, which step or condition failed and what
 // value it saw. The words are for people and may change. Conditions are numbered from 0, as in an
-// [Error.Pointer]. The error is an [*github.com/eep-stream/eep-stream/event.Error] if the event is not valid.
+// [Error.Pointer], and 1.0 is the first in group 1.
+// The error is an [*github.com/eep-stream/eep-stream/event.Error] if the event is not valid.
 func (s *Selector) Explain(envelope []byte) (matched bool, why string, err error) {
 	paths := newPaths()
 	r := s.rule.bind(paths)
@@ -52,9 +53,9 @@ func (s *scan) explain(r *boundRule) string {
 func (s *scan) explainConditions(r *boundRule) string {
 	var failed []string
 	position := 0
-	for c := range r.conditions().checks {
-		if !s.holds(r, c) {
-			failed = append(failed, fmt.Sprintf("condition %d (%s): the value is %s", position, c, describe(s.text(r.path(c)))))
+	for g := range r.conditions().groups {
+		if !g.holdsBy(r, s.holds) {
+			failed = append(failed, s.explainGroup(r, g, position))
 		}
 		position++
 	}
@@ -62,6 +63,51 @@ func (s *scan) explainConditions(r *boundRule) string {
 		return "no condition holds: " + strings.Join(failed, "; ")
 	}
 	return failed[0]
+}
+
+func (s *scan) explainGroup(r *boundRule, g group, position int) string {
+	var failed []string
+	inner := 0
+	for c := range g.checks {
+		name := strconv.Itoa(position)
+		if c.inGroup() {
+			name += "." + strconv.Itoa(inner)
+		}
+		if inner++; !s.holds(r, c) {
+			failed = append(failed, fmt.Sprintf("condition %s (%s): %s", name, c, s.describeFound(r.path(c), c)))
+		}
+	}
+	if g.isChoice() {
+		return fmt.Sprintf("no condition of group %d holds: %s", position, strings.Join(failed, "; "))
+	}
+	return failed[0]
+}
+
+// describeFound says what a check that failed saw.
+func (s *scan) describeFound(path jsonscan.PathID, c check) string {
+	const shown = 5
+	if !c.plural() {
+		return "the value is " + describe(s.text(path))
+	}
+	var texts []string
+	count := 0
+	for text := range s.scanner.Each(s.envelope, path) {
+		if c.op() == opNotIn && c.lists(s.elementValue(text)) {
+			return "one of the values is " + describe(text)
+		}
+		if count++; count <= shown {
+			texts = append(texts, describe(text))
+		}
+	}
+	switch {
+	case count == 0:
+		return "there is no value"
+	case count == 1:
+		return "the only value is " + texts[0]
+	case count > shown:
+		texts = append(texts, fmt.Sprintf("and %d more", count-shown))
+	}
+	return "the values are " + strings.Join(texts, ", ")
 }
 
 // String writes a condition much as its author did.
@@ -78,7 +124,10 @@ func (c check) String() string {
 	case op == opNotIn && c.count() != 1:
 		return path + " nin [" + c.operandsText() + "]"
 	default:
-		names := [...]string{opIn: "eq", opNotIn: "ne", opPrefix: "prefix", opGreater: "gt", opLess: "lt", opTypes: "matches"}
+		names := [...]string{
+			opIn: "eq", opNotIn: "ne", opPrefix: "prefix", opSuffix: "suffix", opContains: "contains",
+			opGreater: "gt", opAtLeast: "gte", opLess: "lt", opAtMost: "lte", opTypes: "matches",
+		}
 		return path + " " + names[op] + " " + c.operandsText()
 	}
 }

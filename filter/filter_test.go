@@ -47,7 +47,9 @@ func testGates(tb testing.TB) *Gates {
 	return gates
 }
 
-func when(path, op, operand string) Condition { return Condition{path, op, json.RawMessage(operand)} }
+func when(path, op, operand string) Condition {
+	return Condition{Path: path, Op: op, Value: json.RawMessage(operand)}
+}
 
 func all(conditions ...Condition) Selection {
 	return Selection{EventTypes: []string{"*"}, Filter: &Filter{"all", conditions}}
@@ -132,7 +134,7 @@ func TestRejectionsPointAtTheField(t *testing.T) {
 		{Selection{EventTypes: []string{"*"}, Filter: &Filter{Conditions: []Condition{exists}}}, "/filter/match", `"all" or "any"`},
 		{all(), "/filter/conditions", "1 to 20"},
 		{all(slices.Repeat([]Condition{exists}, 21)...), "/filter/conditions", "21 conditions"},
-		{all(exists, when("a", "regex", `"^(a+)+$"`)), "/filter/conditions/1/op", `unknown operator "regex": use eq, ne, in, nin, prefix, exists, gt or lt`},
+		{all(exists, when("a", "regex", `"^(a+)+$"`)), "/filter/conditions/1/op", `no regular expressions, so use prefix, suffix, contains or in`},
 		{all(when("1.2.3.4.5.6.7.8.9", "exists", "")), first + "/path", "9 segments"},
 		{all(when("", "exists", "")), first + "/path", "empty segment"},
 		{all(when("data.__proto__", "exists", "")), first + "/path", "__proto__"},

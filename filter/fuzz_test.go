@@ -22,7 +22,7 @@ func FuzzSelect(f *testing.F) {
 	f.Add("a.*.c", "data..n", "regex", []byte(`{`), []byte(`{"id":7}`))
 	f.Add("*", "id", "exists", []byte(`true`), []byte(`{"id":7}`))
 	f.Fuzz(func(t *testing.T, pattern, path, op string, operand, envelope []byte) {
-		s := Selection{EventTypes: []string{pattern}, Filter: &Filter{"all", []Condition{{path, op, operand}}}}
+		s := Selection{EventTypes: []string{pattern}, Filter: &Filter{"all", []Condition{when(path, op, string(operand))}}}
 		selector, err := Compile(s, nil)
 		if err != nil {
 			checkMessage[*Error](t, err)

@@ -44,15 +44,15 @@ func (p *Prefilter) MayMatch(envelope []byte) bool {
 // it with \u or \/ escapes. It is nil if there is none. A condition's value is preferred to the source
 // and the type, as it usually names a tenant or an entity.
 func (s *Selector) requiredText() []byte {
-	equal, prefix := s.rule.longestTexts(nil, nil)
+	equal, part := s.rule.longestTexts(nil, nil)
 	if s.scope != nil {
-		equal, prefix = s.scope.longestTexts(equal, prefix)
+		equal, part = s.scope.longestTexts(equal, part)
 	}
 	if equal != nil {
 		return append(bytes.Clone(equal), '"')
 	}
-	if prefix != nil {
-		return prefix
+	if part != nil {
+		return part
 	}
 	for c := range s.rule.envelopeChecks().checks {
 		if text := c.requiredText(); text != nil {
@@ -62,27 +62,29 @@ func (s *Selector) requiredText() []byte {
 	return nil
 }
 
-// longestTexts returns the longest whole value and the longest prefix among those given and those that the rule's
+// longestTexts returns the longest whole value and the longest part of one among those given and those that the rule's
 // conditions require.
-func (r *rule) longestTexts(equal, prefix []byte) (_, _ []byte) {
-	for c := range r.conditions().checks {
-		if r.matchAny && c.size() < len(r.conditions()) {
-			break // any one of several may hold, so none is required
+func (r *rule) longestTexts(equal, part []byte) (_, _ []byte) {
+	for g := range r.conditions().groups {
+		if g.isChoice() || r.matchAny && len(g) < len(r.conditions()) {
+			continue // any one of several may hold, so none is required
 		}
-		switch text := c.requiredText(); {
-		case c.op() == opIn && len(text) > len(equal):
-			equal = text
-		case c.op() != opIn && len(text) > len(prefix):
-			prefix = text
+		for c := range g.checks {
+			switch text := c.requiredText(); {
+			case c.op() == opIn && len(text) > len(equal):
+				equal = text
+			case c.op() != opIn && len(text) > len(part):
+				part = text
+			}
 		}
 	}
-	return equal, prefix
+	return equal, part
 }
 
 // requiredText returns text that the value must contain for the check to hold, or nil. An operator that
 // is not named here requires none, which is always safe.
 func (c check) requiredText() []byte {
-	if op := c.op(); op != opIn && op != opPrefix && op != opTypes || c.count() != 1 {
+	if op := c.op(); op != opIn && !op.testsText() && op != opTypes || c.count() != 1 {
 		return nil
 	}
 	v := c.operand(0)

@@ -16,6 +16,26 @@ const (
 	opGreater
 	opLess
 	opTypes
+	opAtLeast
+	opAtMost
+	opSuffix
+	opContains
+)
+
+func (op operator) testsText() bool { return op == opPrefix || op == opSuffix || op == opContains }
+func (op operator) isBound() bool {
+	return op == opGreater || op == opAtLeast || op == opLess || op == opAtMost
+}
+
+// These share a byte with the operator.
+const (
+	operatorBits = 0x0f
+	// flagPlural says that the path has the segment *.
+	flagPlural = 0x10
+	// Each check of a group has one of these two, and the last has flagEndsGroup as well.
+	flagInAll     = 0x20
+	flagInAny     = 0x40
+	flagEndsGroup = 0x80
 )
 
 // A program is a run of checks. It is plain bytes, so that a filter is one small allocation that the garbage
@@ -24,7 +44,7 @@ type program []byte
 
 // A check is one operator, applied to one path. It extends to the end of its program. The layout is:
 //
-//	operator  byte
+//	operator  byte, with the flags
 //	number    byte, the check's place in its program
 //	n         uint32, the number of operands
 //	offsets   (n+2) × uint32: where the path's text starts, where each operand does, and where the check ends
@@ -69,7 +89,32 @@ func (p program) checks(yield func(check) bool) {
 	}
 }
 
-func (c check) op() operator { return operator(c[0]) }
+// A group is one entry of a filter's conditions, as its author wrote it. A plain condition is a group of one check.
+type group program
+
+// groups yields each group in turn.
+func (p program) groups(yield func(group) bool) {
+	for size := 0; size < len(p); {
+		c := check(p[size:])
+		if size += c.size(); c.inGroup() && c[0]&flagEndsGroup == 0 {
+			continue
+		}
+		if !yield(group(p[:size])) {
+			return
+		}
+		p, size = p[size:], 0
+	}
+}
+
+func (g group) checks(yield func(check) bool) { program(g).checks(yield) }
+
+// isChoice reports whether the group has several checks, of which one is enough.
+func (g group) isChoice() bool { return g[0]&(flagInAny|flagEndsGroup) == flagInAny }
+
+func (c check) inGroup() bool { return c[0]&(flagInAll|flagInAny) != 0 }
+func (c check) plural() bool  { return c[0]&flagPlural != 0 }
+
+func (c check) op() operator { return operator(c[0] & operatorBits) }
 func (c check) number() int  { return int(c[numberAt]) }
 func (c check) count() int   { return int(binary.LittleEndian.Uint32(c[countAt:offsetsAt])) }
 func (c check) size() int    { return c.offset(c.count() + 1) }
@@ -96,9 +141,9 @@ func (c check) operandBounds(i int) (start, end int) {
 func (c check) holds(v value) bool {
 	switch c.op() {
 	case opIn:
-		return c.contains(v)
+		return c.lists(v)
 	case opNotIn:
-		return !c.contains(v)
+		return !c.lists(v)
 	case opPrefix:
 		return v.kind == kindString && bytes.HasPrefix(v.bytes, c.operand(0).bytes)
 	case opExists:
@@ -107,12 +152,21 @@ func (c check) holds(v value) bool {
 		return v.kind == kindNumber && v.compare(c.operand(0)) > 0
 	case opLess:
 		return v.kind == kindNumber && v.compare(c.operand(0)) < 0
+	case opAtLeast:
+		return v.kind == kindNumber && v.compare(c.operand(0)) >= 0
+	case opAtMost:
+		return v.kind == kindNumber && v.compare(c.operand(0)) <= 0
+	case opSuffix:
+		return v.kind == kindString && bytes.HasSuffix(v.bytes, c.operand(0).bytes)
+	case opContains:
+		return v.kind == kindString && bytes.Contains(v.bytes, c.operand(0).bytes)
 	default:
 		return c.coversType(v.bytes)
 	}
 }
 
-func (c check) contains(v value) bool {
+// lists reports whether v is one of the operands.
+func (c check) lists(v value) bool {
 	low, high := 0, c.count()
 	for high-low > 2 {
 		if middle := (low + high) / 2; v.compare(c.operand(middle)) < 0 {

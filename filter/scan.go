@@ -3,6 +3,7 @@ package filter
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/eep-stream/eep-stream/event"
@@ -33,11 +34,16 @@ type scan struct {
 	// converted is parallel to scanner.Found, once a value has been asked for that is not its own canonical form.
 	converted []value
 	scratch   []byte
+
+	// allowance is how much more work costly checks may do. Once it is negative, their answers mean nothing.
+	allowance int
+	// element holds the value last yielded at a plural path, where that differs from its JSON.
+	element []byte
 }
 
 // read validates an envelope and finds the paths in it. An error is an *event.Error.
 func (s *scan) read(envelope []byte, paths *jsonscan.Paths) error {
-	s.envelope = envelope
+	s.envelope, s.allowance = envelope, math.MaxInt
 	if fault := s.scanner.Scan(envelope, paths); fault != nil {
 		return &event.Error{Code: fault.Cause.Code(), Reason: "the event has " + fault.Error()}
 	}
@@ -99,9 +105,10 @@ func (s *scan) convert(path jsonscan.PathID) value {
 	return *v
 }
 
-func (s *scan) holds(r *boundRule, c check) bool { return c.holds(s.value(r.path(c))) }
-
 func (s *scan) passes(r *boundRule) bool {
+	if r.extended {
+		return s.passesBy(r, s.holds)
+	}
 	for rest := r.required(); len(rest) > 0; rest = rest[check(rest).size():] {
 		if c := check(rest); !c.holds(s.value(r.path(c))) {
 			return false
@@ -114,7 +121,7 @@ func (s *scan) passes(r *boundRule) bool {
 		return true
 	}
 	for c := range r.alternatives().checks {
-		if s.holds(r, c) {
+		if c.holds(s.value(r.path(c))) {
 			return true
 		}
 	}

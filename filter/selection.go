@@ -8,6 +8,7 @@ package filter
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"strings"
 )
 
@@ -29,15 +30,19 @@ type Selection struct {
 type Filter struct {
 	// Match is "all" or "any".
 	Match string `json:"match"`
-	// Conditions has 1 to 20 entries.
+	// Conditions has 1 to 20 entries, where a group counts as the conditions in it.
 	Conditions []Condition `json:"conditions"`
 }
 
-// Describe puts the filter in words for people, as in: data.total gt 100 and data.paid eq true.
+// Describe puts the filter in words for people, as in: data.total gt 100 and (data.paid eq true or data.due exists).
 func (f *Filter) Describe() string {
 	conditions := make([]string, len(f.Conditions))
 	for i, c := range f.Conditions {
-		conditions[i] = strings.TrimSpace(fmt.Sprintf("%s %s %s", c.Path, c.Op, c.Value))
+		if c.isGroup() {
+			conditions[i] = "(" + (&Filter{c.Match, c.Conditions}).Describe() + ")"
+		} else {
+			conditions[i] = strings.TrimSpace(fmt.Sprintf("%s %s %s", c.Path, c.Op, c.Value))
+		}
 	}
 	if f.Match == "any" {
 		return strings.Join(conditions, " or ")
@@ -45,15 +50,42 @@ func (f *Filter) Describe() string {
 	return strings.Join(conditions, " and ")
 }
 
-// Condition tests the value at one path.
+// Walk yields each condition that tests a path, also those in groups, with its JSON Pointer within the filter,
+// such as /conditions/1/conditions/0. A nil filter has none.
+func (f *Filter) Walk() iter.Seq2[string, Condition] {
+	return func(yield func(string, Condition) bool) {
+		if f != nil {
+			walk("", f.Conditions, yield)
+		}
+	}
+}
+
+func walk(parent string, conditions []Condition, yield func(string, Condition) bool) bool {
+	for i, c := range conditions {
+		pointer := fmt.Sprintf("%s/conditions/%d", parent, i)
+		if c.isGroup() && !walk(pointer, c.Conditions, yield) || !c.isGroup() && !yield(pointer, c) {
+			return false
+		}
+	}
+	return true
+}
+
+// Condition tests the value at one path. With Match and Conditions in place of the other fields it is a group.
 type Condition struct {
-	// Path is 1 to 8 segments joined by dots, from the top of the envelope.
-	Path string `json:"path"`
-	// Op is eq, ne, in, nin, prefix, exists, gt or lt.
-	Op string `json:"op"`
+	// Path is 1 to 8 segments joined by dots, from the top of the envelope. On an array the segment * is each element.
+	Path string `json:"path,omitempty"`
+	// Op is eq, ne, in, nin, prefix, suffix, contains, exists, gt, gte, lt or lte.
+	Op string `json:"op,omitempty"`
 	// Value is the operand as JSON. Only exists needs none.
 	Value json.RawMessage `json:"value,omitempty"`
+
+	// Match is a group's "all" or "any".
+	Match string `json:"match,omitempty"`
+	// Conditions are a group's. None of them may be a group.
+	Conditions []Condition `json:"conditions,omitempty"`
 }
+
+func (c Condition) isGroup() bool { return c.Match != "" || c.Conditions != nil }
 
 // Error says what is wrong with a [Selection].
 type Error struct {

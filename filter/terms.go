@@ -70,6 +70,9 @@ func (x *Index) clauses(r *boundRule) []clause {
 	h, terms, clauses := x.hasher, x.scratch.terms[:0], x.scratch.clauses[:0]
 	// add makes a clause of the terms that are new in longer.
 	add := func(longer []term) { terms, clauses = longer, append(clauses, clause{terms: longer[len(terms):]}) }
+	if r.extended || r.code.hasNew() {
+		return nil
+	}
 	var ranges []term
 	for c := range r.required().checks {
 		switch c.op() {
@@ -178,4 +181,13 @@ func (h hasher) intervalTerm(path jsonscan.PathID, bounds interval) term {
 	var encoded [2 * numberSize]byte
 	hash := h.hash(byInterval, value{kindNumber, bounds.high.appendTo(bounds.low.appendTo(encoded[:0]))})
 	return term{path: path, probe: probe{method: byInterval}, hash: hash, bounds: bounds}
+}
+
+func (p program) hasNew() bool {
+	for c := range p.checks {
+		if c.op() > opTypes {
+			return true
+		}
+	}
+	return false
 }

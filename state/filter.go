@@ -9,7 +9,7 @@ import (
 
 var (
 	filterFields    = []string{"match", "conditions"}
-	conditionFields = []string{"path", "op", "value"}
+	conditionFields = []string{"path", "op", "value", "match", "conditions"}
 )
 
 // parseFilter checks names and types; filter.Selection.Validate checks the rest.
@@ -19,14 +19,14 @@ func parseFilter(v jsonValue) (*filter.Filter, *Problem) {
 		if name == "match" {
 			f.Match, problem = v.text()
 		} else {
-			f.Conditions, problem = list(v, parseCondition)
+			f.Conditions, problem = list(v, func(v jsonValue) (filter.Condition, *Problem) { return parseCondition(v, false) })
 		}
 		return problem
 	})
 	return &f, problem
 }
 
-func parseCondition(v jsonValue) (filter.Condition, *Problem) {
+func parseCondition(v jsonValue, inGroup bool) (filter.Condition, *Problem) {
 	var c filter.Condition
 	problem := v.fields(conditionFields, func(name string, v jsonValue) (problem *Problem) {
 		switch name {
@@ -36,6 +36,13 @@ func parseCondition(v jsonValue) (filter.Condition, *Problem) {
 			c.Op, problem = v.text()
 		case "value":
 			c.Value = bytes.Clone(v)
+		case "match":
+			c.Match, problem = v.text()
+		case "conditions":
+			// Validate refuses a group in a group, so there is no need to read it, however deep it goes.
+			if c.Conditions = []filter.Condition{}; !inGroup {
+				c.Conditions, problem = list(v, func(v jsonValue) (filter.Condition, *Problem) { return parseCondition(v, true) })
+			}
 		}
 		return problem
 	})

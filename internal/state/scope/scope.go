@@ -19,19 +19,30 @@ func Text(f *filter.Filter) string {
 	if f == nil {
 		return ""
 	}
-	sorted := filter.Filter{Match: f.Match, Conditions: slices.Clone(f.Conditions)}
-	if len(f.Conditions) == 1 {
-		sorted.Match = "all"
-	}
-	for i := range sorted.Conditions {
-		c := &sorted.Conditions[i]
-		c.Value, _ = json.Marshal(c.Value) // it is valid JSON, and this only respells it
-	}
-	slices.SortFunc(sorted.Conditions, func(a, b filter.Condition) int {
-		return cmp.Or(strings.Compare(a.Path, b.Path), strings.Compare(a.Op, b.Op), bytes.Compare(a.Value, b.Value))
-	})
-	text, _ := json.Marshal(sorted) // as above
+	text, _ := json.Marshal(inOrder(*f)) // its values are valid JSON
 	return string(text)
+}
+
+func inOrder(f filter.Filter) filter.Filter {
+	f.Conditions = slices.Clone(f.Conditions)
+	if len(f.Conditions) == 1 {
+		f.Match = "all"
+	}
+	for i := range f.Conditions {
+		if c := &f.Conditions[i]; len(c.Conditions) > 0 {
+			group := inOrder(filter.Filter{Match: c.Match, Conditions: c.Conditions})
+			c.Match, c.Conditions = group.Match, group.Conditions
+		} else {
+			c.Value, _ = json.Marshal(c.Value) // it is valid JSON, and this only respells it
+		}
+	}
+	slices.SortFunc(f.Conditions, compare)
+	return f
+}
+
+func compare(a, b filter.Condition) int {
+	return cmp.Or(strings.Compare(a.Path, b.Path), strings.Compare(a.Op, b.Op), bytes.Compare(a.Value, b.Value),
+		strings.Compare(a.Match, b.Match), slices.CompareFunc(a.Conditions, b.Conditions, compare))
 }
 
 // Digest stands for a Text in the delivery log, so every release must compute the same. It is "" for no scope.

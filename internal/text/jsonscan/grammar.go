@@ -131,7 +131,11 @@ func (s *Scanner) array(doc []byte, i, depth int, at int32) int {
 	if depth == MaxDepth {
 		return failure(TooDeep, i)
 	}
-	indexed := at != unnamed && s.node(at).indexes > 0
+	var indexed bool
+	var each PathID
+	if at != unnamed {
+		indexed, each = s.node(at).indexes > 0, s.node(at).each
+	}
 	if i = skipSpace(doc, i+1); is(doc, i, ']') {
 		return i + 1
 	}
@@ -140,9 +144,12 @@ func (s *Scanner) array(doc []byte, i, depth int, at int32) int {
 		if indexed {
 			path = s.childByIndex(at, index)
 		}
-		if path != 0 {
+		switch {
+		case each != 0:
+			i = s.element(doc, i, depth+1, each, path, at)
+		case path != 0:
 			i = s.named(doc, i, depth+1, path, at)
-		} else {
+		default:
 			i = s.value(doc, i, depth+1, unnamed)
 		}
 		if i = skipSpace(doc, i); !is(doc, i, ',') {

@@ -27,9 +27,13 @@ type node struct {
 	uses int32
 	// indexes counts the children that may be array indexes.
 	indexes int32
-	keys    keySet
-	few     []child
-	many    map[string]PathID // takes over from few
+	// each is the child with the segment *, if there is one.
+	each PathID
+	// plural is set at and below such a child.
+	plural bool
+	keys   keySet
+	few    []child
+	many   map[string]PathID // takes over from few
 }
 
 type child struct {
@@ -49,7 +53,7 @@ func NewPaths() *Paths { return &Paths{nodes: slab.New[node]()} }
 func (p *Paths) Len() int { return p.nodes.Len() }
 
 // Add registers a path of non-empty segments joined by dots. A segment that is a decimal number without
-// leading zeros also indexes an array. Each Add is undone by one Remove.
+// leading zeros also indexes an array, and the segment * is also each element of one. Each Add is undone by one Remove.
 func (p *Paths) Add(path string) PathID {
 	var id PathID
 	depth := int32(-1)
@@ -58,7 +62,7 @@ func (p *Paths) Add(path string) PathID {
 		depth++
 		if id = p.nodes.At(parent).child([]byte(segment)); id == 0 {
 			segment = strings.Clone(segment)
-			id = p.nodes.Add(node{segment: segment, parent: parent, depth: depth})
+			id = p.nodes.Add(node{segment: segment, parent: parent, depth: depth, plural: segment == eachSegment || p.nodes.At(parent).plural})
 			p.sieve.count(id, p.nodes.At(id), +1)
 			p.nodes.At(parent).link(child{segment, id})
 		}
@@ -98,6 +102,9 @@ func (n *node) link(c child) {
 	if mayBeIndex(c.segment) {
 		n.indexes++
 	}
+	if c.segment == eachSegment {
+		n.each = c.id
+	}
 	if len(n.few) == fewChildren {
 		n.many = make(map[string]PathID)
 		for _, sibling := range n.few {
@@ -115,6 +122,9 @@ func (n *node) link(c child) {
 func (n *node) unlink(segment string) {
 	if mayBeIndex(segment) {
 		n.indexes--
+	}
+	if segment == eachSegment {
+		n.each = 0
 	}
 	// Among many children a stale bit in keys stays: it only costs a look-up, and clearing it would mean
 	// visiting them all.

@@ -14,6 +14,8 @@ type Value struct {
 	Path PathID
 	// parent is the index, among the values found, of the container.
 	parent int32
+	// next joins the values of a path in a ring, in which the first follows the last. It is zero for an only value.
+	next int32
 	// Start and End bound the value's JSON text.
 	Start, End int
 }
@@ -29,6 +31,10 @@ type Scanner struct {
 	repeated bool
 	key      []byte
 	escapes  bool
+	// further counts the values of plural paths besides the first of each, up to one more than mostFurther.
+	further int
+	// twice lists the elements that recordSpots found both by an index and by a *.
+	twice []Value
 	// These are the buffers of the passes in assembly.
 	ends  []uint16
 	spots []spot
@@ -36,7 +42,7 @@ type Scanner struct {
 
 // Scan validates doc and records what it holds at each of paths. Of a repeated key the last counts.
 func (s *Scanner) Scan(doc []byte, paths *Paths) *Fault {
-	s.paths, s.repeated = paths, false
+	s.paths, s.repeated, s.further = paths, false, 0
 	s.found = append(s.found[:0], Value{})
 	if missing := paths.nodes.Cap() - len(s.place); missing > 0 {
 		s.place = append(s.place, make([]int32, missing)...)
@@ -66,8 +72,8 @@ func (s *Scanner) scanBytes(doc []byte) *Fault {
 // MayHaveEscapes is false only if no string of the last document has a backslash.
 func (s *Scanner) MayHaveEscapes() bool { return s.escapes }
 
-// Found lists what the last scan found, the containers on the way to a path included.
-// The slice is valid until the next scan.
+// Found lists what the last scan found, the containers on the way to a path included. A plural path is there
+// once for each value. The slice is valid until the next scan.
 func (s *Scanner) Found() []Value { return s.found[1:] }
 
 // Find returns a path's index in [Scanner.Found], or -1 if the document lacks it.
@@ -115,6 +121,9 @@ func (s *Scanner) named(doc []byte, i, depth int, path PathID, parent int32) int
 func (s *Scanner) record(path PathID, parent int32) int32 {
 	at := s.place[path]
 	if int(at) < len(s.found) && s.found[at].Path == path {
+		if s.found[at].parent != parent { // only behind a * has a path several containers
+			return s.recordFurther(path, parent, at)
+		}
 		s.repeated = true
 		return at
 	}
@@ -144,5 +153,8 @@ func (s *Scanner) dropReplaced() {
 		if container := s.found[v.parent]; v.parent != 0 && (container.Path == 0 || v.Start < container.Start) {
 			v.Path = 0
 		}
+	}
+	if s.further > 0 {
+		s.relink()
 	}
 }

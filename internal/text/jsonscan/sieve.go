@@ -8,7 +8,7 @@ import (
 // sieve is a set of paths as the pass in assembly sees it. It turns away most keys and indexes that no
 // path names, and knows the paths of most that one does.
 type sieve struct {
-	// A segment at some depth has the bit depth%8 of keys, by its keyHash, and of indexes if it may be one.
+	// A segment at some depth has the bit depth%8 of keys, by its keyHash, and of indexes if it may name an element.
 	keys    [256]uint8
 	indexes uint8
 	// shortKeys has, by keyHash, one of the segments that fit.
@@ -43,7 +43,7 @@ func (s *sieve) count(id PathID, n *node, change int32) {
 		}
 	}
 	count(&s.keyUses[hash][bit], &s.keys[hash])
-	if mayBeIndex(n.segment) {
+	if mayBeIndex(n.segment) || n.segment == eachSegment {
 		count(&s.indexUses[bit], &s.indexes)
 	}
 	switch k := &s.shortKeys[hash]; {

@@ -127,7 +127,10 @@ func (s *Scanner) recordSpots(doc []byte, spots []spot) {
 		p := &spots[i]
 		container := &spots[p.container/spotSize]
 		if p.path == 0 {
-			if p.path = s.pathOf(doc, p, container); p.path == 0 {
+			if container.path == 0 {
+				continue
+			}
+			if p.path = s.pathOf(doc, p, container); p.keyEnd == 0 && s.recordElementSpot(p, container) || p.path == 0 {
 				continue
 			}
 		}
@@ -141,13 +144,35 @@ func (s *Scanner) recordSpots(doc []byte, spots []spot) {
 		found := &s.found[at]
 		found.Start, found.End, p.at, p.elements = start, int(p.end), int16(at), 0
 	}
+	// A spot leads to one path, so what these hold is left to grammar.go.
+	for _, v := range s.twice {
+		s.element(doc, v.Start, 0, v.Path, 0, v.parent)
+	}
+	s.twice = s.twice[:0]
+}
+
+// recordElementSpot records an element under its array's *, unless there is none or an index names the element too.
+func (s *Scanner) recordElementSpot(p, container *spot) (recorded bool) {
+	parent := int32(container.at)
+	each := s.node(parent).each
+	if each == 0 {
+		return false
+	}
+	if p.path != 0 {
+		s.twice = append(s.twice, Value{Path: each, parent: parent, Start: int(p.start)})
+		return false
+	}
+	at := s.recordElement(each, parent)
+	s.found[at].Start, s.found[at].End = int(p.start), int(p.end)
+	p.path, p.at, p.elements = each, int16(at), 0
+	return true
 }
 
 // pathOf returns the path of a spot that the sieve did not know, or zero.
 func (s *Scanner) pathOf(doc []byte, p, container *spot) PathID {
 	at := int32(container.at)
 	switch {
-	case container.path == 0:
+	case p.keyEnd == 0 && s.node(at).indexes == 0:
 		return 0
 	case p.keyEnd == 0:
 		container.elements++
