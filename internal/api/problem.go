@@ -98,7 +98,7 @@ func unavailableDetail(err error) string {
 	const cause = "another producer has left a transaction open on the subscriptions topic, which the operator can end"
 	switch held, is := errors.AsType[manage.TransactionError](err); {
 	case !is:
-		return "the subscriptions cannot be reached now: try again"
+		return "the subscriptions and events cannot be reached now: try again"
 	case held.Written:
 		return cause + ": the change is stored, and takes effect then"
 	default:

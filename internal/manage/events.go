@@ -21,6 +21,9 @@ const (
 	LongestWait       = time.Minute
 )
 
+// longestRead bounds a page without its wait, and the opening of a stream. Only an outage or a long queue reaches it.
+const longestRead = 20 * time.Second
+
 // EventsQuery says which events to read, and from where. A problem with it points at the API's parameter, such as /events/0.
 type EventsQuery struct {
 	// SubscriptionID stands for the next five fields.
@@ -90,6 +93,8 @@ func (c Caller) ReadEvents(ctx context.Context, q EventsQuery, use func(Page) er
 		if q.From == "" && q.Since == "" {
 			r.query.From = r.start
 		}
+		ctx, cancel := context.WithTimeout(ctx, r.query.Wait+longestRead)
+		defer cancel()
 		return c.history.Read(ctx, r.query, func(p history.Page) error {
 			// The wait can take longer than a revocation may.
 			if err := c.requireKey(ctx); err != nil {
@@ -113,7 +118,9 @@ func (c Caller) FollowEvents(ctx context.Context, q EventsQuery, follow func(con
 				r.query.From = history.Start{Now: true}
 			}
 		}
-		stream, err := c.history.Open(ctx, r.query)
+		opening, cancel := context.WithTimeout(ctx, longestRead)
+		stream, err := c.history.Open(opening, r.query)
+		cancel()
 		if err != nil {
 			return err
 		}

@@ -123,16 +123,16 @@ func digestOfSelection(s *state.Subscription) [sha256.Size]byte {
 	return sha256.Sum256(text)
 }
 
-// checkSaved returns why a reading by the subscription must end, or nil. Unless the table has changed, only time can end it.
-func (c Caller) checkSaved(saved *savedSelection, tableChanged bool, now time.Time) error {
-	if !tableChanged && (saved.expires.IsZero() || now.Before(saved.expires)) {
+// checkSaved returns why a reading by the subscription must end, or nil.
+func (c Caller) checkSaved(saved *savedSelection, now time.Time) error {
+	if c.store.Table.Revision(saved.id) == saved.revision && (saved.expires.IsZero() || now.Before(saved.expires)) {
 		return nil
 	}
 	s, err := c.get(saved.id)
 	if err != nil {
 		return err
 	}
-	if err := s.readable(); err != nil || s.Record.Offset == saved.revision {
+	if err := s.readable(); err != nil {
 		return err
 	}
 	if digestOfSelection(s.Record.Whole()) != saved.digest {

@@ -38,6 +38,8 @@ func (c Caller) EventTypes(ctx context.Context, q EventsQuery) (types []EventTyp
 	q.Limit, q.MaxBytes, q.Wait, q.NewestFirst = MostPageEvents, MostPageBytes, 0, true
 	err = c.read(ctx, q, func(ctx context.Context, r reading) error {
 		r.query.Shape = nil
+		ctx, cancel := context.WithTimeout(ctx, longestRead)
+		defer cancel()
 		return c.history.Read(ctx, r.query, func(p history.Page) error {
 			types = catalogue(p.Events, budget)
 			return c.requireKey(ctx)

@@ -2,6 +2,7 @@ package manage
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -20,10 +21,9 @@ type openReadings struct {
 
 // openReading belongs to the watcher once it is listed.
 type openReading struct {
-	caller  Caller
-	saved   *savedSelection
-	checked bool
-	end     context.CancelCauseFunc
+	caller Caller
+	saved  *savedSelection
+	end    context.CancelCauseFunc
 }
 
 // endedError tells the watcher's cause from that of a parent context.
@@ -40,7 +40,7 @@ func (c Caller) whileAllowed(ctx context.Context, saved *savedSelection, work fu
 	}
 	defer c.readings.remove(r)
 	err := work(ctx)
-	if ended, is := context.Cause(ctx).(endedError); is && err != nil { //nolint:errorlint // only the watcher's own cause counts
+	if ended, is := errors.AsType[endedError](context.Cause(ctx)); is && err != nil {
 		return ended.error
 	}
 	return err
@@ -77,19 +77,12 @@ func (rs *openReadings) appendOpen(list []*openReading) []*openReading {
 
 func (s *Service) watchReadings() {
 	var open []*openReading
-	changed := s.store.Table.Changed()
 	for now := range time.Tick(keysPoll) {
 		if open = s.readings.appendOpen(open[:0]); len(open) == 0 {
 			return
 		}
-		tableChanged := false
-		select {
-		case <-changed:
-			changed, tableChanged = s.store.Table.Changed(), true
-		default:
-		}
 		for _, r := range open {
-			if err := r.check(tableChanged, now); err != nil {
+			if err := r.check(now); err != nil {
 				r.end(endedError{err})
 			}
 		}
@@ -97,7 +90,7 @@ func (s *Service) watchReadings() {
 	}
 }
 
-func (r *openReading) check(tableChanged bool, now time.Time) error {
+func (r *openReading) check(now time.Time) error {
 	if c := r.caller; c.key != nil {
 		if err := c.ring.Check(c.key); err != nil {
 			return err
@@ -106,9 +99,7 @@ func (r *openReading) check(tableChanged bool, now time.Time) error {
 	if r.saved == nil {
 		return nil
 	}
-	// The change may have come between the look-up and the listing.
-	tableChanged, r.checked = tableChanged || !r.checked, true
-	return r.caller.checkSaved(r.saved, tableChanged, now)
+	return r.caller.checkSaved(r.saved, now)
 }
 
 // StopReading ends every stream and poll, and refuses new ones.

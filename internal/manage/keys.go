@@ -1,7 +1,6 @@
 package manage
 
 import (
-	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -31,6 +30,8 @@ type KeyCount = apikey.Count
 type Key struct {
 	hash          apikey.Hash
 	inFile, short bool
+	// record is set for a key in the topic.
+	record *apikey.Record
 	Grants
 }
 
@@ -58,7 +59,7 @@ func storedKey(r *apikey.Record) *Key {
 	if r.Admin {
 		defaults = Limits{}
 	}
-	return &Key{hash: r.Hash, Grants: grantsOf(r.Fields, r.ScopeText, defaults)}
+	return &Key{hash: r.Hash, record: r, Grants: grantsOf(r.Fields, r.ScopeText, defaults)}
 }
 
 func unauthorized(detail string) error {
@@ -109,13 +110,13 @@ func (k *Keyring) Find(ctx context.Context, token string) (*Key, error) {
 	} else if !apikey.IsToken(token) {
 		return nil, errUnknownKey
 	}
-	key, err := k.findStored(hash)
+	key, err := k.findStored(hash, nil)
 	if err == nil {
 		return key, nil
 	}
 	// Another processor may have made the key a moment ago, or this one may be just behind.
 	k.catchUp(ctx)
-	return k.findStored(hash)
+	return k.findStored(hash, nil)
 }
 
 func (k *Keyring) catchUp(ctx context.Context) {
@@ -124,7 +125,8 @@ func (k *Keyring) catchUp(ctx context.Context) {
 	_ = k.service.store.SyncKeys(ctx) // findStored says what came of it
 }
 
-func (k *Keyring) findStored(hash apikey.Hash) (*Key, error) {
+// findStored returns known, which may be nil, if its record is still the newest.
+func (k *Keyring) findStored(hash apikey.Hash, known *Key) (*Key, error) {
 	keys := k.service.store.Keys
 	switch r, fresh := keys.Get(hash.ID()); {
 	case !fresh && keys.Off():
@@ -135,6 +137,8 @@ func (k *Keyring) findStored(hash apikey.Hash) (*Key, error) {
 		return nil, errUnknownKey
 	case r.Expired(time.Now()):
 		return nil, unauthorized("the key expired at " + r.ExpiresAt.UTC().Format(time.RFC3339) + ": ask for a new one")
+	case known != nil && known.record == r:
+		return known, nil
 	default:
 		return storedKey(r), nil
 	}
@@ -147,7 +151,7 @@ func (k *Keyring) Check(key *Key) (err error) {
 	if now == nil && key.inFile {
 		return errUnknownKey
 	} else if now == nil {
-		if now, err = k.findStored(key.hash); err != nil {
+		if now, err = k.findStored(key.hash, key); err != nil {
 			return err
 		}
 	}
@@ -177,30 +181,4 @@ func (c Caller) requireKey(ctx context.Context) error {
 		return unavailable("what the key grants has changed during the call: try again")
 	}
 	return err
-}
-
-// WhileValid calls work with a context that ends once Check fails, and then returns Check's error.
-// It is for a call that stays open, such as a stream.
-func (k *Keyring) WhileValid(ctx context.Context, key *Key, work func(context.Context) error) error {
-	valid, end := context.WithCancel(ctx)
-	ended := make(chan error, 1)
-	go func() {
-		defer close(ended)
-		for ticks := time.Tick(keysPoll); ; {
-			select {
-			case <-valid.Done():
-				return
-			case <-ticks:
-			}
-			if err := k.Check(key); err != nil {
-				ended <- err
-				end()
-				return
-			}
-		}
-	}()
-	defer end()
-	err := work(valid)
-	end()
-	return cmp.Or(<-ended, err)
 }

@@ -158,7 +158,7 @@ func TestAKeyWorksElsewhereAtOnceAndEndsWhenRevoked(t *testing.T) {
 	}
 
 	for range 2 {
-		err := other.ring.WhileValid(t.Context(), key, func(ctx context.Context) error {
+		err := other.ring.As(key).whileAllowed(t.Context(), nil, func(ctx context.Context) error {
 			done, err := p.RevokeKey(t.Context(), created.ID, KeepSubscriptions)
 			if err != nil || done.Owner != "acme" || done.OtherKeys != 1 {
 				t.Errorf("revoking gives %+v, %v", done, err)
@@ -171,7 +171,7 @@ func TestAKeyWorksElsewhereAtOnceAndEndsWhenRevoked(t *testing.T) {
 		}
 	}
 	other.awaitAnswer(created.Token, 401, "")
-	p.must(other.ring.WhileValid(t.Context(), other.key(kept.Token), func(context.Context) error { return nil }))
+	p.must(other.ring.As(other.key(kept.Token)).whileAllowed(t.Context(), nil, func(context.Context) error { return nil }))
 	if listed, err := other.ListKeys(t.Context(), "acme"); err != nil || len(listed) != 1 || listed[0].ID != kept.ID {
 		t.Errorf("the list is %+v, %v", listed, err)
 	}
@@ -305,7 +305,7 @@ func TestAStaleViewHonoursNoStoredKey(t *testing.T) {
 	failure := failFetches(broker)
 	failure.Store(int32(kerr.NotLeaderForPartition.Code))
 
-	err := p.ring.WhileValid(t.Context(), key, func(ctx context.Context) error { <-ctx.Done(); return nil })
+	err := p.ring.As(key).whileAllowed(t.Context(), nil, func(ctx context.Context) error { <-ctx.Done(); return nil })
 	if !answers(err, 503, "not up to date") {
 		t.Errorf("a stream ends with %v", err)
 	}

@@ -168,7 +168,9 @@ func (s *Server) serveAPI(ctx context.Context, listener net.Listener, config api
 
 // listen binds the address of --NAME-listen and logs the port that it got.
 func (s *Server) listen(name, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
+	config := net.ListenConfig{Control: boundUnsent}
+	config.SetMultipathTCP(false) // its sockets ignore that option
+	listener, err := config.Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen (choose another address with --%s-listen): %w", name, err)
 	}
