@@ -58,6 +58,9 @@ type openBatch struct {
 // NewDecoder returns a decoder that never waits for memory.
 func NewDecoder() *Decoder { return &Decoder{valueBytes: defaultValueBytes} }
 
+// NewEventDecoder is NewDecoder for a topic whose events may be that long.
+func NewEventDecoder(eventBytes int) *Decoder { return &Decoder{valueBytes: valueBytesFor(eventBytes)} }
+
 // Start replaces whatever was left with f, which must stay valid until Stop.
 func (d *Decoder) Start(f *Fetch) { d.StartAt(f, f.From) }
 

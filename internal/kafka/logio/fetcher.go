@@ -74,7 +74,7 @@ type Fetcher struct {
 func NewFetcher(cfg FetcherConfig) (*Fetcher, error) {
 	f := &Fetcher{
 		locator: newLocator(cfg.Client), rack: rackOf(cfg.Client), names: make(map[[16]byte]string),
-		limit: max(cfg.Budget, LeastBudget) / 2, valueBytes: max(min(cfg.EventBytes, 1<<30)+framingBytes, leastValueBytes),
+		limit: max(cfg.Budget, LeastBudget) / 2, valueBytes: valueBytesFor(cfg.EventBytes),
 	}
 	f.decoding.limit = f.limit
 	f.ctx, f.stop = context.WithCancel(context.Background())
@@ -92,6 +92,10 @@ func NewFetcher(cfg FetcherConfig) (*Fetcher, error) {
 		f.clients[i] = cl
 	}
 	return f, nil
+}
+
+func valueBytesFor(eventBytes int) int {
+	return max(min(eventBytes, 1<<30)+framingBytes, leastValueBytes)
 }
 
 // Close ends all requests and waits for them. The cursors must be closed first.

@@ -44,6 +44,9 @@ func NewReader(cl *kgo.Client, topic Topic, partition int32, maxBytes int32) *Re
 	return &Reader{source: source{locator: newLocator(cl), topic: topic, partition: partition}, maxBytes: int(maxBytes), rack: rackOf(cl)}
 }
 
+// Resize changes how much the next fetches ask for.
+func (r *Reader) Resize(maxBytes int) { r.maxBytes = maxBytes }
+
 // Fetch tries once to read from that point, and waits up to wait for a record to arrive.
 // What it returns has moved on, or is at the end.
 func (r *Reader) Fetch(ctx context.Context, from ReadPoint, wait time.Duration) (*Fetch, error) {

@@ -1,0 +1,115 @@
+package history
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/shape"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
+)
+
+var (
+	attributePaths                    = jsonscan.NewPaths()
+	typePath, sourcePath, subjectPath = attributePaths.Add("type"), attributePaths.Add("source"), attributePaths.Add("subject")
+)
+
+// attributes are what is read of an event once a selector has taken it.
+type attributes struct{ id, eventType, source, subject string }
+
+func attributesOf(s *jsonscan.Scanner, envelope, id []byte) attributes {
+	_ = s.Scan(envelope, attributePaths) // the matcher has validated it
+	text := func(path jsonscan.PathID) string {
+		if v := s.At(path); v != nil && envelope[v.Start] == '"' {
+			return string(jsonscan.Text(envelope[v.Start:v.End]))
+		}
+		return ""
+	}
+	return attributes{string(id), text(typePath), text(sourcePath), text(subjectPath)}
+}
+
+// admits checks all but the selector.
+func (s *Selection) admits(a *attributes) bool {
+	return (s.ID == "" || s.ID == a.id) && (s.Subject == "" || s.Subject == a.subject) && (s.Source == nil || s.Source(a.source))
+}
+
+// everything stands in for a selection that has no selector. It is valid.
+var everything, _ = filter.Compile(filter.Selection{EventTypes: []string{"*"}}, nil)
+
+func (s *Selection) selector() *filter.Selector { return cmp.Or(s.Selector, everything) }
+
+// picker applies one selection to records. It serves one goroutine.
+type picker struct {
+	Selection
+	decoder event.Decoder
+	matcher *filter.Matcher
+	scanner jsonscan.Scanner
+	// prefilters is nil until there is an event to tune them by.
+	prefilters []filter.Prefilter
+}
+
+func newPicker(s Selection, decoder event.Decoder) *picker {
+	index := filter.NewIndex()
+	index.Put(0, s.selector())
+	return &picker{Selection: s, decoder: decoder, matcher: filter.NewMatcher(index)}
+}
+
+// pick returns a selected record's envelope, which is valid until the next call, or nil.
+func (p *picker) pick(t *topic, r *event.Record) ([]byte, attributes) {
+	envelope := t.envelope(&p.decoder, r)
+	if envelope == nil || !p.mayMatch(envelope) {
+		return nil, attributes{}
+	}
+	// Delivery makes a dead letter of an invalid record, and reading passes over it.
+	if matches, _ := p.matcher.Match(envelope); len(matches) == 0 || p.ID != "" && p.ID != string(p.matcher.EventID()) {
+		return nil, attributes{}
+	}
+	if a := attributesOf(&p.scanner, envelope, p.matcher.EventID()); p.admits(&a) {
+		return envelope, a
+	}
+	return nil, attributes{}
+}
+
+func (p *picker) mayMatch(envelope []byte) bool {
+	if p.prefilters == nil {
+		for _, s := range []*filter.Selector{selectorOf("id", p.ID), selectorOf("subject", p.Subject), p.selector()} {
+			if s != nil {
+				var prefilter filter.Prefilter
+				prefilter.Reset(slices.Values([]*filter.Selector{s}), envelope)
+				p.prefilters = append(p.prefilters, prefilter)
+			}
+		}
+	}
+	for i := range p.prefilters {
+		if !p.prefilters[i].MayMatch(envelope) {
+			return false
+		}
+	}
+	return true
+}
+
+// selectorOf takes the events whose attribute has that value. It is nil for no value, or one that is not text.
+func selectorOf(attribute, value string) *filter.Selector {
+	if value == "" {
+		return nil
+	}
+	equal := filter.Condition{Path: attribute, Op: "eq", Value: jsonscan.AppendQuoted(nil, []byte(value))}
+	s, _ := filter.Compile(filter.Selection{EventTypes: []string{"*"}, Filter: &filter.Filter{Match: "all", Conditions: []filter.Condition{equal}}}, nil)
+	return s
+}
+
+// shaped returns an event's body, which is valid until the shaper's next use. A reader has no dead letters, so where
+// a template's result is too large it gets the envelope.
+func (f *feed) shaped(shaper *shape.Shaper, s *shape.Shape, envelope []byte) []byte {
+	body, err := shaper.Apply(s, envelope, f.eventBytes)
+	if err != nil {
+		return envelope
+	}
+	return body
+}
+
+func newEvent(p place, r *event.Record, a attributes, body []byte) Event {
+	return Event{ID: a.id, Type: a.eventType, Body: bytes.Clone(body), Topic: p.Name, Partition: p.partition, Offset: r.Offset, Time: r.Time}
+}

@@ -1,0 +1,191 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/shape"
+)
+
+const (
+	// The tracks of a round take turns at this many records, so that none reads far beyond the page's end.
+	stepRecords = 32
+	// A scan has a CPU for this long at a time.
+	turnLength = 2 * time.Millisecond
+	// A round has this many turns even if it is late, so that a long wait for its fetches is not in vain.
+	leastTurns = 50
+	// A scan may overrun by this much to read a little of every partition, without which it cannot merge them.
+	firstRoundsGrace = time.Second
+	// usualEventBytes sizes the first fetches.
+	usualEventBytes = 1 << 10
+)
+
+// result is what a scan found.
+type result struct {
+	events  []*candidate
+	reached position
+	more    bool
+}
+
+func (r result) first() *candidate {
+	if len(r.events) == 0 {
+		return nil
+	}
+	return r.events[0]
+}
+
+// scanner reads a span for one page. It reads the partitions that are furthest behind in time, a few in each round,
+// until no event can come that belongs before the page's last.
+type scanner struct {
+	feed   *feed
+	span   span
+	owner  *owner
+	picker *picker
+	shape  *shape.Shape
+	shaper shape.Shaper
+	tracks []track
+	best   best
+	until  time.Time
+}
+
+// scan stops at about that time, but not before it has got somewhere. The events are charged to share.
+func (f *feed) scan(ctx context.Context, q Query, part span, share *memoryShare, until time.Time) (result, error) {
+	s := &scanner{feed: f, span: part, owner: f.shares.join(q.Owner), picker: newPicker(q.Wanted, f.store.Decoder), shape: q.Shape, until: until}
+	defer f.shares.leave(s.owner)
+	s.best = best{limit: q.Limit, maxBytes: q.MaxBytes, share: share, dropped: func(c *candidate) { s.tracks[c.slot].leave(c.Offset) }}
+	fetchBytes := min(max(q.Limit*usualEventBytes/len(part.slots), leastFetchBytes), mostFetchBytes)
+	for slot := range part.slots {
+		s.tracks = append(s.tracks, newTrack(slot, part.low[slot], part.high[slot], q.NewestFirst, fetchBytes))
+	}
+	for first := true; ; first = false {
+		round := s.nextRound(first)
+		if len(round) == 0 {
+			return s.result(), nil
+		}
+		if err := s.readRound(ctx, round); err != nil {
+			return result{}, err
+		}
+	}
+}
+
+// wants reports whether the track may still have an event for the page.
+func (s *scanner) wants(t *track) bool {
+	return t.inWindow() || !t.done() && !t.cut && !s.best.closedAt(t.frontier())
+}
+
+func (s *scanner) nextRound(first bool) (round []*track) {
+	late := time.Since(s.until)
+	unstarted := 0
+	// Where there is no time for all partitions, the next call begins with others.
+	for i, from := 0, rand.IntN(len(s.tracks)); i < len(s.tracks); i++ {
+		t := &s.tracks[(from+i)%len(s.tracks)]
+		if s.wants(t) && (first || late < 0 || t.inWindow() || !t.started && late < firstRoundsGrace) {
+			if round = append(round, t); !t.started {
+				unstarted++
+			}
+		}
+	}
+	slices.SortStableFunc(round, func(a, b *track) int { return cmp.Compare(a.clock, b.clock) })
+	return round[:min(max(unstarted, (len(round)+1)/2), fetchesPerOwner)]
+}
+
+func (s *scanner) readRound(ctx context.Context, round []*track) error {
+	release, err := s.feed.shares.holdFetches(ctx, s.owner, len(round))
+	if err != nil {
+		return err
+	}
+	defer release()
+	reads, err := s.feed.fetchAll(ctx, s.span.layout, round)
+	defer func() {
+		for _, r := range reads {
+			r.close()
+		}
+	}()
+	if err != nil {
+		return err
+	}
+	var open []*read
+	for _, r := range reads {
+		r.track.fetched(r.fetch.Next.Offset-r.fetch.From, r.fetch.Bytes)
+		if r.fetch.Truncated || r.fetch.Removed && s.span.exact && !r.track.backward {
+			return s.feed.gone(ctx, s.span.layout, "")
+		}
+		open = append(open, r)
+	}
+	for turns := 0; len(open) > 0 && err == nil; turns++ {
+		err = s.feed.shares.inTurn(ctx, s.owner, func() (err error) {
+			open, err = s.readForTurn(open, turns >= leastTurns && time.Now().After(s.until))
+			return err
+		})
+	}
+	return err
+}
+
+// readForTurn returns the reads that are left. If late, it ends each one that can be ended.
+func (s *scanner) readForTurn(open []*read, late bool) ([]*read, error) {
+	for began := time.Now(); len(open) > 0 && time.Since(began) < turnLength; {
+		r := slices.MinFunc(open, func(a, b *read) int { return a.track.frontier().compare(b.track.frontier()) })
+		ended, err := s.step(r)
+		if err != nil {
+			return nil, err
+		}
+		if t := r.track; ended || !s.wants(t) || late && !t.backward && r.moved() {
+			r.close()
+			open = slices.DeleteFunc(open, func(other *read) bool { return other == r })
+		}
+	}
+	return open, nil
+}
+
+// step reads a few records, and reports whether the track has no more use for the fetch.
+func (s *scanner) step(r *read) (ended bool, err error) {
+	records, next, err := r.take(stepRecords)
+	if err != nil {
+		return false, err
+	}
+	t := r.track
+	for i := 0; i < len(records) && records[i].Offset < t.high; i++ {
+		if s.offer(t, &records[i]); t.cut && !t.backward {
+			next = records[i].Offset + 1
+			break
+		}
+	}
+	if r.fetch.Removed && t.backward {
+		t.low = max(t.low, min(next, t.high))
+		t.window = max(t.window, t.low)
+	}
+	return t.advance(next) || r.done(), nil
+}
+
+func (s *scanner) offer(t *track, r *event.Record) {
+	p := s.span.slots[t.slot]
+	envelope, a := s.picker.pick(p.topic, r)
+	switch rank := t.see(r, envelope != nil); {
+	case envelope == nil:
+	case s.best.closedAt(rank):
+		t.leave(r.Offset)
+	default:
+		s.best.offer(&candidate{newEvent(p, r, a, s.feed.shaped(&s.shaper, s.shape, envelope)), t.slot, rank})
+	}
+}
+
+// result leaves for the next page the events that an unread one may come before.
+func (s *scanner) result() result {
+	frontier := rank{time: math.MaxInt64}
+	for i := range s.tracks {
+		if t := &s.tracks[i]; t.started && !t.done() && t.frontier().before(frontier) {
+			frontier = t.frontier()
+		}
+	}
+	r := result{events: s.best.upTo(frontier), reached: make(position, len(s.tracks))}
+	for i := range s.tracks {
+		t := &s.tracks[i]
+		r.reached[i], r.more = t.reached(), r.more || t.cut || !t.done()
+	}
+	return r
+}
