@@ -22,7 +22,7 @@ func newSubscriptionsApplyCommand() *cobra.Command {
 		Long: `Create or update the subscriptions in the files; "-" is standard input. Each needs its subscription_id.
 
 All are checked before any is written. Where a file has no delivery_secret, paused, seek, scope or webhook_id, the
-stored one is kept; a new subscription without a secret gets one, which is printed this once. A subscription that has
+stored one is kept; a new webhook without a secret gets one, which is printed this once. A subscription that has
 not changed is not written, unless it has a lease to renew, was rejected or is to be sealed.`,
 		Example: `  eep-stream subscriptions apply orders.yaml
   eep-stream subscriptions apply --dry-run subscriptions/*.json`,
@@ -99,7 +99,9 @@ func (op operator) apply(ctx context.Context, declared declarations, dryRun bool
 		return placeIn(declared.documents[failed.ID], failed.Err)
 	case err != nil:
 		return err
-	case dryRun:
+	}
+	op.printWarnings(declared, changes)
+	if dryRun {
 		return op.printPlan(changes)
 	}
 	return op.commit(ctx, changes, func(id string, p *state.Problem) error {
@@ -107,10 +109,28 @@ func (op operator) apply(ctx context.Context, declared declarations, dryRun bool
 	})
 }
 
+// printWarnings places each in its file. With --json they are in the reports.
+func (op operator) printWarnings(declared declarations, changes []manage.Change) {
+	if op.asJSON {
+		return
+	}
+	count := 0
+	for _, c := range changes {
+		for _, w := range c.Warnings {
+			if count++; count <= shownSubscriptionFaults {
+				op.cmd.PrintErrln("warning:", printable(declared.documents[c.ID].Errorf(w.Pointer, "%s", w.Detail).Error()))
+			}
+		}
+	}
+	if more := count - shownSubscriptionFaults; more > 0 {
+		op.cmd.PrintErrf("and %d more: --json has all warnings\n", more)
+	}
+}
+
 func (op operator) printPlan(changes []manage.Change) error {
 	reports := make([]changeReport, len(changes))
 	for i, c := range changes {
-		reports[i] = changeReport{ID: c.ID, Action: c.Action, statusWords: statusWords(c)}
+		reports[i] = changeReport{ID: c.ID, Action: c.Action, Warnings: c.Warnings, statusWords: statusWords(c)}
 	}
 	op.cmd.PrintErrln("dry run: nothing is written")
 	return op.printChanges(reports)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/internal/state/seal"
+	"github.com/eep-stream/eep-stream/internal/text/plural"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -55,7 +56,13 @@ func (op operator) printList(subscriptions []manage.View) error {
 		if v.Stored == seal.Unopened {
 			endpoint = "(sealed)"
 		}
+		if v.Reading != nil {
+			endpoint = "(saved selection)"
+		}
 		problem := v.LastError
+		if problem == "" && len(v.Warnings) > 0 {
+			problem = plural.Count(len(v.Warnings), "warning")
+		}
 		if rejection := v.Error; rejection != nil {
 			problem = rejection.Error()
 		}

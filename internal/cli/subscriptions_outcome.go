@@ -17,8 +17,10 @@ type changeReport struct {
 	ID     string `json:"subscription_id"`
 	Action string `json:"action"`
 	*state.Status
-	Answered *bool  `json:"answered,omitempty"`
-	Secret   string `json:"delivery_secret,omitempty"`
+	// Warnings hides the status's, which a dry run does not have.
+	Warnings []state.Warning `json:"warnings,omitempty"`
+	Answered *bool           `json:"answered,omitempty"`
+	Secret   string          `json:"delivery_secret,omitempty"`
 
 	statusWords string
 }
@@ -63,7 +65,7 @@ func (op operator) reportChanges(ctx context.Context, changes []manage.Change, r
 	for _, c := range changes {
 		report := changeReport{ID: c.ID, Action: c.Action, Secret: c.NewSecret, Status: c.Status, statusWords: statusWords(c)}
 		if c.Status != nil {
-			report.Answered = &c.Answered
+			report.Answered, report.Warnings = &c.Answered, c.Status.Warnings
 		}
 		reports = append(reports, report)
 		switch {

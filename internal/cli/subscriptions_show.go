@@ -95,24 +95,35 @@ func printDiagnosis(out io.Writer, d manage.Diagnosis) error {
 	for _, gap := range d.Gaps {
 		fact("Lost to retention", fmt.Sprintf("%s partition %d, offsets %s", gap.Topic, gap.Partition, offsetRange(gap.FirstOffset, gap.LastOffset)))
 	}
+	if d.Reading != nil {
+		fact("Reads from", d.ReadsFrom)
+	}
+	for _, w := range d.Warnings {
+		fact("Warning", w.Pointer+": "+w.Detail)
+	}
 	if err := facts.flush(); err != nil {
 		return err
 	}
+	if d.Lag != nil {
+		if err := printLag(out, d.Lag); err != nil {
+			return err
+		}
+	}
+	_, err := fmt.Fprintf(out, "\n%s\n", printable(d.Explanation))
+	return err
+}
 
+func printLag(out io.Writer, lag *manage.Lag) error {
 	fmt.Fprintln(out)
 	lags := newTextTable(out, "PARTITION", "POSITION", "END", "LAG", "TOPIC")
-	for _, l := range d.Partitions {
+	for _, l := range lag.Partitions {
 		position, behind := "not started", ""
 		if l.Position != nil {
 			position, behind = strconv.FormatInt(*l.Position, 10), strconv.FormatInt(*l.Records, 10)
 		}
 		lags.row(strconv.Itoa(int(l.Partition)), position, strconv.FormatInt(l.End, 10), behind, l.Topic)
 	}
-	if err := lags.flush(); err != nil {
-		return err
-	}
-	_, err := fmt.Fprintf(out, "\n%s\n", printable(d.Explanation))
-	return err
+	return lags.flush()
 }
 
 func describeSubscription(s *state.Subscription, fact func(name, value string)) {
@@ -130,7 +141,10 @@ func describeSubscription(s *state.Subscription, fact func(name, value string)) 
 	if s.Filter != nil {
 		fact("Filter", s.Filter.Describe())
 	}
-	fact("Format", s.DeliveryFormat)
+	fact("Fields", strings.Join(s.Fields, ", "))
+	if fact("Template", string(s.Template)); s.Template == nil {
+		fact("Format", s.DeliveryFormat)
+	}
 	if s.MaxBatchSize > 1 {
 		fact("Batches", fmt.Sprintf("up to %d events or %d ms", s.MaxBatchSize, *s.MaxBatchWaitMS))
 	}

@@ -60,13 +60,18 @@ func (c Caller) PlanApply(ctx context.Context, declarations []Declaration) ([]Ch
 		if err != nil {
 			return PlanError{change.ID, err}
 		}
+		if change.Writes() {
+			change.Warnings = change.draft.warnings()
+		} else {
+			change.Warnings = s.Record.Warnings
+		}
 		return nil
 	})
 }
 
-// draft gives the fields a new secret if they have none, and returns that too.
+// draft gives the fields of a webhook a new secret if they have none, and returns that too.
 func (d Declaration) draft(f fields) (wanted draft, newSecret string, err error) {
-	if !f.has(fieldSecret) {
+	if f.lacksSecret() {
 		newSecret = state.NewSecret()
 		f.setText(fieldSecret, newSecret)
 	}
@@ -88,7 +93,12 @@ func (c Caller) planUpdate(change *Change, d Declaration, s stored) error {
 	if err := s.requireOpened(); err != nil && (!seals || !f.has(fieldSecret)) {
 		return err
 	}
-	f.keep(old, fieldSecret, fieldPaused, fieldSeek, fieldWebhookID)
+	if err := s.requireMethod(f.method()); err != nil {
+		return err
+	}
+	if f.keep(old, fieldPaused, fieldSeek); f.method() == state.MethodWebhook {
+		f.keep(old, fieldSecret, fieldWebhookID)
+	}
 	if !f.names(fieldScope) && old.has(fieldScope) {
 		if f[fieldScope] = old[fieldScope]; old.alone(fieldScope).check() != nil {
 			return table.Invalid("", `its stored scope is malformed: write "scope" out, as null if it is to have none`)
@@ -107,7 +117,7 @@ func (c Caller) planUpdate(change *Change, d Declaration, s stored) error {
 		change.Action = actionResubmitted
 	case wanted.subscription.LeaseSeconds > 0:
 		change.Action = actionRenewed
-	case seals && s.Record.Seal != seal.Current && s.whyNotRewritten() == "":
+	case seals && !wanted.isSaved() && s.Record.Seal != seal.Current && s.whyNotRewritten() == "":
 		change.Action = actionSealed
 	default:
 		change.Action, change.draft = actionUnchanged, nil

@@ -48,6 +48,11 @@ func (c Caller) patched(s stored, patch fields) (draft, error) {
 	if err := cmp.Or(c.mayChange(s.reach()), s.requireOpened()); err != nil {
 		return draft{}, err
 	}
+	if patch.names(fieldMethod) {
+		if err := s.requireMethod(patch.method()); err != nil {
+			return draft{}, err
+		}
+	}
 	d, err := s.patch(patch, time.Now())
 	if err != nil {
 		return draft{}, err

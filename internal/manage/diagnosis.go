@@ -40,6 +40,11 @@ func (c Caller) Diagnose(ctx context.Context, id string) (d Diagnosis, err error
 	if err != nil {
 		return d, err
 	}
+	if s.isSaved() {
+		d.View = s.view()
+		d.Explanation = d.explainSaved()
+		return d, nil
+	}
 	// A partition without a leader is just what a diagnosis is for.
 	if d.View, err = c.viewWithLag(ctx, s); kerr.IsRetriable(err) {
 		d.View, d.lagErr = s.view(), err

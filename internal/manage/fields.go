@@ -26,6 +26,8 @@ const (
 	fieldWebhookID      = "webhook_id"
 	fieldOAuth2         = "oauth2"
 	fieldTLS            = "tls"
+	fieldMethod         = "delivery_method"
+	fieldTemplate       = "template"
 )
 
 // fields is a JSON object as its writer left it, so that a change keeps the rest, and adds no defaults.
@@ -105,7 +107,8 @@ func (f fields) check() error {
 	return err
 }
 
-// merge applies a JSON merge patch (RFC 7396). An error is a *state.Problem.
+// merge applies a JSON merge patch (RFC 7396), except that a template is replaced whole: merged, it would lose
+// its nulls and the order of its keys, and keep keys of the old one. An error is a *state.Problem.
 func (f fields) merge(patch fields) error {
 	unknown := fields{}
 	for name, value := range patch {
@@ -124,7 +127,7 @@ func (f fields) mergeAt(patch fields, pointer string) error {
 		switch {
 		case jsonscan.IsNull(value):
 			delete(f, name)
-		case value[0] != '{':
+		case value[0] != '{' || pointer == "" && name == fieldTemplate:
 			f[name] = value
 		default:
 			merged, err := mergeObject(f[name], value, pointer+jsonscan.Pointer(name))

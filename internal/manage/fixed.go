@@ -8,14 +8,21 @@ import (
 	"github.com/eep-stream/eep-stream/state"
 )
 
+const neverChanges = "never changes: create another subscription, and delete this one"
+
 // requireSameKind refuses a change to what a subscription is for good.
 func (s stored) requireSameKind(wanted *state.Subscription) error {
-	const fix = "never changes: create another subscription, and delete this one"
 	if wanted.Feed != s.feed() {
-		return table.Invalid("/feed", fix)
+		return table.Invalid("/feed", neverChanges)
 	}
-	if before := s.Record.Subscription; before != nil && wanted.DeliveryMethod != before.DeliveryMethod {
-		return table.Invalid("/delivery_method", fix)
+	return s.requireMethod(wanted.DeliveryMethod)
+}
+
+// requireMethod is best asked before a draft is made, which would fault the fields that are kept from the other method.
+func (s stored) requireMethod(wanted string) error {
+	neverCreated := s.Answered() && s.Status.Tracking.Start == nil && s.Status.Status.Status == state.Rejected
+	if wanted != s.method() && !neverCreated {
+		return table.Invalid("/"+fieldMethod, neverChanges)
 	}
 	return nil
 }

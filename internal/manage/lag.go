@@ -51,6 +51,9 @@ type PartitionLag struct {
 }
 
 func (c Caller) viewWithLag(ctx context.Context, s stored) (View, error) {
+	if s.isSaved() {
+		return s.view(), nil
+	}
 	const doing = "reading the positions"
 	if err := c.loadCheckpoints(ctx, doing); err != nil {
 		return View{}, err

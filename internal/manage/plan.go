@@ -29,6 +29,8 @@ type Change struct {
 	// Status is nil while the subscription does not exist. It is as of the plan, and then of AwaitAnswers.
 	Status   *state.Status
 	Answered bool
+	// Warnings is set by PlanApply, for the record that the change leaves stored.
+	Warnings []state.Warning
 
 	// draft is nil if there is nothing to write.
 	draft *draft

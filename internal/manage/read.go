@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/eep-stream/eep-stream/internal/text/suggest"
@@ -73,5 +74,5 @@ func (c Caller) Secret(ctx context.Context, id string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return s.fields().text(fieldSecret), s.requireOpened()
+	return s.fields().text(fieldSecret), cmp.Or(s.requireWebhook(), s.requireOpened())
 }

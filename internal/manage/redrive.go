@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -85,7 +86,7 @@ func (c Caller) requireActive(id string) error {
 	if err != nil {
 		return err
 	}
-	return s.requireActive()
+	return cmp.Or(s.requireWebhook(), s.requireActive())
 }
 
 // creationTimes remembers when subscriptions were created. The time of one that does not exist is zero.

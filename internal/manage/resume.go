@@ -21,7 +21,7 @@ func (c Caller) resumable(ctx context.Context, s stored) bool {
 	switch current := s.current(); {
 	case s.pauseRequested() || current.Status == state.Paused:
 		return true
-	case current.Status == state.Active:
+	case current.Status == state.Active && !s.isSaved():
 		return !current.FailingSince.IsZero() || c.justFailed(ctx, s)
 	default:
 		return false

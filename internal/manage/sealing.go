@@ -39,7 +39,7 @@ func (s stored) requireOpened() error {
 
 // storedForm returns what is written for a draft. One made from an unopened record has its seal already.
 func (s *Service) storedForm(d draft) []byte {
-	if d.value == nil || d.inClear || len(s.store.SealKeys) == 0 {
+	if d.value == nil || d.inClear || d.isSaved() || len(s.store.SealKeys) == 0 {
 		return d.value
 	}
 	return s.store.SealKeys.Seal(d.id, d.value)
@@ -92,10 +92,12 @@ func (c Caller) Reseal(ctx context.Context, inClear bool, done Progress) (Reseal
 	}
 	result := Resealed{PassedOver: []PassedOver{}}
 	due, err := c.findAll(ctx, func(s stored) bool {
-		if s.Record.Seal == wanted {
+		// A saved selection has nothing to seal.
+		done := s.Record.Seal == wanted || s.Record.Seal == seal.Clear && s.isSaved()
+		if done {
 			result.Unchanged++
 		}
-		return s.Record.Seal != wanted
+		return !done
 	})
 	if err != nil {
 		return Resealed{}, err

@@ -71,14 +71,21 @@ func (s stored) pauseRequested() bool {
 // current returns the status or, until the newest record is answered, what the record itself implies.
 func (s stored) current() state.Status {
 	if s.Answered() {
-		return s.Status.Status
+		status := s.Status.Status
+		if status.Warnings == nil {
+			status.Warnings = s.Record.Warnings // the registrar may be of the first release, or lack the seal's key
+		}
+		return status
 	}
 	implied := state.Status{SubscriptionID: s.ID, Owner: s.owner(), Revision: s.Record.Offset, Status: state.PendingVerification, ExpiresAt: s.expiry()}
+	implied.Warnings = s.Record.Warnings
 	switch {
 	case s.malformed() != nil:
 		implied.Status, implied.Error = state.Rejected, s.malformed()
 	case s.pauseRequested():
 		implied.Status, implied.Reason = state.Paused, state.ReasonRequested
+	case s.isSaved():
+		implied.Status = state.Active
 	}
 	return implied
 }

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -31,10 +32,10 @@ func (c Caller) refuseReserved(f fields, gave func(name string) bool) error {
 	return nil
 }
 
-// Subscribed is a subscription with its secret.
+// Subscribed is a subscription with its secret. A saved selection has none.
 type Subscribed struct {
 	View
-	Secret string `json:"delivery_secret"`
+	Secret string `json:"delivery_secret,omitempty"`
 }
 
 // Subscribe creates a subscription for the caller, or renews the one that asks for the same events at the same URL.
@@ -47,7 +48,7 @@ func (c Caller) Subscribe(ctx context.Context, body []byte) (s Subscribed, creat
 		return s, false, err
 	}
 	f := maps.Clone(asked)
-	if !f.has(fieldSecret) {
+	if f.lacksSecret() {
 		f.setText(fieldSecret, state.NewSecret())
 	}
 	c.setDefaults(f)
@@ -101,7 +102,7 @@ func (c Caller) askedFields(body []byte) (fields, error) {
 
 // setDefaults fills in what the operator chose for new subscriptions.
 func (s *Service) setDefaults(f fields) {
-	if s.uniqueIDs && !f.has(fieldWebhookID) {
+	if s.uniqueIDs && f.method() == state.MethodWebhook && !f.has(fieldWebhookID) {
 		f.setText(fieldWebhookID, state.WebhookIDUnique)
 	}
 }
@@ -155,7 +156,7 @@ func (s stored) renewal(asked fields) (draft, error) {
 	return f.draft(s.ID)
 }
 
-// asksLike reports whether both are the same owner's request for the same events at the same URL.
+// asksLike reports whether both are the same owner's request for the same events, shaped alike, at the same URL.
 func (s stored) asksLike(d draft) bool {
 	a, b := s.Record.Subscription, d.subscription
 	// These come first because they need no second parse of the record.
@@ -163,7 +164,23 @@ func (s stored) asksLike(d draft) bool {
 		a.Feed != b.Feed || a.AllOwners != b.AllOwners || a.DeliveryMethod != b.DeliveryMethod || s.Record.Scope != scope.Text(b.Scope) {
 		return false
 	}
-	return sameJSON(renewalKey(s.Record.Whole().Selection), renewalKey(b.Selection))
+	a = s.Record.Whole()
+	return s.method() == b.DeliveryMethod && sameJSON(renewalKey(a.Selection), renewalKey(b.Selection)) &&
+		slices.Equal(asSet(a.Fields), asSet(b.Fields)) && sameTemplate(a.Template, b.Template)
+}
+
+// sameTemplate lets strings differ in their escapes, but not keys in their order, nor numbers in their digits.
+func sameTemplate(a, b json.RawMessage) bool {
+	first, second := json.NewDecoder(bytes.NewReader(a)), json.NewDecoder(bytes.NewReader(b))
+	first.UseNumber()
+	second.UseNumber()
+	for {
+		x, firstErr := first.Token()
+		y, secondErr := second.Token()
+		if firstErr != nil || secondErr != nil || x != y {
+			return firstErr != nil && secondErr != nil // both are valid, so an error is the end
+		}
+	}
 }
 
 // renewalKey keeps every selecting field, also one added later, except the tier, which a renewal may change,

@@ -25,7 +25,9 @@ type View struct {
 	UpdatedAt time.Time `json:"updated_at"`
 	// Stored is for the operator, and not in the API's replies.
 	Stored seal.Form `json:"-"`
-	// Lag is set by Show and Diagnose.
+	// Reading is set only for a saved selection.
+	*Reading
+	// Lag is set by Show and Diagnose, except for a saved selection.
 	*Lag
 }
 
@@ -35,12 +37,18 @@ func (s stored) view() View {
 		shown := *whole
 		v.Subscription, v.HeaderNames = &shown, slices.Sorted(maps.Keys(shown.Headers))
 		shown.DeliverySecret, shown.PreviousDeliverySecret, shown.Headers, shown.GateProofs, shown.Sealed = "", "", nil, nil, ""
+		if shown.DeliveryMethod == state.MethodSSE {
+			hideSending(&shown)
+		}
 		if o := shown.OAuth2; o != nil {
 			shown.OAuth2 = &state.OAuth2{TokenURL: o.TokenURL, ClientID: o.ClientID, Scopes: o.Scopes, Audience: o.Audience}
 		}
 		if t := shown.TLS; t != nil {
 			shown.TLS = &state.TLS{CA: t.CA, Cert: t.Cert}
 		}
+	}
+	if s.isSaved() {
+		v.Reading = s.reading()
 	}
 	return v
 }

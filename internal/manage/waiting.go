@@ -21,6 +21,9 @@ type asking struct {
 
 // askUnlessMany writes a request that nobody waits for, unless too many of its subscription's are open.
 func (c Caller) askUnlessMany(ctx context.Context, r request.Request) error {
+	if s, err := c.get(r.Subscription); err == nil && s.isSaved() {
+		return s.requireWebhook()
+	}
 	// One that was written before this moment is in the topic, and any other is ahead or will count this one.
 	ahead, done := c.asking.join(r)
 	defer done()

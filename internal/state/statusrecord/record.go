@@ -3,6 +3,7 @@
 package statusrecord
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ type Tracking struct {
 	Verified string `json:"verified,omitempty"`
 	// Declined means that the rejection is the endpoint's answer to the challenge.
 	Declined bool `json:"declined,omitempty"`
-	// Told is nil if the first release wrote the status. That also drops Start.Feed, Owner and CreatedAt.
+	// Told is nil if the first release wrote the status. That also drops Start.Feed, Start.Method, Owner and CreatedAt.
 	Told *Told `json:"told,omitempty"`
 }
 
@@ -76,6 +77,8 @@ type Start struct {
 	Kind StartKind `json:"kind"`
 	// Feed is the subscription's, and says in which topics it has a position.
 	Feed string `json:"feed,omitempty"`
+	// Method is empty for a webhook. A saved selection's start is only where its reader begins, and has no epoch.
+	Method string `json:"method,omitempty"`
 	// At is the time asked for or, for StartNow, the record's timestamp.
 	At time.Time `json:"at,omitzero"`
 	// Revision is the offset of the record that asked.
@@ -89,6 +92,13 @@ type Start struct {
 // PartitionsOfNotices is the Partitions of a start among the notices. The first release keeps that field, so
 // Decode can tell the Feed from it. math.MaxInt32 itself marks a provisional start.
 const PartitionsOfNotices = math.MaxInt32 - 1
+
+// PartitionsOfSaved is the Partitions of a saved selection's start, by which Decode can tell the Method in the same way.
+// The number below each of the two is taken by a start that has lost its mark.
+const PartitionsOfSaved = math.MaxInt32 - 3
+
+// DeliveryMethod is the one that the subscription was created with.
+func (s *Start) DeliveryMethod() string { return cmp.Or(s.Method, state.MethodWebhook) }
 
 // TopicSize is how many partitions a topic had.
 type TopicSize struct {
@@ -146,13 +156,25 @@ func Decode(offset int64, value []byte) (*Record, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the status at offset %d: %w", offset, err)
 	}
-	if r.Tracking.Start == nil {
+	r.restoreMethod()
+	if r.Tracking.Start == nil || r.Tracking.Start.Method != "" {
 		r.Tracking.Epoch = nil
 	} else if r.Tracking.Epoch == nil {
 		r.Tracking.Epoch = &offset
 	}
 	r.restoreFeed()
 	return r, nil
+}
+
+func (r *Record) restoreMethod() {
+	switch start := r.Tracking.Start; {
+	case start == nil || start.Partitions != PartitionsOfSaved || start.Method != "":
+	case r.Status.Status == state.Rejected && r.Tracking.Verified == "":
+		start.Method = state.MethodSSE
+	default:
+		// The first release has accepted a webhook in its place, so events are owed to it by now.
+		start.Partitions--
+	}
 }
 
 func (r *Record) restoreFeed() {

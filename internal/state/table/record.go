@@ -9,6 +9,7 @@ import (
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/state/scope"
 	"github.com/eep-stream/eep-stream/internal/state/seal"
+	"github.com/eep-stream/eep-stream/internal/state/warning"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -28,8 +29,10 @@ type Record struct {
 	Scope string
 	// Problem is nil if the record is acceptable.
 	Problem *state.Problem
+	// Warnings is set for a record that is well-formed.
+	Warnings []state.Warning
 
-	// packed is set if the record is valid and the table has a validator.
+	// packed is set if the record is a valid webhook and the table has a validator.
 	packed *packedRecord
 }
 
@@ -67,7 +70,7 @@ func (t *Table) readRecord(id string, raw *event.Record) (*Record, *listing) {
 		r.Value, listed = bytes.Clone(value), listingOf(id, r.Subscription, value)
 	}
 	if r.Subscription != nil {
-		r.Scope = scope.Text(r.Subscription.Scope)
+		r.Scope, r.Warnings = scope.Text(r.Subscription.Scope), warning.Of(r.Subscription, value)
 	}
 	if t.validator != nil && r.Problem == nil {
 		t.compile(r, len(value))
@@ -80,7 +83,7 @@ func (t *Table) compile(r *Record, size int) {
 	s := r.Subscription
 	selector, problem := t.validator.Check(s)
 	s.EventTypes, s.Filter, s.Scope, s.Metadata, s.GateProofs = nil, nil, nil, nil, nil
-	if r.Problem = problem; problem == nil {
+	if r.Problem = problem; problem == nil && !r.saved() {
 		r.packed = t.pack(r, selector, size)
 		r.packed.unpack(s.ID, s) // so that no text is held twice
 		r.Scope = r.packed.text(scopeText)

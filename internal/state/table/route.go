@@ -84,7 +84,7 @@ func newRoute(start statusrecord.Start) *Route {
 // provisionalRoute lets the lanes of a subscription that starts now collect from the moment that
 // its record is read. Otherwise every creation would have the log read again from that moment.
 func provisionalRoute(e *Entry) *Route {
-	if e.Status != nil || !e.Record.Valid() {
+	if e.Status != nil || !e.Record.Valid() || e.Record.saved() {
 		return nil
 	}
 	s := e.Record.Subscription
@@ -116,7 +116,7 @@ func routeOf(e *Entry, unparsed int64) *Route {
 	case unparsed != 0:
 		r.Mode = Stopped
 		return r
-	case !e.Record.Valid() || e.Record.Offset < e.Status.Revision || e.Record.Subscription.Paused || e.Record.Subscription.Feed != r.Start.Feed:
+	case !e.Record.Valid() || e.Record.saved() || e.Record.Offset < e.Status.Revision || e.Record.Subscription.Paused || e.Record.Subscription.Feed != r.Start.Feed:
 		r.Mode = Stopped
 		if e.Record != nil && e.Record.Offset == e.Status.Revision {
 			r.refusal = e.Record.Problem

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"slices"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
@@ -30,12 +31,12 @@ const recordsOwner = "\xff"
 
 // atRest reports whether the registrar is done with the entry. Until then it tells records apart by their address.
 func (e *Entry) atRest() bool {
-	if e.route == nil || e.route.Provisional() || !e.Record.Valid() || e.Status.Revision != e.Record.Offset {
+	if e.route == nil || e.route.Provisional() || !e.Record.Valid() || e.Record.saved() || e.Status.Revision != e.Record.Offset {
 		return false
 	}
 	phase := e.Status.Status.Status
 	return (phase == state.Active || phase == state.Paused || phase == state.Expired) &&
-		len(e.Unanswered) == 0 && e.Status.SubscriptionID == e.ID
+		len(e.Unanswered) == 0 && e.Status.SubscriptionID == e.ID && slices.Equal(e.Status.Warnings, e.Record.Warnings)
 }
 
 // store puts a changed entry back into its row.
@@ -60,6 +61,7 @@ func (t *Table) store(r *row, e *Entry) {
 	rest.SubscriptionID, rest.Revision, rest.ExpiresAt = "", 0, time.Time{}
 	rest.Tracking.Start, rest.Tracking.Epoch = nil, nil
 	kind := statusKind{phase: rest.Status.Status, reason: rest.Reason, failures: rest.FailureCount, seeks: len(rest.Tracking.Seeks), owner: rest.Owner}
+	kind.warned = rest.Warnings != nil
 	if rest.Tracking.Told != nil {
 		kind.told, kind.tells = *rest.Tracking.Told, true
 	}
@@ -72,7 +74,7 @@ type statusKind struct {
 	failures, seeks int
 	owner           string
 	told            statusrecord.Told
-	tells           bool
+	tells, warned   bool
 }
 
 func (r *row) entry() *Entry {
@@ -90,6 +92,7 @@ func (r *row) entry() *Entry {
 	p.unpack(r.id, &whole.subscription)
 	whole.record = Record{Offset: p.offset, Time: p.time, Value: p.value, Seal: p.seal, Scope: p.text(scopeText), Subscription: &whole.subscription, packed: p}
 	*s, whole.epoch = *r.status, r.route.Epoch
+	whole.record.Warnings = s.Warnings // they were equal, or the row would be open
 	s.SubscriptionID, s.Revision, s.ExpiresAt = r.id, p.offset, r.expiresAt
 	s.Tracking.Start, s.Tracking.Epoch = r.route.Start, &whole.epoch
 	if s.Owner == recordsOwner {

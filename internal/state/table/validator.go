@@ -24,6 +24,9 @@ func (v *Validator) Check(s *state.Subscription) (*filter.Selector, *state.Probl
 		}
 		return nil, Invalid("", err.Error())
 	}
+	if s.DeliveryMethod == state.MethodSSE {
+		return selector, nil
+	}
 	if err := v.Guard.CheckURL(s.DeliveryURL); err != nil {
 		return nil, Invalid("/delivery_url", err.Error())
 	}

@@ -34,7 +34,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	headLag       = describe("head_lag_events", "Committed records of an owned partition not yet read. Scale and alert on this.", "topic", "partition")
-	subscriptions = describe("subscriptions", "Subscriptions by status. Every processor reports all of them.", "status")
+	subscriptions = describe("subscriptions", "Subscriptions by status, saved selections too. Every processor reports all of them.", "status")
 	lanesBehind   = describe("lanes_behind", "Lanes of active subscriptions that are failing or catching up.")
 	bufferBytes   = describe("buffer_bytes", "Memory taken by events that are fetched, or wait for a subscriber.")
 	bufferLimit   = describe("buffer_limit_bytes", "The value of --max-buffer-bytes.")

@@ -42,7 +42,7 @@ func (r *Registrar) answer(e *table.Entry, now time.Time, partitions int32) *sta
 			status.Owner = record.Subscription.Owner
 		}
 		counts := record.Valid() || unopened(record) && (previous == nil || previous.Revision < record.Offset)
-		if !counts || changesFeed(status, record) {
+		if !counts || changesFeed(status, record) || changesMethod(status, record) {
 			continue
 		}
 		if status.Tracking.Start == nil {
@@ -53,6 +53,10 @@ func (r *Registrar) answer(e *table.Entry, now time.Time, partitions int32) *sta
 	status.Tracking.Version, status.Tracking.Declined = format.Version, false
 	if previous != nil && previous.Revision != status.Revision {
 		previous = nil
+	}
+
+	if status.Warnings = e.Record.Warnings; unopened(e.Record) && previous != nil && previous.Warnings != nil {
+		status.Warnings = previous.Warnings // a registrar with the key may have seen more
 	}
 
 	r.reports.fill(status, r.settings)
@@ -97,9 +101,17 @@ func changesFeed(status *statusrecord.Record, record *table.Record) bool {
 	return start != nil && record.Subscription != nil && record.Subscription.Feed != start.Feed
 }
 
+func changesMethod(status *statusrecord.Record, record *table.Record) bool {
+	start := status.Tracking.Start
+	return start != nil && record.Subscription != nil && record.Subscription.DeliveryMethod != start.DeliveryMethod()
+}
+
 // problem returns why the record is rejected, or nil. previous is nil unless it answers the same record.
 func problem(status, previous *statusrecord.Record, record *table.Record) *state.Problem {
 	switch {
+	case changesMethod(status, record):
+		return table.Invalid("/delivery_method", fmt.Sprintf(
+			"cannot be changed: write it with \"delivery_method\": %q, or delete it and create it again", status.Tracking.Start.DeliveryMethod()))
 	case changesFeed(status, record):
 		return table.Invalid("/feed", fmt.Sprintf(
 			"cannot be changed, as the subscription's position is among the %s: write it with \"feed\": %[1]q, or delete it and create it again",
@@ -131,6 +143,9 @@ func (r *Registrar) setStart(t *statusrecord.Tracking, record *table.Record, now
 	}
 	if start.Feed = s.Feed; s.Feed == state.FeedNotices {
 		start.Partitions = statusrecord.PartitionsOfNotices
+	}
+	if s.DeliveryMethod == state.MethodSSE {
+		start.Method, start.Partitions, start.Added = state.MethodSSE, statusrecord.PartitionsOfSaved, nil
 	}
 	t.Start, t.Epoch = start, nil
 }
@@ -166,7 +181,7 @@ func (r *Registrar) setPhase(status, previous *statusrecord.Record, e *table.Ent
 		status.Status.Status, status.Reason = state.Paused, state.ReasonRequested
 	case status.Reason != "":
 		status.Status.Status = state.Paused
-	case unopened(e.Record) && previous.Status.Status == state.Active:
+	case s.DeliveryMethod == state.MethodSSE, unopened(e.Record) && previous.Status.Status == state.Active:
 		status.Status.Status = state.Active
 	case unopened(e.Record):
 		status.Status.Status, status.LastError = state.PendingVerification, "no challenge can be sent: "+e.Record.Problem.Error()
