@@ -9,10 +9,12 @@ import (
 	"github.com/eep-stream/eep-stream/state"
 )
 
-// Event is one event of a batch. Envelope is a valid JSON object, and ID its unescaped id.
+// Event is one event of a batch, and ID its unescaped id. Envelope is what is sent for it: a valid JSON object, or for an
+// endpoint with a template any JSON value.
 type Event struct {
 	Offset       int64
 	ID, Envelope []byte
+	Origin       Origin
 	// Follows means that Envelope lies right after the previous event's and a comma, within that one's capacity.
 	Follows bool
 }
@@ -38,7 +40,9 @@ type Endpoint struct {
 	Batched bool
 	// UniqueIDs stands for "webhook_id": "unique".
 	UniqueIDs bool
-	Headers   map[string]string
+	// Template means that its events are filled templates, which say nothing of the envelope.
+	Template bool
+	Headers  map[string]string
 	// Timeout is zero for the processor's own.
 	Timeout time.Duration
 	OAuth2  *state.OAuth2

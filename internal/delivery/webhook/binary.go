@@ -3,9 +3,12 @@ package webhook
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
+	"errors"
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
@@ -58,6 +61,27 @@ func binaryContent(mediaType string, data, encoded []byte) content {
 		return textContent(data[1 : len(data)-1])
 	}
 	return rawContent(data)
+}
+
+// truthfulType keeps the label application/json from a body that is not JSON, since a receiver's framework would
+// refuse that on every attempt. It returns "" for no body.
+func truthfulType(contentType string, data []byte, body content) string {
+	mediaType, _, _ := strings.Cut(contentType, ";")
+	if !jsonscan.IsNull(data) || !strings.EqualFold(strings.TrimSpace(mediaType), typeJSON) {
+		return contentType
+	}
+	// Most data_base64 shows in its first bytes that it is no JSON, and is not decoded further.
+	decoder := json.NewDecoder(body.open())
+	var value json.RawMessage
+	if err := decoder.Decode(&value); err == nil && utf8.Valid(value) {
+		if _, err := decoder.Token(); errors.Is(err, io.EOF) {
+			return contentType
+		}
+	}
+	if body.sizeHint() == 0 {
+		return ""
+	}
+	return typeBytes
 }
 
 // appendEncoded percent-encodes as the CloudEvents HTTP binding says.

@@ -156,7 +156,17 @@ func TestBinaryFormatData(t *testing.T) {
 	for _, c := range []struct{ members, contentType, body string }{
 		{`"data":{"a": 1}`, "application/json", `{"a": 1}`},
 		{`"data":"a\n"`, "application/json", `"a\n"`},
-		{`"subject":"no data"`, "application/json", ""},
+		{`"subject":"no data"`, "", ""},
+		{`"datacontenttype":"application/json"`, "", ""},
+		{`"data":null`, "application/json", "null"},
+		{`"data_base64":"/w=="`, "application/octet-stream", "\xff"},
+		{`"data_base64":"Iv8i"`, "application/octet-stream", "\"\xff\""},
+		{`"data_base64":"e30ge30="`, "application/octet-stream", "{} {}"},
+		{`"data_base64":"e30K"`, "application/json", "{}\n"},
+		{`"data_base64":"not base64!"`, "application/octet-stream", "not base64!"},
+		{`"datacontenttype":"Application/JSON; charset=utf-8","data_base64":"ew=="`, "application/octet-stream", "{"},
+		{`"datacontenttype":"a/b\r\n","data_base64":"YQ=="`, "a/b", "a"},
+		{`"datacontenttype":"a\r\nb","data_base64":"YQ=="`, "application/octet-stream", "a"},
 		{`"datacontenttype":"application/a+JSON; v=1","data":"a"`, "application/a+JSON; v=1", `"a"`},
 		{`"datacontenttype":"text/plain","data":"a\n"`, "text/plain", "a\n"},
 		{`"datacontenttype":"text/plain","data":null`, "text/plain", ""},
@@ -254,6 +264,9 @@ func checkSendable(t *testing.T, envelope []byte) {
 		signed, _ := io.ReadAll(request.Body)
 		if err := (delivery.Verifier{Secrets: []string{testSecret}}).Verify(request.Header, signed); err != nil || wire.Buffered()+sent.Len() > 0 {
 			t.Fatalf("%s is sent as %q and %d more bytes: %v", envelope, signed, wire.Buffered()+sent.Len(), err)
+		}
+		if request.Header.Get("Content-Type") == typeJSON && !json.Valid(signed) {
+			t.Fatalf("%s is sent as %q and labelled JSON", envelope, signed)
 		}
 		p.format(b)
 		body, err := io.ReadAll(iotest.OneByteReader(p.content.open()))

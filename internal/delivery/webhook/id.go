@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
-	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // maxWebhookID is well below the 8 KiB at which common servers refuse a header.
@@ -18,7 +17,7 @@ func webhookID(b outbound.Batch) string {
 	switch {
 	case b.Endpoint.Batched:
 	case b.Endpoint.UniqueIDs:
-		return hashedID("msg_", appendSourceAndID(make([]byte, 0, 256), b.Events[0]))
+		return hashedID("msg_", appendSourceAndID(make([]byte, 0, 256), b.Source(b.Events[0]), b.Events[0].ID))
 	default:
 		return eventWebhookID(b.Events[0].ID)
 	}
@@ -34,7 +33,7 @@ func webhookID(b outbound.Batch) string {
 		previous = e.Offset
 		if b.Endpoint.UniqueIDs {
 			// Offsets alone come again in another cluster, or in a topic that is made anew.
-			identity = appendSourceAndID(identity, e)
+			identity = appendSourceAndID(identity, b.Source(e), e.ID)
 		}
 	}
 	return hashedID("batch_", identity)
@@ -42,14 +41,8 @@ func webhookID(b outbound.Batch) string {
 
 // appendSourceAndID puts its length before each, so that no two pairs give the same bytes. Receivers store the
 // ids made from this, so it must never change.
-func appendSourceAndID(identity []byte, e outbound.Event) []byte {
-	var source []byte
-	for member := range jsonscan.Members(e.Envelope) {
-		if string(member.Name) == "source" {
-			source = jsonscan.Text(member.Value)
-		}
-	}
-	for _, text := range [][]byte{source, e.ID} {
+func appendSourceAndID(identity, source, id []byte) []byte {
+	for _, text := range [][]byte{source, id} {
 		identity = append(append(strconv.AppendInt(identity, int64(len(text)), 10), ':'), text...)
 	}
 	return identity

@@ -24,6 +24,9 @@ type packedRecord struct {
 	texts string
 	ends  [ownTextCount]uint32
 
+	// shape is nil for whole events.
+	shape *Shape
+
 	selector filter.Selector
 	// digest is the selector's.
 	digest [16]byte
@@ -46,6 +49,7 @@ type settingsKind struct {
 	format, tier, startFrom, onExhausted  string
 	batchSize, batchWait, window, seconds int
 	paused, seeks, credentials, unique    bool
+	shape                                 *Shape
 }
 
 func (t *Table) pack(r *Record, selector *filter.Selector, size int) *packedRecord {
@@ -62,10 +66,13 @@ func (t *Table) pack(r *Record, selector *filter.Selector, size int) *packedReco
 	}
 	p.texts = strings.Join(texts[:], "")
 	rest.ID, rest.Headers = "", nil
+	if p.shape = shapeOf(&rest); p.shape != nil {
+		rest.Fields, rest.Template = p.shape.fields, p.shape.template
+	}
 	p.settings = t.sharedSettings.share(settingsKind{
 		rest.DeliveryFormat, rest.Tier, rest.StartFrom, rest.OnExhausted,
 		rest.MaxBatchSize, *rest.MaxBatchWaitMS, rest.MaxInFlightPerPartition, rest.LeaseSeconds, rest.Paused, rest.Seek != nil,
-		rest.OAuth2 != nil || rest.TLS != nil, rest.WebhookID != "",
+		rest.OAuth2 != nil || rest.TLS != nil, rest.WebhookID != "", p.shape,
 	}, rest)
 	return p
 }

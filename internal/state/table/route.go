@@ -152,7 +152,7 @@ func EndpointOf(s *state.Subscription) outbound.Endpoint {
 	return outbound.Endpoint{
 		SubscriptionID: s.ID, Owner: s.Owner, URL: s.DeliveryURL, Secret: s.DeliverySecret, PreviousSecret: s.PreviousDeliverySecret,
 		Format: s.DeliveryFormat, Batched: s.MaxBatchSize > 1, UniqueIDs: s.WebhookID == state.WebhookIDUnique, Headers: s.Headers,
-		Timeout: time.Duration(s.TimeoutMS) * time.Millisecond, OAuth2: s.OAuth2, TLS: s.TLS,
+		Timeout: time.Duration(s.TimeoutMS) * time.Millisecond, OAuth2: s.OAuth2, TLS: s.TLS, Template: s.Template != nil,
 	}
 }
 
@@ -177,6 +177,14 @@ func (r *Route) sameAs(other *Route) bool {
 func (r *Route) SelectsLike(other *Route) bool {
 	return r.record != nil && other.record != nil && r.record.digest == other.record.digest
 }
+
+// ShapesLike reports whether both routes are in the index and keep the same bytes of an event.
+func (r *Route) ShapesLike(other *Route) bool {
+	return r.record != nil && other.record != nil && r.Shape() == other.Shape() && r.Endpoint.Needs() == other.Endpoint.Needs()
+}
+
+// Shape returns that of a route in the index, or nil if its events are sent whole.
+func (r *Route) Shape() *Shape { return r.record.shape }
 
 // Selector returns the compiled selection of a route that is in the index.
 func (r *Route) Selector() *filter.Selector { return &r.record.selector }

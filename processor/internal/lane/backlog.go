@@ -13,6 +13,7 @@ const mostOwnCopies = 4
 type Event struct {
 	Offset         int64
 	ID, Envelope   []byte
+	Origin         outbound.Origin
 	Read, Produced Time
 	// Lanes is how many subscriptions select it.
 	Lanes int
@@ -23,8 +24,21 @@ type Event struct {
 	shared *block
 }
 
+// Shaped returns the event with another body and origin, for that many lanes.
+func (e *Event) Shaped(body []byte, origin outbound.Origin, lanes int, room int64) Event {
+	return Event{
+		Offset: e.Offset, ID: e.ID, Envelope: body, Origin: origin, Read: e.Read, Produced: e.Produced, Lanes: lanes, Pool: e.Pool, Room: room,
+	}
+}
+
 // size is what the event takes of a block.
-func (e *Event) size() int { return len(e.Envelope) + len(",") + len(e.ID) + trailerBytes }
+func (e *Event) size() int {
+	size := len(e.Envelope) + len(",") + len(e.ID) + trailerBytes
+	if len(e.Origin) > 0 {
+		size += len(e.Origin) + originLengthBytes
+	}
+	return size
+}
 
 func (e *Event) weight() int64 { return int64(e.size()) + blockOverhead }
 

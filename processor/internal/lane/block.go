@@ -17,6 +17,9 @@ const (
 	holdOverhead = 16
 	// An index entry ends in the event's offset and the lengths of its envelope and its id.
 	trailerBytes = 8 + 4 + 4
+	// hasOrigin, in the id's length, means that the entry starts with an origin and then the length of that.
+	hasOrigin         = 1 << 31
+	originLengthBytes = 4
 )
 
 // block holds the copies of events that wait, so that they do not pin the fetch they came in. It is
@@ -93,6 +96,12 @@ func (b *block) add(e *Event) {
 	binary.LittleEndian.PutUint64(trailer, uint64(e.Offset))
 	binary.LittleEndian.PutUint32(trailer[8:], uint32(len(e.Envelope)))
 	binary.LittleEndian.PutUint32(trailer[12:], uint32(len(e.ID)))
+	if len(e.Origin) > 0 {
+		binary.LittleEndian.PutUint32(trailer[12:], uint32(len(e.ID))|hasOrigin)
+		b.back -= len(e.Origin) + originLengthBytes
+		entry = b.bytes[b.back:]
+		binary.LittleEndian.PutUint32(entry[copy(entry, e.Origin):], uint32(len(e.Origin)))
+	}
 
 	b.last = e.Offset
 	b.events++
@@ -105,12 +114,18 @@ func (b *block) appendEvents(events []outbound.Event) []outbound.Event {
 		back -= trailerBytes
 		trailer := b.bytes[back:][:trailerBytes]
 		envelopeEnd := front + int(binary.LittleEndian.Uint32(trailer[8:]))
-		idStart := back - int(binary.LittleEndian.Uint32(trailer[12:]))
+		idLength := binary.LittleEndian.Uint32(trailer[12:])
+		idStart := back - int(idLength&^hasOrigin)
 		events = append(events, outbound.Event{
 			Offset: int64(binary.LittleEndian.Uint64(trailer)),
 			ID:     b.bytes[idStart:back], Envelope: b.bytes[front:envelopeEnd], Follows: front > 0,
 		})
 		front, back = envelopeEnd+1, idStart
+		if idLength&hasOrigin != 0 {
+			end := back - originLengthBytes
+			back = end - int(binary.LittleEndian.Uint32(b.bytes[end:]))
+			events[len(events)-1].Origin = b.bytes[back:end]
+		}
 	}
 	return events
 }

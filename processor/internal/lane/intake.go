@@ -53,14 +53,22 @@ func (l *Lane) Offer(e *Event) (Want, string) {
 	if l.takesEvents() && (l.quota == 0 || l.waiting.weight < l.quota) {
 		return Keep, ""
 	}
+	l.FallBehind(offset)
+	return Pass, ""
+}
+
+// FallBehind detaches the lane at an event that it does not take, and that it does not Reload.
+func (l *Lane) FallBehind(offset int64) {
 	if l.route.Mode == table.Collecting {
 		l.rewind(l.from)
 	} else {
 		l.from, l.cursor = offset, nil
 		l.FinishLoading()
 	}
-	return Pass, ""
 }
+
+// Reloads reports whether an event that the lane answered Keep to is for a batch that has its room already.
+func (l *Lane) Reloads(offset int64) bool { return l.inWindow(offset) }
 
 func (l *Lane) hangs(now Time) bool {
 	return len(l.batches) > 0 && l.batches[0].opened != 0 && now > l.batches[0].opened.Add(hangsAfter)
@@ -114,6 +122,9 @@ func (l *Lane) hasRoom() bool {
 		if b.waits() && b.state == unloaded {
 			return false
 		}
+	}
+	if l.stoppedAtTooLarge() && l.pending() {
+		return false
 	}
 	return !l.trimmed && l.takesEvents() && (l.quota == 0 || l.waiting.weight <= l.quota/2)
 }

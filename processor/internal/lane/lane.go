@@ -56,6 +56,8 @@ type Lane struct {
 	withheld bool
 	// restsUntil, if set, is when the lane reads again what it dropped while it waits for its turn.
 	restsUntil Time
+	// tooLargeEnd, if set, is the offset after the last event that TooLarge stopped the lane at.
+	tooLargeEnd int64
 	// earlyFrom is the soonest time for an early attempt.
 	earlyFrom Time
 

@@ -20,7 +20,7 @@ func (b *Batch) findMiddle() {
 	}
 	b.middle = middle{last: events[half-1].Offset, next: events[half].Offset}
 	for _, e := range events[:half] {
-		b.middle.weight += (&Event{ID: e.ID, Envelope: e.Envelope}).weight()
+		b.middle.weight += (&Event{ID: e.ID, Envelope: e.Envelope, Origin: e.Origin}).weight()
 	}
 	// A restored batch has the weight that its last owner found, who may have read other records as events.
 	b.middle.weight = min(b.middle.weight, b.weight)

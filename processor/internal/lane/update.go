@@ -16,19 +16,14 @@ func (l *Lane) Update(route *table.Route) {
 		l.route = route
 		return
 	}
-	l.restsUntil = 0
+	l.restsUntil, l.tooLargeEnd = 0, 0
 	if revised {
 		l.resetFailures()
 	}
-	for _, b := range l.batches {
-		b.stale = true
-		if b.state == loading {
-			b.unload()
-		}
-	}
+	l.giveUpBatches()
 
-	// What was gathered stays only if the new filter would have gathered the same, into the same batches.
-	keep := route.SelectsLike(before) && (route.Limits == before.Limits || l.waiting.empty())
+	// What was gathered stays only if the new filter and shape would have gathered the same, into the same batches.
+	keep := route.SelectsLike(before) && (route.Limits == before.Limits && route.ShapesLike(before) || l.waiting.empty())
 	switch {
 	case before.Mode == table.Collecting:
 		if !keep {
@@ -46,6 +41,15 @@ func (l *Lane) Update(route *table.Route) {
 	}
 	l.route = route
 	l.advance()
+}
+
+func (l *Lane) giveUpBatches() {
+	for _, b := range l.batches {
+		b.stale = true
+		if b.state == loading {
+			b.unload()
+		}
+	}
 }
 
 // Removed tells an attached lane that retention has taken every offset below start.

@@ -21,7 +21,9 @@ func (l *Lane) Wait(now Time, turn stall.Reason) (stall.Reason, *Batch) {
 		return stall.StartLookup, nil
 	case len(l.batches) == 0 && turn != "":
 		return turn, nil
-	case len(l.batches) == 0 && l.waiting.empty():
+	case !l.pending() && l.stoppedAtTooLarge() && l.Rests():
+		return stall.DeadLetters, nil
+	case !l.pending():
 		return stall.CatchUp, nil
 	case len(l.batches) == 0:
 		return stall.BatchFilling, nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
+	"github.com/eep-stream/eep-stream/internal/shape"
 	"github.com/eep-stream/eep-stream/internal/state/request"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 )
@@ -28,6 +29,7 @@ type job struct {
 
 	request  request.Request
 	reported time.Time
+	shaper   shape.Shaper
 }
 
 func (j *job) run(ctx context.Context) {

@@ -15,11 +15,15 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/request"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 // A refusal may be about one event, so the others are still tried. This many requests in a row
 // that find the endpoint unavailable end the job.
 const unavailableLimit = 3
+
+// maxGatheredBytes bounds the whole events of one request, which max_batch_bytes does not if little of each is sent.
+const maxGatheredBytes = 16 << 20
 
 // redrive sends the letters that have no result yet, reading each run of nearby letters in one pass.
 func (j *job) redrive(ctx context.Context) error {
@@ -49,12 +53,17 @@ type redriver struct {
 	*job
 	decoder event.Decoder
 	matcher *filter.Matcher
-	scope   scopeCheck
+	grant   grantCheck
 	left    []request.Place
 
-	batch         outbound.Batch
-	envelopeBytes int64
-	unavailable   int
+	// gathered is for the next request, and all from one partition.
+	gathered   []whole
+	topic      string
+	partition  int32
+	sentBytes  int64
+	wholeBytes int
+
+	unavailable int
 }
 
 func (r *redriver) readRun(ctx context.Context, places []request.Place) error {
@@ -87,15 +96,15 @@ func (r *redriver) readRun(ctx context.Context, places []request.Place) error {
 }
 
 // open returns the event in a dead letter, or why it must not be sent.
-func (r *redriver) open(record *event.Record) (deadletter.Stored, outbound.Event, error) {
+func (r *redriver) open(record *event.Record) (deadletter.Stored, whole, error) {
 	letter, err := deadletter.Parse(record)
 	switch {
 	case err != nil:
-		return letter, outbound.Event{}, err
+		return letter, whole{}, err
 	case letter.Subscription != r.request.Subscription:
-		return letter, outbound.Event{}, errors.New("it is not this subscription's dead letter")
+		return letter, whole{}, errors.New("it is not this subscription's dead letter")
 	case letter.Truncated:
-		return letter, outbound.Event{}, errors.New("it was cut to fit the dead-letters topic: seek to deliver the original")
+		return letter, whole{}, errors.New("it was cut to fit the dead-letters topic: seek to deliver the original")
 	}
 	r.decoder.TopicInID = r.Store.Checkpoints.WasAdded(letter.Record.Topic)
 	envelope, err := r.decoder.Envelope(&letter.Record)
@@ -103,9 +112,12 @@ func (r *redriver) open(record *event.Record) (deadletter.Stored, outbound.Event
 		_, err = r.matcher.Match(envelope)
 	}
 	if err != nil {
-		return letter, outbound.Event{}, fmt.Errorf("it is not an event: %w", err)
+		return letter, whole{}, fmt.Errorf("it is not an event: %w", err)
 	}
-	return letter, outbound.Event{Offset: letter.Record.Offset, ID: bytes.Clone(r.matcher.EventID()), Envelope: bytes.Clone(envelope)}, nil
+	return letter, whole{
+		offset: letter.Record.Offset, id: bytes.Clone(r.matcher.EventID()), envelope: bytes.Clone(envelope),
+		headers: outbound.TraceHeaders(letter.Record.Headers),
+	}, nil
 }
 
 // skip sends the open batch first, because results go in the order of the letters.
@@ -121,50 +133,69 @@ func (r *redriver) notSent(why error) {
 	r.request.Results = append(r.request.Results, request.Result{Summary: "not sent: " + why.Error()})
 }
 
-func (r *redriver) add(ctx context.Context, topic string, partition int32, e outbound.Event) error {
+func (r *redriver) add(ctx context.Context, topic string, partition int32, w whole) error {
 	route, err := r.route(ctx)
 	if err != nil {
 		return err
 	}
+	// One that cannot be shaped counts as nothing here, and deliver says why.
+	e, _ := r.shaped(route, w)
 	size := int64(len(e.Envelope))
-	if n := len(r.batch.Events); n > 0 {
-		continues := topic == r.batch.Topic && partition == r.batch.Partition && e.Offset > r.batch.Events[n-1].Offset
-		if !continues || !route.Limits.Allows(n+1, r.envelopeBytes+size) {
+	if n := len(r.gathered); n > 0 {
+		continues := topic == r.topic && partition == r.partition && w.offset > r.gathered[n-1].offset
+		if !continues || !route.Limits.Allows(n+1, r.sentBytes+size) || r.wholeBytes+len(w.envelope) > maxGatheredBytes {
 			if err := r.flush(ctx); err != nil {
 				return err
 			}
 		}
 	}
-	r.batch.Topic, r.batch.Partition, r.batch.Events = topic, partition, append(r.batch.Events, e)
-	r.envelopeBytes += size
+	r.topic, r.partition, r.gathered = topic, partition, append(r.gathered, w)
+	r.sentBytes, r.wholeBytes = r.sentBytes+size, r.wholeBytes+len(w.envelope)
 	return nil
 }
 
 func (r *redriver) flush(ctx context.Context) error {
-	events := r.batch.Events
-	r.batch.Events, r.envelopeBytes = nil, 0
+	events := r.gathered
+	r.gathered, r.sentBytes, r.wholeBytes = nil, 0, 0
 	return r.deliver(ctx, events)
 }
 
+// cut returns the leading events that may go in one request. If there is none, it says why the first may not.
+func (r *redriver) cut(route *table.Route, events []whole) (batch []outbound.Event, refusal error) {
+	var size int64
+	for _, w := range events[:min(len(events), route.Limits.Events)] {
+		var e outbound.Event
+		if refusal = r.grant.refusal(w.envelope); refusal == nil {
+			e, refusal = r.shaped(route, w)
+		}
+		if size += int64(len(e.Envelope)); refusal != nil || !route.Limits.Allows(len(batch)+1, size) {
+			break
+		}
+		batch = append(batch, e)
+	}
+	return batch, refusal
+}
+
 // deliver gives each event its result. It goes by the subscription as it is at each request, since an update
-// after the events were gathered may have lowered the batch size or narrowed the scope.
-func (r *redriver) deliver(ctx context.Context, events []outbound.Event) error {
+// after the events were gathered may have changed the shape, lowered the batch size or narrowed the grant.
+func (r *redriver) deliver(ctx context.Context, events []whole) error {
 	for len(events) > 0 {
 		route, err := r.route(ctx)
 		if err != nil {
 			return err
 		}
-		n, err := r.scope.leading(route, events[:min(len(events), route.Limits.Events)])
-		if err != nil {
+		if err := r.grant.follow(r.Store.Table, route); err != nil {
 			return err
 		}
+		batch, refusal := r.cut(route, events)
+		n := len(batch)
 		if n == 0 {
-			r.notSent(errors.New("it is outside the subscription's scope"))
+			r.notSent(refusal)
 			events = events[1:]
 			continue
 		}
 		result, err := r.send(ctx, route, outbound.Batch{
-			Endpoint: &route.Endpoint, Topic: r.batch.Topic, Partition: r.batch.Partition, Epoch: route.Epoch, Events: events[:n],
+			Endpoint: &route.Endpoint, Topic: r.topic, Partition: r.partition, Epoch: route.Epoch, Events: batch,
 		})
 		switch refused := slices.Contains(route.SplitOn, result.StatusCode); {
 		case errors.Is(err, errUpdated):

@@ -39,9 +39,12 @@ func (j *job) test(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		e, err := j.shaped(route, whole{offset: noPlace, id: []byte(j.request.EventID()), envelope: envelope})
+		if err != nil {
+			return err
+		}
 		result, err := j.send(ctx, route, outbound.Batch{
-			Endpoint: &route.Endpoint, Partition: noPlace, Epoch: int64(epoch.Sum64()),
-			Events: []outbound.Event{{Offset: noPlace, ID: []byte(j.request.EventID()), Envelope: envelope}},
+			Endpoint: &route.Endpoint, Partition: noPlace, Epoch: int64(epoch.Sum64()), Events: []outbound.Event{e},
 		})
 		if err == nil {
 			j.record(result, 1)

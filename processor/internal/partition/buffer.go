@@ -35,6 +35,8 @@ type readerPool struct {
 	refused stall.Reason
 	// large is the last selected event that had to wait for a loan. It is not matched again meanwhile.
 	large struct{ offset, size int64 }
+	// admitted is the size that admitEvent last allowed.
+	admitted int64
 }
 
 func (p *readerPool) markFull(now lane.Time) {
@@ -83,6 +85,7 @@ func (b *buffer) admitEvent(p *readerPool, room, size int64) bool {
 		b.largeEvent = max(b.largeEvent, size)
 		return false
 	}
+	p.admitted = size
 	return true
 }
 

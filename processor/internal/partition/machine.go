@@ -83,6 +83,7 @@ type Machine struct {
 	catchUp   catchUp
 	gathering gathering
 	buffer    buffer
+	shaping   shaping
 
 	// lanes has a lane, by epoch, for each subscription that is neither parked nor simply at the head
 	// with nothing owed. mostLanes is the most that the map has held.

@@ -37,6 +37,7 @@ type version struct {
 	revision int64
 	at       time.Time
 	colours  int
+	form     *form
 	record   state.Subscription
 	// active means that a status has accepted it. Any other must leave no trace.
 	active bool
@@ -122,7 +123,7 @@ func (a *account) written(s *subscriber, revision int64) {
 		}
 		a.lives[r.ID], a.byRevision[revision] = l, l
 	}
-	a.versions[revision] = version{revision: revision, at: a.w.now, colours: s.colours, record: r}
+	a.versions[revision] = version{revision: revision, at: a.w.now, colours: s.colours, form: s.form, record: r}
 	l.versions = append(l.versions, a.versions[revision])
 }
 
@@ -220,8 +221,12 @@ func (a *account) lettered(o *owner, letter outbound.DeadLetter) {
 	p, r := o.partition, letter.Record
 	switch kind := a.w.kafka.events[p][r.Offset].kind; {
 	case letter.Subscription != "":
-		a.w.note("exhausted", "%s %d-%d", letter.Subscription, p, r.Offset)
-		a.checkLetter(p, letter)
+		if letter.Code == outbound.CodeTemplateTooLarge {
+			a.checkTooLarge(o, letter)
+		} else {
+			a.w.note("exhausted", "%s %d-%d", letter.Subscription, p, r.Offset)
+			a.checkLetter(p, letter)
+		}
 		for _, l := range a.livesOf(letter.Subscription) {
 			l.exhausted[p][r.Offset] = true
 		}

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -30,6 +29,8 @@ type history struct {
 	// acknowledged is the highest offset that got a 2xx, or -1 once a window has given up order.
 	acknowledged int64
 	windowed     bool
+	// tooLargeEnd is the offset after the last event whose template was too large.
+	tooLargeEnd int64
 }
 
 func (a *account) breakHistory(p int32) { a.histories[p] = map[int64]*history{} }
@@ -60,6 +61,14 @@ func (a *account) sent(o *owner, r *request) {
 	v, offsets := a.describe(r)
 	w.note("request", "%s@%d epoch %d partition %d %v attempt %d zombie %t", l.id, v.revision, l.epoch, p, offsets, r.Attempt, o.zombie())
 	a.checkContent(l, v, r, offsets)
+	if v.form != wholeForm {
+		w.seen["shaped"]++
+	}
+	for _, e := range r.Batch.Events {
+		if len(e.Envelope) > o.node.settings.maxEventBytes {
+			w.fail("%s is sent %s in %d bytes, over the node's limit", l.id, e.ID, len(e.Envelope))
+		}
+	}
 	o.node.checkRate(l, v.record.MaxRequestsPerSecond)
 	o.node.checkHold(l, v)
 
@@ -100,14 +109,15 @@ func (a *account) checkContent(l *life, v version, r *request, offsets []int64) 
 		switch {
 		case produced.kind != good || v.colours&(1<<produced.colour) == 0:
 			w.fail("%s is sent %s, which its filter does not select", l.id, e.ID)
-		case !bytes.Equal(e.Envelope, produced.Value) || string(e.ID) != fmt.Sprintf("%d-%d", p, e.Offset):
-			w.fail("%s is sent %s with other bytes than were produced", l.id, e.ID)
+		case string(e.Envelope) != v.form.body(produced) || string(e.ID) != produced.id():
+			w.fail("%s is sent %s as %.200s, which is not what record %d asks for", l.id, e.ID, e.Envelope, v.revision)
 		case i > 0 && e.Offset <= offsets[i-1]:
 			w.fail("%s is sent a batch out of order: %v", l.id, offsets)
 		case e.Offset < l.notBefore[p] || !l.earliest && w.calm && produced.Time.Before(l.began.Add(-time.Second)):
 			w.fail("%s is sent %s from before its start", l.id, e.ID)
 		}
 	}
+	a.checkOrigin(v, &r.Batch)
 	if len(offsets) > v.record.MaxBatchSize || (len(offsets) > 1 && body > cmp.Or(v.record.MaxBatchBytes, 1<<20)) {
 		w.fail("%s is sent %d events in %d bytes, over its limits", l.id, len(offsets), body)
 	}
@@ -272,7 +282,7 @@ func (a *account) checkOwner(o *owner) {
 		}
 	}
 	// A new partition has its floor before the others have shrunk, and one batch may be larger than the reserve.
-	const largestBatch = 50 * 2300
+	const largestBatch = 50 * 6300
 	if buffer := o.node.settings.buffer; o.machine.Buffered() < 0 || used > buffer+buffer/4+min(largestBatch, buffer) {
 		w.fail("the node of partition %d holds %d bytes with a buffer of %d", o.partition, used, buffer)
 	}

@@ -21,9 +21,9 @@ const (
 
 type logged struct {
 	event.Record
-	kind   recordKind
-	colour int
-	poison bool
+	kind            recordKind
+	colour, padding int
+	poison          bool
 }
 
 // compacted is a state topic.

@@ -31,11 +31,11 @@ type settings struct {
 func pickSettings(w *world) settings {
 	const ms = time.Millisecond
 	s := settings{
-		maxEventBytes: 1 << 20, buffer: pick[int64](w, 48<<10, 128<<10, 2<<20), pauseAfter: pauseAfter, allowsPrivate: true,
+		maxEventBytes: 8 << 10, buffer: pick[int64](w, 48<<10, 128<<10, 2<<20), pauseAfter: pauseAfter, allowsPrivate: true,
 		schedule: pick(w, retry.Schedule{100 * ms, 1500 * ms}, retry.Schedule{100 * ms, 400 * ms}, retry.Schedule{100 * ms, 400 * ms}, retry.Schedule{200 * ms}),
 	}
 	if !w.calm {
-		s.maxEventBytes = pick(w, 1<<20, 1<<20, 2<<10)
+		s.maxEventBytes = pick(w, 8<<10, 8<<10, 2<<10)
 	}
 	if !w.calm && !w.healing {
 		s.allowsPrivate, s.pauseAfter = w.chance(0.8), pick(w, pauseAfter, pauseAfter, pauseAfter, pauseAfter+1)

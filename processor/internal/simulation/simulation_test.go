@@ -231,6 +231,7 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 		"added topic", "noted", "too large", "large loan", "dead letters down", "wind-down",
 		"stall settings_differ", "stall endpoint_failing", "stall endpoint_slow", "stall dead_letters", "stall table_behind",
 		"split", "half", "half after handover", "handover in a split", "handover with a window in a split", "crash in a split", "poison letter",
+		"shaped", "trace", "template too large",
 		"at the rate", "after a hold", "early attempt", "retry after an early attempt", "test", "stall rate_limit", "stall retry_after",
 	} {
 		if seen[kind] == 0 {

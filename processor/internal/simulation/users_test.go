@@ -44,6 +44,7 @@ type subscriber struct {
 	record state.Subscription
 	// colours has a bit for each colour that the record selects.
 	colours int
+	form    *form
 	mood    mood
 	// failed means that it has ever failed a request.
 	failed bool
@@ -66,9 +67,11 @@ func (u *users) init(w *world) {
 		u.subscribers, u.byID[id] = append(u.subscribers, s), s
 		u.reshape(s)
 		u.reselect(s)
+		u.reform(s)
 		switch r := &s.record; id {
 		case steadyID:
 			r.MaxBatchSize, r.MaxInFlightPerPartition, r.MaxBatchBytes, r.MaxRequestsPerSecond = 50, 1, 0, 0
+			s.setForm(pick(w, wholeForm, wholeForm, colourForm, lineForm))
 		case pickyID:
 			r.MaxBatchSize, r.MaxBatchBytes, r.MaxRequestsPerSecond = pick(w, 10, 50), 0, pick[float64](w, 0, 0, 30)
 			r.SplitOn, r.OnExhausted, s.mood = splitStatuses, state.DeadLetter, choosy
@@ -121,8 +124,12 @@ func (u *users) produce(n int) {
 		case w.chance(0.05):
 			r.kind = marker
 		default:
+			r.padding = pick(w, 0, 100, 400, 400, 2000)
+			if w.chance(0.3) {
+				r.Headers = traceHeaders(&r)
+			}
 			r.Value = fmt.Appendf(nil, `{"id":"%d-%d","source":"s","type":"t","data":{"colour":%d,"padding":"%s"}}`,
-				p, r.Offset, r.colour, padding[:pick(w, 0, 100, 400, 400, 2000)])
+				p, r.Offset, r.colour, padding[:r.padding])
 		}
 		w.kafka.events[p] = append(w.kafka.events[p], r)
 	}
@@ -153,7 +160,7 @@ func (u *users) change(s *subscriber) {
 	w, r := u.w, &s.record
 	at := w.now
 	r.LeaseSeconds = 0
-	switch w.rand.IntN(12) {
+	switch w.rand.IntN(14) {
 	case 0:
 		u.append(r.ID, nil, at)
 		w.account.deleted(r.ID)
@@ -177,6 +184,8 @@ func (u *users) change(s *subscriber) {
 			// The shortest lease is longer than a run, so the record is dated back.
 			r.LeaseSeconds, at = 300, at.Add(-299*time.Second)
 		}
+	case 9, 10:
+		u.reform(s)
 	default:
 		r.Paused = false
 	}
