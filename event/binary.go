@@ -35,7 +35,9 @@ func (d *Decoder) binary(hint, value []byte) ([]byte, error) {
 func fits(media, value []byte) bool {
 	text := unframe(value)
 	if isJSON(media) {
-		return !hasPrefixFold(media, structuredType) && !tooDeepForData(text)
+		// Framed JSON that is too deep still makes an event, in base64.
+		framed := len(text) != len(trimSpace(value))
+		return !hasPrefixFold(media, structuredType) && (!framed || !tooDeepForData(text))
 	}
 	return !isContainer(text) || !jsonscan.Valid(text)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -40,6 +41,7 @@ type committer struct {
 	failed    bool
 	written   []byte
 	decoding  checkpoint.Decoding
+	withheld  checkpoint.Ranges
 	committed int64
 }
 
@@ -157,8 +159,8 @@ func (c *committer) saveCheckpoint(ctx context.Context, s partition.Snapshot) er
 		return err
 	}
 	s.Checkpoint.Sort()
-	value, decoding := s.Checkpoint.Encode(), s.Checkpoint.Decoding
-	if c.overwritten.Swap(false) || !bytes.Equal(value, c.written) || decoding != c.decoding {
+	value, decoding, withheld := s.Checkpoint.Encode(), s.Checkpoint.Decoding, s.Checkpoint.Withheld
+	if c.overwritten.Swap(false) || !bytes.Equal(value, c.written) || decoding != c.decoding || !slices.Equal(withheld, c.withheld) {
 		// A write that is given up may still land, so what was written before no longer counts.
 		c.written = nil
 		c.progress.try("writing to topic " + c.w.p.names.Checkpoints)
@@ -166,7 +168,7 @@ func (c *committer) saveCheckpoint(ctx context.Context, s partition.Snapshot) er
 		if err != nil {
 			return err
 		}
-		c.written, c.decoding = value, decoding
+		c.written, c.decoding, c.withheld = value, decoding, withheld
 		c.writtenAt.Store(offset)
 	}
 	return nil
@@ -178,6 +180,9 @@ func (p *Processor) writeCheckpoint(ctx context.Context, c *checkpoint.Checkpoin
 	record.Headers = []kgo.RecordHeader{{Key: checkpoint.ReportsHeader, Value: c.ReportsDigest()}}
 	if c.Decoding != (checkpoint.Decoding{}) {
 		record.Headers = append(record.Headers, kgo.RecordHeader{Key: checkpoint.DecodingHeader, Value: c.Decoding.Encode()})
+	}
+	if len(c.Withheld) > 0 {
+		record.Headers = append(record.Headers, kgo.RecordHeader{Key: checkpoint.WithheldHeader, Value: c.EncodeWithheld()})
 	}
 	offset, err := joint.Write(ctx, p.client, record)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
 	"github.com/eep-stream/eep-stream/processor/internal/lane"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
@@ -96,9 +97,9 @@ func (w *worker) run() error {
 		return err
 	}
 	cfg := w.p.cfg
-	if before := from.Decoding; before.MaxBytes > 0 && (before.MaxBytes > cfg.MaxEventBytes || before.Wrap != cfg.WrapEvents) {
+	if before := from.Decoding; before.MaxBytes > 0 && !checkpoint.DecodingFor(&w.topic.decoder).Accepts(before) {
 		w.log.Warn("the last owner had other settings: pending records are read again with these, and become dead letters if they are refused",
-			"its_max_event_bytes", before.MaxBytes, "its_wrap_events", before.Wrap)
+			"its_max_event_bytes", before.MaxBytes, "its_wrap_events", before.Wrap, "it_had_wrap_from", before.WrapFrom != "")
 	}
 	w.machine = partition.New(partition.Config{
 		Topic:       w.topic.Name,
@@ -108,6 +109,7 @@ func (w *worker) run() error {
 		Decoder:     w.topic.decoder,
 		BufferBytes: w.buffer.Bytes(),
 	}, w.p.store.Table, from, w, time.Now())
+	w.machine.RecallSeen(from)
 	w.startReaders(logio.ReadPoint{Offset: from.Served, LeaderEpoch: from.LeaderEpoch})
 	w.spawn(w.serving, w.lookUpStarts)
 	w.committer.start()

@@ -34,7 +34,7 @@ Events with the same key go to the same partition, and so are delivered in order
 		RunE: p.run,
 	}
 	p.connection = addConnectionFlags(cmd)
-	p.events = addEventFileFlags(cmd)
+	p.events = addEnvelopeFileFlags(cmd)
 	cmd.Flags().StringSliceVar(&p.keyBy, "key-by", []string{"partitionkey", "source"},
 		"the record's key is the first of these `attributes` that the event has")
 	addJSONFlag(cmd, &p.asJSON)

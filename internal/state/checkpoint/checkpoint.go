@@ -31,6 +31,9 @@ type Checkpoint struct {
 	LeaderEpoch int32
 	// Seen holds the offsets whose records are in the dead letters already if they are bad by Decoding.
 	Seen Ranges
+	// Withheld is more of Seen, stored in a header of the record. The first release must not find these offsets in Seen:
+	// it may be unable to decode their records, and would drop them without a dead letter.
+	Withheld Ranges
 	// Decoding is stored in a header of the record. It is zero if the writer did not say.
 	Decoding Decoding
 	// Entries are in the order of their epochs.

@@ -42,3 +42,29 @@ func (rs Ranges) Below(offset int64) Ranges {
 	}
 	return rs
 }
+
+// Span returns the one range that covers the set. It is empty if the set is.
+func (rs Ranges) Span() Range {
+	if len(rs) == 0 {
+		return Range{First: 0, Last: -1}
+	}
+	return Range{rs[0].First, rs[len(rs)-1].Last}
+}
+
+// Split returns the parts of the set outside and inside a range, in new memory.
+func (rs Ranges) Split(by Range) (outside, inside Ranges) {
+	if by.Last < by.First {
+		return append(outside, rs...), nil
+	}
+	keep := func(to *Ranges, r Range) {
+		if r.First <= r.Last {
+			*to = append(*to, r)
+		}
+	}
+	for _, r := range rs {
+		keep(&outside, Range{r.First, min(r.Last, by.First-1)})
+		keep(&inside, Range{max(r.First, by.First), min(r.Last, by.Last)})
+		keep(&outside, Range{max(r.First, by.Last+1), r.Last})
+	}
+	return outside, inside
+}

@@ -79,6 +79,7 @@ type Stored struct {
 	place    Place
 	resets   int64
 	decoding Decoding
+	withheld Ranges
 	value    []byte
 }
 
@@ -105,7 +106,7 @@ func (s Stored) decodeWith(decode func([]byte) (*Checkpoint, error)) (*Checkpoin
 		}
 		return nil, fmt.Errorf("reading the checkpoint of %s at offset %d: %w", of, s.Offset, err)
 	}
-	c.AddedTopic, c.Decoding = s.place.AddedTopic, s.decoding
+	c.AddedTopic, c.Decoding, c.Withheld = s.place.AddedTopic, s.decoding, slices.Clone(s.withheld)
 	return c, nil
 }
 
@@ -143,7 +144,10 @@ func (s *Set) applyCheckpoint(r *event.Record) {
 	if s.latest == nil {
 		s.latest = make(map[slot]Stored)
 	}
-	s.latest[at] = Stored{Offset: r.Offset, ReportsDigest: reportsDigestOf(r.Headers), place: at.Place, resets: key.Resets, decoding: DecodingOf(r.Headers), value: bytes.Clone(r.Value)}
+	s.latest[at] = Stored{
+		Offset: r.Offset, ReportsDigest: reportsDigestOf(r.Headers), place: at.Place, resets: key.Resets,
+		decoding: DecodingOf(r.Headers), withheld: withheldOf(r.Headers), value: bytes.Clone(r.Value),
+	}
 }
 
 // generation is that of the topic's checkpoints that count.

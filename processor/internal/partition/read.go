@@ -1,12 +1,10 @@
 package partition
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
-	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/internal/state/stall"
@@ -133,6 +131,9 @@ func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *readerPo
 	if len(r.Headers) > fetched.MostHeaders {
 		envelope, err = nil, errTooManyHeaders
 	}
+	if m.cfg.Decoder.Adapted() {
+		m.withhold(r.Offset)
+	}
 	seen := m.base.Seen.Contains(r.Offset)
 	if envelope != nil && !seen {
 		epochs, err = m.matcher.Match(envelope)
@@ -141,7 +142,7 @@ func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *readerPo
 	}
 	switch size := int64(len(envelope)); {
 	case err != nil:
-		if !seen && !m.effects.DeadLetter(invalidLetter(r, err)) {
+		if !seen && !m.effects.DeadLetter(invalidLetter(r, envelope != nil, err)) {
 			return stall.DeadLetters
 		}
 	case len(epochs) == 0:
@@ -158,10 +159,4 @@ func (m *Machine) route(v table.View, c *cursor, r *event.Record, pool *readerPo
 		m.counts.add(envelope == nil && err == nil, len(epochs) > 0 && err == nil)
 	}
 	return ""
-}
-
-func invalidLetter(r *event.Record, err error) outbound.DeadLetter {
-	fault := &event.Error{Code: "invalid_event", Reason: err.Error()}
-	errors.As(err, &fault)
-	return outbound.DeadLetter{Record: *r, Code: fault.Code, Reason: fault.Reason}
 }

@@ -25,7 +25,8 @@ func (m *Machine) Urgent() bool { return m.urgent }
 func (m *Machine) Snapshot() Snapshot {
 	m.changed, m.urgent = false, false
 	c := m.base
-	c.Served, c.Seen = m.head.Next, append(checkpoint.Ranges(nil), m.base.Seen...)
+	c.Served = m.head.Next
+	c.Seen, c.Withheld = m.base.Seen.Split(m.base.Withheld.Span())
 	c.Parked = m.parked.sorted()
 	c.Entries = make([]checkpoint.Entry, 0, len(m.lanes))
 	commit := m.head.Next
