@@ -35,7 +35,7 @@ func TestAPIStoresNothingOfABadRequest(t *testing.T) {
 		"/event_types/0":            {"event_types": []string{"com.*.updated"}},
 		"/event_types":              {"event_types": nil},
 		"/delivery_url":             {"delivery_url": "ftp://example.com/"},
-		"/delivery_method":          {"delivery_method": "sse"},
+		"/delivery_method":          {"delivery_method": "websocket"},
 		"/delivery_secret":          {"delivery_secret": "short"},
 		"/lease_seconds":            {"lease_seconds": 299},
 		"/headers/Host":             {"headers": fields{"Host": "example.com"}},

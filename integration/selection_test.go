@@ -85,7 +85,7 @@ func TestMalformedSubscriptionsAreRejectedAtTheirField(t *testing.T) {
 		"mistyped":      {fields{"filters": where("id", "eq", "none")}, "/filters"},
 		"pattern":       {fields{"event_types": []string{"com.*.updated"}}, "/event_types/0"},
 		"short-secret":  {fields{"delivery_secret": "short"}, "/delivery_secret"},
-		"sse":           {fields{"delivery_method": "sse"}, "/delivery_method"},
+		"sse":           {fields{"delivery_method": "sse"}, "/delivery_url"},
 		"no-such-tier":  {fields{"tier": "premium"}, "/tier"},
 		"too-large":     {fields{"metadata": fields{"note": strings.Repeat("x", 256<<10)}}, ""},
 	}

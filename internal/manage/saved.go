@@ -39,7 +39,9 @@ func (s stored) method() string {
 
 func (s stored) isSaved() bool { return s.method() == state.MethodSSE }
 
-func (d draft) isSaved() bool { return d.subscription.DeliveryMethod == state.MethodSSE }
+func (d draft) isSaved() bool {
+	return d.subscription != nil && d.subscription.DeliveryMethod == state.MethodSSE
+}
 
 func (s stored) reading() *Reading {
 	// A valid id has nothing that a query must escape.

@@ -96,3 +96,17 @@ func TestAStartKnowsThePartitionsOfEachTopic(t *testing.T) {
 		}
 	}
 }
+
+func TestASavedSelectionOpensWholeAndHasNoEpoch(t *testing.T) {
+	value, err := os.ReadFile("testdata/status-saved-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := Decode(99, value)
+	if _, has := r.Epoch(); err != nil || has || r.Tracking.Start.Partitions != PartitionsOfSaved {
+		t.Fatalf("got %+v, %v", r, err)
+	}
+	if again, err := r.Encode(); err != nil || !bytes.Equal(again, bytes.TrimSpace(value)) {
+		t.Errorf("it comes back as %s, %v", again, err)
+	}
+}

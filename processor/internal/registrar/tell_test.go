@@ -58,7 +58,7 @@ func (o *office) pass(d time.Duration) { o.now = o.now.Add(d) }
 func (o *office) rewriteAsFirstRelease(change func(*state.Status)) {
 	last := o.statuses[len(o.statuses)-1]
 	status, start := *last.Status, *last.Status.Tracking.Start
-	start.Feed = ""
+	start.Feed, start.Method, status.Warnings = "", "", nil
 	status.Owner, status.CreatedAt, status.Tracking.Told, status.Tracking.Start = "", time.Time{}, nil, &start
 	change(&status.Status)
 	value, err := status.Encode()
