@@ -22,10 +22,10 @@ func (r *round) matching() []row {
 			rows = append(rows, row)
 		}
 	}
-	figures = r.goBenchmarks(`^BenchmarkFlat$/^(prefix|bounds|source)$`)
-	for _, kind := range []string{"prefix", "bounds", "source"} {
+	figures = r.goBenchmarks(`^BenchmarkFlat$/^(prefix|bounds|source|suffix|star)$`)
+	for _, kind := range []string{"prefix", "bounds", "source", "suffix", "star"} {
 		row := figure("speed ÷ with 1,000 filters", 1/r.goFigure(figures, "BenchmarkFlat/"+kind, "100k/1k"), atLeast(0.8))
-		row.run = "decode and match, 100,000 filters on " + kind
+		row.run = "decode and match, 100,000 filters on " + strings.Replace(kind, "star", "eq behind a *", 1)
 		row.perCPUSecond = 1e9 * row.value / r.goFigure(figures, "BenchmarkFlat/"+kind, "ns/event@1k")
 		rows = append(rows, row)
 	}

@@ -33,6 +33,11 @@ func TestDigestsAreEqualOnlyForTheSameSelection(t *testing.T) {
 	scoped := func(match, op, value string) string {
 		return strings.Replace(filtered(match, op, value), `"filter"`, `"scope"`, 1)
 	}
+	nested := func(outer, inner, first, second string) string {
+		s := types("a")
+		s.Filter = &Filter{outer, []Condition{grouped(inner, when(first, "exists", ""), when(second, "exists", "")), when("z", "exists", "")}}
+		return string(asJSON(t, s))
+	}
 	groups := map[[16]byte]int{}
 	for i, spellings := range [][]string{
 		{`{"event_types":["a"]}`, `{"event_types":["a","a"],"tier":"public"}`},
@@ -48,6 +53,14 @@ func TestDigestsAreEqualOnlyForTheSameSelection(t *testing.T) {
 		{scoped("all", "eq", "1"), scoped("all", "in", "[1.0]")},
 		{scoped("any", "eq", "1")},
 		{scoped("all", "eq", "2")},
+		{filtered("all", "gt", "1")},
+		{filtered("all", "gte", "1")},
+		{filtered("all", "suffix", `"1"`)},
+		{filtered("all", "contains", `"1"`)},
+		{nested("all", "any", "x", "y")},
+		{nested("any", "all", "x", "y")},
+		{nested("all", "any", "x", "y.*")},
+		{strings.Replace(nested("all", "any", "x", "y"), `},{"path":"y"`, `}]},{"match":"any","conditions":[{"path":"y"`, 1)},
 	} {
 		digest := compileJSON(t, gates, spellings[0]).Digest()
 		if other, taken := groups[digest]; taken {

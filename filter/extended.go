@@ -1,14 +1,29 @@
 package filter
 
-import "github.com/eep-stream/eep-stream/internal/text/jsonscan"
+import (
+	"math"
+
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
+)
 
 // Work is counted in units of about a nanosecond.
 const (
 	workPerValue  = 16
 	workPerLookUp = 32
+	// bytesPerWork is for searching a text for one byte.
+	bytesPerWork = 16
 	// workPerRewalkedByte is for reading a document again, since the scan could not record all of its values.
 	workPerRewalkedByte = 4
 )
+
+// keptElementBytes is the most of scan.element that outlasts an event.
+const keptElementBytes = 64 << 10
+
+// allowanceFor is about what matchInBulk would cost. A search that has spent as much gives way to it, so an event's
+// cost follows the sum of its size and the index's, and not their product.
+func allowanceFor(eventBytes, selectors int) int {
+	return int(min(64<<10+32*int64(eventBytes)+512*int64(selectors), math.MaxInt))
+}
 
 // costly reports whether the check's work grows with the event, and not only with its operands.
 func (c check) costly() bool { return c.plural() || c.op() == opContains }
@@ -53,11 +68,18 @@ func (s *scan) holds(r *boundRule, c check) bool {
 	negation := c.op() == opNotIn
 	held := negation
 	s.eachValue(r.path(c), c.plural(), func(v value) bool {
-		s.allowance -= len(v.bytes)
+		s.allowance -= c.workOn(v)
 		held = c.holds(v)
 		return held == negation
 	})
 	return held
+}
+
+func (c check) workOn(v value) int {
+	if c.op() == opContains {
+		return len(v.bytes)
+	}
+	return min(len(v.bytes), c.size())
 }
 
 // eachValue yields the values at a path while the allowance lasts. Each is valid until the next, so calls must not nest.
@@ -76,7 +98,7 @@ func (s *scan) eachValue(path jsonscan.PathID, plural bool, yield func(value) bo
 	}
 	for text := range s.scanner.Each(s.envelope, path) {
 		v := s.elementValue(text)
-		if s.allowance -= workPerValue + len(s.element); s.allowance < 0 || !yield(v) {
+		if s.allowance -= workPerValue + len(s.element) + len(text)/bytesPerWork; s.allowance < 0 || !yield(v) {
 			return
 		}
 	}

@@ -51,6 +51,10 @@ func when(path, op, operand string) Condition {
 	return Condition{Path: path, Op: op, Value: json.RawMessage(operand)}
 }
 
+func grouped(match string, conditions ...Condition) Condition {
+	return Condition{Match: match, Conditions: conditions}
+}
+
 func all(conditions ...Condition) Selection {
 	return Selection{EventTypes: []string{"*"}, Filter: &Filter{"all", conditions}}
 }
@@ -81,6 +85,14 @@ func TestOperators(t *testing.T) {
 		{"nin", `["a", 2]`, `"b" null [] absent`, `"a" 2`},
 		{"prefix", `"1/"`, `"1/" "1\/2"`, `"1" "01/" 1 absent`},
 		{"prefix", `""`, `"" "a"`, `1 null absent`},
+		{"suffix", `".pdf"`, `".pdf" "a.pd\u0066"`, `"pdf" "a.PDF" "a.pdf.x" ["a.pdf"] absent`},
+		{"suffix", `""`, `"" "a"`, `1 null absent`},
+		{"contains", `"é/"`, `"é/" "a\u00e9\/b" "éé/"`, `"é" "É/" ["é/"] {"é/":1} absent`},
+		{"contains", `""`, `"" "a"`, `1 [] absent`},
+		{"gte", `5`, `5 5.0 6 1e999`, `4.99 "5" absent`},
+		{"gte", `9223372036854775806`, `9223372036854775806 9223372036854775807`, `9223372036854775805`},
+		{"lte", `-9223372036854775807`, `-9223372036854775807 -9223372036854775808`, `-9223372036854775806 null absent`},
+		{"lte", `0`, `0 -0 -1`, `5e-324 false absent`},
 		{"exists", ``, `null false {} []`, `absent`},
 		{"exists", `true`, `0`, `absent`},
 		{"gt", `5`, `5.01 6 1e999`, `5 4 "6" true absent`},
@@ -92,6 +104,38 @@ func TestOperators(t *testing.T) {
 				data := strings.Replace(`{"v":`+v+`}`, `"v":absent`, "", 1)
 				if selects(t, all(when("data.v", c.op, c.operand)), `{"id":"1","source":"s","type":"t","data":`+data+`}`) != want {
 					t.Errorf("%s %s on %s: want %v", c.op, c.operand, v, want)
+				}
+			}
+		}
+	}
+}
+
+func TestTheSegmentStar(t *testing.T) {
+	for _, c := range []struct {
+		condition Condition
+		yes, no   string // values of data, separated by spaces
+	}{
+		{when("data.*", "eq", "1"), `[1] [0,[],1.0] {"*":1} {"\u002a":1}`, `1 [] [[1]] {"a":1} {"*":[1]} {"*":1,"*":2}`},
+		{when("data.*", "ne", "1"), `[] [0,2] 1 {"a":1}`, `[1] [0,1] [1,0]`},
+		{when("data.*", "nin", "[1,2]"), `[] [0,3]`, `[0,2,3]`},
+		{when("data.*", "exists", ""), `[null] [[]]`, `[] {} "a"`},
+		{when("data.*.a", "gte", "2"), `[{"a":1},{},{"a":2}] [{"a":1,"a":2}]`, `[{"a":1},2] [{"a":2,"a":1}] {"x":{"a":2}}`},
+		{when("data.*.*", "suffix", `"b"`), `[[],["a","ab"]] [{"*":"b"}] {"*":["b"]}`, `["b"] [[["b"]]]`},
+		{when("data.*.1", "eq", "1"), `[[1],[0,1]] [{"1":1}]`, `[[1],[1]]`},
+		{when("data.1.*", "eq", "1"), `[[0],[0,1]]`, `[[1],[0]]`},
+		{when("data.l.*", "eq", "1"), `{"l":[2],"l":[1]}`, `{"l":[1,1],"l":[2]} {"l":[1],"l":[]}`},
+		// Each condition looks for a value of its own.
+		{grouped("all", when("data.*", "gt", "5"), when("data.*", "lt", "2")), `[1,6]`, `[3] [6]`},
+		{grouped("all", when("data.0.a", "eq", "1"), when("data.*.a", "eq", "2")), `[{"a":1},{"a":2}]`, `[{"a":2},{"a":1}]`},
+		{grouped("all", when("data.0.a", "eq", "1"), when("data.*.b", "eq", "2")), `[{"a":1,"b":2}]`, `[{"a":1}]`},
+	} {
+		for want, values := range map[bool]string{true: c.yes, false: c.no} {
+			for data := range strings.FieldsSeq(values) {
+				// The longer source is for the scan in assembly.
+				for _, source := range []string{"s", longText} {
+					if selects(t, all(c.condition), `{"id":"1","source":"`+source+`","type":"t","data":`+data+`}`) != want {
+						t.Errorf("%s on %s: want %v", all(c.condition).Filter.Describe(), data, want)
+					}
 				}
 			}
 		}
@@ -135,6 +179,15 @@ func TestRejectionsPointAtTheField(t *testing.T) {
 		{all(), "/filter/conditions", "1 to 20"},
 		{all(slices.Repeat([]Condition{exists}, 21)...), "/filter/conditions", "21 conditions"},
 		{all(exists, when("a", "regex", `"^(a+)+$"`)), "/filter/conditions/1/op", `no regular expressions, so use prefix, suffix, contains or in`},
+		{all(when("a", "ends_with", `"a"`)), first + "/op", "use eq, ne, in, nin, prefix, suffix, contains, exists, gt, gte, lt or lte"},
+		{all(exists, grouped("any", slices.Repeat([]Condition{exists}, 20)...)), "/filter/conditions", "21 conditions, counting those in its groups"},
+		{all(grouped("any")), first + "/conditions", "no conditions"},
+		{all(grouped("", exists)), first + "/match", `"all" or "any"`},
+		{all(grouped("any", exists, grouped("all", exists))), first + "/conditions/1", "cannot hold a group"},
+		{all(grouped("any", exists, when("a", "gte", `"1"`))), first + "/conditions/1/value", "takes a number"},
+		{all(Condition{Path: "a", Match: "any", Conditions: []Condition{exists}}), first, "mixes a condition and a group"},
+		{all(when("a", "suffix", "1")), first + "/value", "takes a string"},
+		{all(when("a", "contains", `["a"]`)), first + "/value", "takes a string"},
 		{all(when("1.2.3.4.5.6.7.8.9", "exists", "")), first + "/path", "9 segments"},
 		{all(when("", "exists", "")), first + "/path", "empty segment"},
 		{all(when("data.__proto__", "exists", "")), first + "/path", "__proto__"},
@@ -160,6 +213,7 @@ func TestRejectionsPointAtTheField(t *testing.T) {
 
 func TestTheLimitsThemselvesPass(t *testing.T) {
 	s := all(slices.Repeat([]Condition{when("1.2.3.4.5.6.7.8", "exists", "")}, 20)...)
+	s.Scope = &Filter{"any", []Condition{grouped("all", s.Filter.Conditions[:12]...), grouped("any", s.Filter.Conditions[12:]...)}}
 	s.EventTypes = slices.Repeat([]string{"a"}, 50)
 	s.Tier = "not judged by Validate"
 	if err := s.Validate(); err != nil {
@@ -197,7 +251,7 @@ func TestBadGates(t *testing.T) {
 }
 
 func TestExplainNamesTheStepAndTheValue(t *testing.T) {
-	const envelope = `{"id":"1","source":"did:a","type":"c.d","data":{"n":12,"s":"\u001b[2J","o":{}}}`
+	const envelope = `{"id":"1","source":"did:a","type":"c.d","data":{"n":12,"s":"\u001b[2J","o":{},"l":[1,"b",3,4,5,6,7],"m":[{"k":1}]}}`
 	either := all(when("data.n", "lt", "1.5"), when("data.x", "exists", ""))
 	either.Filter.Match = "any"
 	for want, s := range map[string]Selection{
@@ -208,6 +262,13 @@ func TestExplainNamesTheStepAndTheValue(t *testing.T) {
 		`filter: condition 0 (data.o eq -9007199254740993): the value is an object`: all(when("data.o", "eq", "-9007199254740993")),
 		`filter: no condition holds: condition 0 (data.n lt 1.5): the value is 12; ` +
 			`condition 1 (data.x exists): the value is absent`: either,
+		`filter: condition 0 (data.l.* gte 8): the values are 1, "b", 3, 4, 5, and 2 more`: all(when("data.l.*", "gte", "8")),
+		`filter: condition 0 (data.l.* ne 7): one of the values is 7`:                      all(when("data.l.*", "ne", "7")),
+		`filter: condition 0 (data.m.*.k lte 0): the only value is 1`:                      all(when("data.m.*.k", "lte", "0")),
+		`filter: condition 0.1 (data.o.* exists): there is no value`:                       all(grouped("all", when("id", "exists", ""), when("data.o.*", "exists", ""))),
+		`filter: no condition of group 1 holds: condition 1.0 (id suffix "2"): the value is "1"; ` +
+			`condition 1.1 (type contains "x"): the value is "c.d"`: all(
+			when("id", "exists", ""), grouped("any", when("id", "suffix", `"2"`), when("type", "contains", `"x"`))),
 	} {
 		if _, why, err := compile(t, s, nil).Explain([]byte(envelope)); why != want || err != nil {
 			t.Errorf("got  %s (%v)\nwant %s", why, err, want)

@@ -3,6 +3,7 @@ package filter
 import (
 	"encoding/json"
 	"errors"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
@@ -21,31 +22,53 @@ func FuzzSelect(f *testing.F) {
 	f.Add("a.*", "data.\x1b", "exists", []byte(nil), []byte(envelope))
 	f.Add("a.*.c", "data..n", "regex", []byte(`{`), []byte(`{"id":7}`))
 	f.Add("*", "id", "exists", []byte(`true`), []byte(`{"id":7}`))
+	f.Add("*", "data.l.*", "nin", []byte(`[true]`), []byte(envelope))
+	f.Add("*", "*.s", "contains", []byte(`"y"`), []byte(envelope))
 	f.Fuzz(func(t *testing.T, pattern, path, op string, operand, envelope []byte) {
-		s := Selection{EventTypes: []string{pattern}, Filter: &Filter{"all", []Condition{when(path, op, string(operand))}}}
-		selector, err := Compile(s, nil)
-		if err != nil {
-			checkMessage[*Error](t, err)
-			return
-		}
-		index := NewIndex()
-		index.Put(1, selector)
-		ids, err := NewMatcher(index).Match(envelope)
-		index.Delete(1)
-		checkEmpty(t, index)
-		if err != nil {
-			checkMessage[*event.Error](t, err)
-			return
-		}
-		step := naiveStep(s, nil, decodeAny(envelope).(map[string]any))
-		if (len(ids) == 1) != (step == "") {
-			t.Fatalf("matched %v, and the failing step is %q", ids, step)
-		}
-		checkExplain(t, selector, envelope, step)
-		if _, why, _ := selector.Explain(envelope); strings.ContainsFunc(why, unicode.IsControl) {
-			t.Errorf("a control character in %q", why)
+		checkSelection(t, Selection{EventTypes: []string{pattern}, Filter: &Filter{"all", []Condition{when(path, op, string(operand))}}}, envelope)
+	})
+}
+
+// FuzzFilter covers groups, and conditions whose paths meet.
+func FuzzFilter(f *testing.F) {
+	g := generator{rand.New(rand.NewPCG(5, 6)), someKeys[:3]}
+	for range 20 {
+		text, _ := json.Marshal(g.filter())
+		f.Add(text, g.event())
+	}
+	f.Fuzz(func(t *testing.T, text, envelope []byte) {
+		if s := types("*"); json.Unmarshal(text, &s.Filter) == nil {
+			checkSelection(t, s, envelope)
 		}
 	})
+}
+
+func checkSelection(t *testing.T, s Selection, envelope []byte) {
+	selector, err := Compile(s, nil)
+	if err != nil {
+		checkMessage[*Error](t, err)
+		return
+	}
+	index := NewIndex()
+	index.Put(1, selector)
+	ids, err := NewMatcher(index).Match(envelope)
+	if err == nil {
+		checkBulk(t, index, envelope, ids)
+	}
+	index.Delete(1)
+	checkEmpty(t, index)
+	if err != nil {
+		checkMessage[*event.Error](t, err)
+		return
+	}
+	step := naiveStep(s, nil, decodeAny(envelope).(map[string]any))
+	if (len(ids) == 1) != (step == "") {
+		t.Fatalf("matched %v, and the failing step is %q", ids, step)
+	}
+	checkExplain(t, selector, envelope, step)
+	if _, why, _ := selector.Explain(envelope); strings.ContainsFunc(why, unicode.IsControl) {
+		t.Errorf("a control character in %q", why)
+	}
 }
 
 func checkMessage[E error](t *testing.T, err error) {

@@ -101,15 +101,16 @@ func (x *Index) Delete(id int64) {
 
 func (x *Index) add(e entry) filed {
 	f, root := filed{entry: x.entries.Add(e)}, x.rootOf(e.scope)
-	clauses := x.clauses(&e.rule)
-	terms := 0
-	for i := range clauses {
-		clauses[i].cost = x.cost(root, clauses[i].terms)
-		terms += len(clauses[i].terms)
-	}
-	x.countTerms(root, clauses, +1)
-	slices.SortStableFunc(clauses, func(a, b clause) int { return cmp.Compare(a.cost, b.cost) })
-	x.file(&f, root, clauses, terms*postingsPerTerm, 1)
+	x.branches(&e.rule, func(clauses []clause) {
+		terms := 0
+		for i := range clauses {
+			clauses[i].cost = x.cost(root, clauses[i].terms)
+			terms += len(clauses[i].terms)
+		}
+		x.countTerms(root, clauses, +1)
+		slices.SortStableFunc(clauses, func(a, b clause) int { return cmp.Compare(a.cost, b.cost) })
+		x.file(&f, root, clauses, terms*postingsPerTerm, 1)
+	})
 	return f
 }
 
@@ -123,7 +124,7 @@ func (x *Index) remove(f filed) {
 		id = p.nextOfEntry
 	}
 	e := x.entries.At(f.entry)
-	x.countTerms(x.rootOf(e.scope), x.clauses(&e.rule), -1)
+	x.branches(&e.rule, func(clauses []clause) { x.countTerms(x.rootOf(e.scope), clauses, -1) })
 	e.rule.unbind(x.paths)
 	x.entries.Remove(f.entry)
 }
@@ -170,7 +171,9 @@ func (x *Index) cost(root slab.ID, terms []term) int {
 			cost += 1 + x.overlap(root, t)
 		case byPresence, byFamily, byList:
 			cost++ // all else being equal, these hold for more events
-		case byEquality, byPrefix:
+		case byInfix:
+			cost += 2 // it takes many look-ups, which any other clause may spare an event
+		case byEquality, byPrefix, bySuffix:
 		}
 	}
 	return cost

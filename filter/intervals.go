@@ -15,6 +15,24 @@ func (a interval) intersect(b interval) interval {
 	return a
 }
 
+// noNumbers overlaps no interval.
+var noNumbers = interval{aboveAll, belowAll}
+
+// stretchTo moves the bounds as far out as v, if that is a number.
+func (a interval) stretchTo(v value) interval {
+	if v.kind != kindNumber {
+		return a
+	}
+	n := decodeNumber(v.bytes)
+	if n.less(a.low) {
+		a.low = n
+	}
+	if a.high.less(n) {
+		a.high = n
+	}
+	return a
+}
+
 // intervalTrees holds any number of treaps, each named by its root; zero is the empty tree. A tree is ordered
 // by lower bound, and each node knows the highest upper bound below it, so that a search for the intervals
 // around a number leaves out whole subtrees.

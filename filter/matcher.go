@@ -16,6 +16,7 @@ type Matcher struct {
 	// reached lists the buckets that the event has got to, visited or not.
 	reached []slab.ID
 	listed  []slab.ID
+	hits    hits
 	// checked holds, for entries that have several postings, the number of the last event checked against them.
 	checked     []uint32
 	eventNumber uint32
@@ -23,13 +24,16 @@ type Matcher struct {
 	candidates int
 	// lastSearch is how many of those the latest search of the index ran.
 	lastSearch int
+	// surveys counts how often matchInBulk has gone through an event.
+	surveys int
 }
 
 // NewMatcher returns a matcher for an index.
 func NewMatcher(index *Index) *Matcher { return &Matcher{index: index} }
 
 // Match validates an envelope and returns the id of each selector that takes it, once and in no particular
-// order. The slice is valid until the next call. Once its buffers have grown, Match does not allocate.
+// order. The slice is valid until the next call. Once its buffers have grown, Match allocates only for an event
+// whose long arrays or strings many selectors search.
 //
 // The envelope must be a JSON object in UTF-8, nested at most 256 deep, whose id, source and type are
 // non-empty strings. Otherwise the error is an [*github.com/eep-stream/eep-stream/event.Error].
@@ -50,13 +54,21 @@ func (m *Matcher) MatchAmong(envelope []byte, ids []int64) ([]int64, error) {
 		clear(m.checked)
 		m.eventNumber = 1
 	}
+	m.scan.allowance = allowanceFor(len(envelope), m.index.Len())
+	if m.search(ids); m.scan.allowance < 0 {
+		m.matchInBulk(ids)
+	}
+	return m.matches, nil
+}
+
+func (m *Matcher) search(ids []int64) {
 	if len(ids) > 0 && len(ids) < m.lastSearch {
 		for _, id := range ids {
 			if f, ok := m.index.entryByID[id]; ok {
 				m.check(f.entry)
 			}
 		}
-		return m.matches, nil
+		return
 	}
 	before := m.candidates
 	m.reached = append(m.reached[:0], rootBucket)
@@ -64,7 +76,6 @@ func (m *Matcher) MatchAmong(envelope []byte, ids []int64) ([]int64, error) {
 		m.visit(m.reached[i])
 	}
 	m.lastSearch = m.candidates - before
-	return m.matches, nil
 }
 
 // EventID returns the id of the event last matched, unescaped. It is valid until the next call of Match.
@@ -81,14 +92,15 @@ func (m *Matcher) visit(id slab.ID) {
 
 	// Go through the bucket's paths or the event's, whichever are fewer.
 	found := m.scan.scanner.Found()
-	if int(b.fields) <= len(found) {
+	if int(b.fields) <= len(found) || m.scan.scanner.Overflowed() {
 		for at := b.firstField; at != 0; at = t.fields.At(at).next {
 			m.follow(at)
 		}
 		return
 	}
 	for i := range found {
-		if at, ok := t.fieldByPath[fieldKey{id, found[i].Path}]; ok {
+		// A plural path is followed only at its last value.
+		if at, ok := t.fieldByPath[fieldKey{id, found[i].Path}]; ok && m.scan.scanner.Find(found[i].Path) == i {
 			m.follow(at)
 		}
 	}
@@ -119,6 +131,10 @@ func (m *Matcher) check(at slab.ID) {
 // follow reaches the buckets of a field whose terms the event meets.
 func (m *Matcher) follow(id slab.ID) {
 	f := m.index.tree.fields.At(id)
+	if f.costly {
+		m.followEach(id, f)
+		return
+	}
 	v := m.scan.value(f.path)
 	if v.kind == kindAbsent {
 		return
@@ -132,6 +148,10 @@ func (m *Matcher) follow(id slab.ID) {
 		case byPrefix:
 			if v.kind == kindString && length <= len(v.bytes) && p.ends&endOf(v.bytes[:length]) != 0 {
 				m.lookUp(id, byPrefix, value{kindString, v.bytes[:length]})
+			}
+		case bySuffix:
+			if v.kind == kindString && length <= len(v.bytes) && p.ends&endsOf(v.bytes[len(v.bytes)-length:]) != 0 {
+				m.lookUp(id, bySuffix, value{kindString, v.bytes[len(v.bytes)-length:]})
 			}
 		case byFamily:
 			if endsSegment(v.bytes, length) {
@@ -147,6 +167,7 @@ func (m *Matcher) follow(id slab.ID) {
 				n := decodeNumber(v.bytes)
 				m.reached = m.index.tree.ranges.appendOverlapping(m.reached, f.intervals, &interval{n, n}, math.MaxInt)
 			}
+		case byInfix: // its field is costly
 		}
 	}
 }

@@ -67,51 +67,57 @@ func naiveTypes(patterns []string, eventType string) bool {
 }
 
 func naiveHolds(c Condition, envelope map[string]any) bool {
-	got, present := naiveFind(envelope, c.Path)
-	operand := decodeAny(c.Value)
-	equals := func(want any) bool {
-		if order, ok := naiveCompare(got, want); ok {
-			return order == 0
-		}
-		return present && got == want
+	if c.Match != "" {
+		return naiveFilter(&Filter{c.Match, c.Conditions}, envelope)
 	}
-	switch c.Op {
+	if positive, ok := map[string]string{"ne": "eq", "nin": "in"}[c.Op]; ok {
+		c.Op = positive
+		return !naiveHolds(c, envelope)
+	}
+	operand := decodeAny(c.Value)
+	return slices.ContainsFunc(naiveFind(envelope, strings.Split(c.Path, ".")), func(got any) bool {
+		return naiveSatisfies(got, c.Op, operand)
+	})
+}
+
+func naiveSatisfies(got any, op string, operand any) bool {
+	order, numbers := naiveCompare(got, operand)
+	text, isText := got.(string)
+	switch op {
 	case "eq":
-		return equals(operand)
-	case "ne":
-		return !equals(operand)
+		return numbers && order == 0 || !numbers && got == operand
 	case "in":
-		return slices.ContainsFunc(operand.([]any), equals)
-	case "nin":
-		return !slices.ContainsFunc(operand.([]any), equals)
+		return slices.ContainsFunc(operand.([]any), func(want any) bool { return naiveSatisfies(got, "eq", want) })
 	case "prefix":
-		text, ok := got.(string)
-		return ok && strings.HasPrefix(text, operand.(string))
+		return isText && strings.HasPrefix(text, operand.(string))
+	case "suffix":
+		return isText && strings.HasSuffix(text, operand.(string))
+	case "contains":
+		return isText && strings.Contains(text, operand.(string))
 	case "exists":
-		return present
+		return true
 	default:
-		order, ok := naiveCompare(got, operand)
-		return ok && (c.Op == "gt" && order > 0 || c.Op == "lt" && order < 0)
+		return numbers && (op[0] == 'g' && order > 0 || op[0] == 'l' && order < 0 || strings.HasSuffix(op, "e") && order == 0)
 	}
 }
 
-func naiveFind(v any, path string) (any, bool) {
-	for segment := range strings.SplitSeq(path, ".") {
-		present := false
-		switch container := v.(type) {
-		case map[string]any:
-			v, present = container[segment]
-		case []any:
-			i, _ := strconv.Atoi(segment)
-			if present = strconv.Itoa(i) == segment && i >= 0 && i < len(container); present {
-				v = container[i]
+func naiveFind(v any, path []string) (found []any) {
+	if len(path) == 0 {
+		return []any{v}
+	}
+	switch container := v.(type) {
+	case map[string]any:
+		if member, ok := container[path[0]]; ok {
+			return naiveFind(member, path[1:])
+		}
+	case []any:
+		for i, element := range container {
+			if path[0] == "*" || path[0] == strconv.Itoa(i) {
+				found = append(found, naiveFind(element, path[1:])...)
 			}
 		}
-		if !present {
-			return nil, false
-		}
 	}
-	return v, true
+	return found
 }
 
 func naiveCompare(a, b any) (order int, bothNumbers bool) {

@@ -34,8 +34,11 @@ func TestAPrefilterNeverHidesAnEventThatMatchingSelects(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 3))
 	one := func(of ...string) string { return of[random.IntN(len(of))] }
 	word := func() string { return spell(random, one("a", "ab", "a/b", "é😀", "a\nb", `a\u`, `a"`, "")) }
+	plain := func() string {
+		return fmt.Sprintf(`{"path":%q,"op":%q,"value":%s}`, one("x", "y.*"), one("eq", "eq", "prefix", "suffix", "contains", "ne"), word())
+	}
 	condition := func() string {
-		return fmt.Sprintf(`{"path":%q,"op":%q,"value":%s}`, one("x", "y"), one("eq", "eq", "prefix", "ne"), word())
+		return one(plain(), plain(), fmt.Sprintf(`{"match":%q,"conditions":[%s]}`, one("all", "any"), one(plain(), plain()+","+plain())))
 	}
 	filter := func(field string) string {
 		return fmt.Sprintf(`,%q:{"match":%q,"conditions":[%s]}`, field, one("all", "any"), one(condition(), condition()+","+condition()))
@@ -53,8 +56,8 @@ func TestAPrefilterNeverHidesAnEventThatMatchingSelects(t *testing.T) {
 		prefilter.Reset(slices.Values(selectors), []byte(word()))
 		matcher := NewMatcher(index)
 		for range 60 {
-			envelope := fmt.Appendf(nil, `{"id":"1","source":%s,"type":%s,"x":%s,"y":%s}`,
-				spell(random, one("s", "did:a/b")), spell(random, one("t", "t.u", "t/v", "z")), word(), word())
+			envelope := fmt.Appendf(nil, `{"id":"1","source":%s,"type":%s,"x":%s,"y":[%s,%s]}`,
+				spell(random, one("s", "did:a/b")), spell(random, one("t", "t.u", "t/v", "z")), word(), word(), word())
 			ids, err := matcher.Match(envelope)
 			wanted := prefilter.MayMatch(envelope)
 			if err != nil || (len(ids) > 0 && !wanted) {

@@ -19,10 +19,11 @@ type generator struct {
 var (
 	longText    = strings.Repeat("x", maxProbeLength)
 	someTypes   = []string{"a", "a.b", "a.bc", "a.b.c", "ab", "b.a", "b.a.a", longText, longText + "y", longText + "y.z"}
-	someKeys    = []string{"a", "0", "b", "1", "é", "01", "c", "d", "e", "f", "g", "type"}
+	someKeys    = []string{"a", "*", "0", "b", "1", "é", "01", "c", "d", "e", "f", "g", "type"}
 	someSources = []string{"did:a", "did:ab", "did:b"}
 	someStrings = []string{
 		`""`, `"a"`, `"\u0061"`, `"ab"`, `"abc"`, `"1"`, `"true"`, `"é"`, `"\u00e9t\u00e9"`, `"a\"\n"`, `"a.b"`,
+		`"b"`, `"bc"`, `"aab"`, `"té"`, `"` + longText[:maxInfixLength] + `b"`, `"a` + longText + `"`, `"b` + longText + `"`,
 		`"` + longText + `a"`, `"` + longText + `b"`,
 	}
 	someNumbers = []string{
@@ -68,16 +69,22 @@ func (g generator) members(depth int) []string {
 	})
 }
 
+// tooManyToRecord makes the scan overflow if the index has the path "many.*".
+var tooManyToRecord = `"many":[` + strings.Repeat("0,", 4200) + `0]`
+
 func (g generator) event() []byte {
 	members := append(g.members(2), `"id":"1"`, `"source":"`+g.pick(someSources...)+`"`, `"type":"`+g.pick(someTypes...)+`"`)
+	if g.IntN(6) == 0 {
+		members = slices.Insert(members, g.IntN(len(members)), tooManyToRecord)
+	}
 	return []byte("{" + strings.Join(members, ",") + "}")
 }
 
 func (g generator) condition() Condition {
-	segment := func() string { return g.pick(g.keys...) }
+	segment := func() string { return g.pick(g.pick(g.keys...), g.pick(g.keys...), g.pick(g.keys...), "*") }
 	c := Condition{
 		Path: strings.Join(append(g.several(g.IntN(3), segment), segment()), "."),
-		Op:   g.pick("eq", "eq", "ne", "in", "nin", "prefix", "exists", "gt", "lt", "gt", "lt"),
+		Op:   g.pick("eq", "eq", "ne", "in", "nin", "prefix", "suffix", "contains", "exists", "gt", "lt", "gte", "lte"),
 	}
 	switch c.Op {
 	case "eq", "ne":
@@ -90,9 +97,9 @@ func (g generator) condition() Condition {
 			}
 		}
 		c.Value = json.RawMessage("[" + strings.Join(values, ", ") + "]")
-	case "prefix":
+	case "prefix", "suffix", "contains":
 		c.Value = json.RawMessage(g.pick(someStrings...))
-	case "gt", "lt":
+	case "gt", "lt", "gte", "lte":
 		c.Value = json.RawMessage(g.pick(someNumbers...))
 	}
 	return c
@@ -119,7 +126,14 @@ func (g generator) selection(gated bool) Selection {
 func (g generator) filter() *Filter {
 	f := &Filter{Match: g.pick("all", "all", "any")}
 	for range 1 + g.IntN(3) + g.IntN(8)/7*3 {
-		f.Conditions = append(f.Conditions, g.condition())
+		c := g.condition()
+		if g.IntN(4) == 0 {
+			c = grouped(g.pick("all", "any"), c)
+			for range g.IntN(3) {
+				c.Conditions = append(c.Conditions, g.condition())
+			}
+		}
+		f.Conditions = append(f.Conditions, c)
 	}
 	return f
 }
@@ -149,6 +163,7 @@ func churn(t *testing.T, seed uint64) (matches, scoped int) {
 	index := NewIndex()
 	matcher := NewMatcher(index)
 	live := map[int64]Selection{}
+	many := index.paths.Add("many.*")
 
 	for range 60 {
 		for range 10 {
@@ -183,14 +198,30 @@ func churn(t *testing.T, seed uint64) (matches, scoped int) {
 			t.Fatalf("matched %v of %d, want %v of %d", got, index.Len(), want, len(live))
 		}
 		checkAmong(t, matcher, envelope, want, g.Int64N(250)-10)
+		checkBulk(t, index, envelope, want)
 		matches += len(got)
 	}
 
 	for _, id := range g.Perm(250) {
 		index.Delete(int64(id - 10))
 	}
+	index.paths.Remove(many)
 	checkEmpty(t, index)
 	return matches, scoped
+}
+
+// checkBulk matches as if the event were too costly for a search.
+func checkBulk(t *testing.T, index *Index, envelope []byte, want []int64) {
+	t.Helper()
+	m := NewMatcher(index)
+	if err := m.scan.read(envelope, index.paths); err != nil {
+		t.Fatal(err)
+	}
+	for _, ids := range [][]int64{nil, append([]int64{-99}, want...)} {
+		if m.matchInBulk(ids); !slices.Equal(slices.Sorted(slices.Values(m.matches)), want) {
+			t.Fatalf("in bulk, %v matched among %v, want %v\n%s", m.matches, ids, want, envelope)
+		}
+	}
 }
 
 // checkAmong asks for a few ids, of which some are in no index, and one is a match if there is any.

@@ -67,6 +67,9 @@ func (s *scan) missing(path jsonscan.PathID) error {
 // release lets go of the envelope, which may be part of a large fetch buffer.
 func (s *scan) release() {
 	s.envelope = nil
+	if cap(s.element) > keptElementBytes {
+		s.element = nil
+	}
 	if len(s.converted) > 0 {
 		clear(s.converted)
 		s.converted, s.scratch = s.converted[:0], s.scratch[:0]

@@ -1,6 +1,10 @@
 package filter
 
-import "testing"
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+)
 
 func TestDescribe(t *testing.T) {
 	conditions := []Condition{{Path: "data.total", Op: "gt", Value: []byte("100")}, {Path: "subject", Op: "exists"}}
@@ -8,5 +12,24 @@ func TestDescribe(t *testing.T) {
 		if got := (&Filter{Match: match, Conditions: conditions}).Describe(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAFilterWithAGroupIsWrittenDescribedAndWalked(t *testing.T) {
+	const text = `{"match":"all","conditions":[{"path":"a","op":"eq","value":null},` +
+		`{"match":"any","conditions":[{"path":"b","op":"exists"},{"path":"c.*","op":"gte","value":1}]}]}`
+	f := &Filter{"all", []Condition{when("a", "eq", "null"), grouped("any", when("b", "exists", ""), when("c.*", "gte", "1"))}}
+	if got, err := json.Marshal(f); string(got) != text {
+		t.Errorf("it is written as %s (%v)", got, err)
+	}
+	if got := f.Describe(); got != "a eq null and (b exists or c.* gte 1)" {
+		t.Errorf("it is described as %s", got)
+	}
+	var walked []string
+	for pointer, c := range f.Walk() {
+		walked = append(walked, pointer+" "+c.Path)
+	}
+	if want := []string{"/conditions/0 a", "/conditions/1/conditions/0 b", "/conditions/1/conditions/1 c.*"}; !slices.Equal(walked, want) {
+		t.Errorf("walked %q", walked)
 	}
 }

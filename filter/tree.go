@@ -51,13 +51,15 @@ type field struct {
 	fieldKey
 	previous, next slab.ID // within the bucket
 	intervals      slab.ID
+	// plural is set if the path has the segment *, and costly also once the field has had a probe byInfix.
+	plural, costly bool
 	probes         []probeUse
 }
 
 type probeUse struct {
 	probe
 	buckets int32
-	// ends has the endOf every prefix that this probe has had. Prefixes tend to end in a separator,
+	// ends has the end of every term that this probe has had. Prefixes tend to end in a separator,
 	// so it spares a value the look-ups at most lengths.
 	ends uint64
 }
@@ -129,6 +131,7 @@ func (f *field) addProbe(tm *term) {
 	}
 	f.probes[i].buckets++
 	f.probes[i].ends |= tm.end
+	f.plural, f.costly = tm.plural, f.costly || tm.plural || tm.probe.method == byInfix
 }
 
 func (f *field) removeProbe(p probe) {

@@ -75,6 +75,26 @@ var shapes = []shape{
 		return entities(sharedStatus, inLongList("data.tenant", fmt.Sprint("tenant-", i), i))
 	}},
 	{"shared-long-list+tenant", func(i int) Selection { return entities(inLongList("data.status", "published", 0), tenantIs(i)) }},
+	{"suffix", func(i int) Selection {
+		return entities(sharedStatus, when("source", "suffix", fmt.Sprintf(`":u:%d"`, i)))
+	}},
+	{"contains", func(i int) Selection {
+		return entities(sharedStatus, when("subject", "contains", fmt.Sprintf(`"-%d/list"`, i)))
+	}},
+	{"star", func(i int) Selection {
+		return entities(sharedStatus, when("data.tags.*", "eq", fmt.Sprintf(`"t%d"`, i)))
+	}},
+	{"included-bounds", func(i int) Selection {
+		return entities(when("data.amount", "gte", fmt.Sprint(10*i+5)), when("data.amount", "lte", fmt.Sprint(10*i+14)))
+	}},
+	{"any-group", func(i int) Selection {
+		return entities(sharedStatus, grouped("any", tenantIs(i), when("data.tags.*", "eq", fmt.Sprintf(`"t%d"`, i))))
+	}},
+	{"any-of-all-groups", func(i int) Selection {
+		s := entities(grouped("all", sharedStatus, tenantIs(i)), grouped("all", append(amountAround(i), when("id", "ne", "1"))...))
+		s.Filter.Match = "any"
+		return s
+	}},
 	// Neither condition is selective, only the two together.
 	{"grid", func(i int) Selection {
 		return entities(when("data.row", "eq", fmt.Sprint(i/gridSide)), when("data.column", "eq", fmt.Sprint(i%gridSide)))
@@ -89,7 +109,7 @@ func tenantEvent(tenant int) []byte {
 		`"type":"com.example.entity.t%[1]d.updated","subject":"tenant-%[1]d/listing/42","time":"2026-01-02T03:04:05Z",`+
 		`"datacontenttype":"application/json","eep_version":"0.1","data":{"title":"A bright flat near the station",`+
 		`"status":"published","tenant":"tenant-%[1]d","amount":%[2]d,"currency":"EUR","row":%[3]d,"column":%[4]d,`+
-		`"flags":{"f%[1]d":true},"tags":["flat","city"],"owner":{"name":"Alex Doe","verified":true},"description":"`,
+		`"flags":{"f%[1]d":true},"tags":["flat","t%[1]d"],"owner":{"name":"Alex Doe","verified":true},"description":"`,
 		tenant, 10*tenant+5, tenant/gridSide, tenant%gridSide)
 	return []byte(text + strings.Repeat("Lorem ipsum. ", 20)[:600-len(text)-3] + `"}}`)
 }

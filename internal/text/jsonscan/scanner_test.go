@@ -215,6 +215,7 @@ func FuzzScan(f *testing.F) {
 		f.Add([]byte(c.doc), c.path+" a.c")
 	}
 	f.Add([]byte(everyKindOfValue), "o.b l.0.k e")
+	f.Add([]byte(everyKindOfValue), "l.*.k l.0.k l.* *.*")
 	f.Fuzz(func(t *testing.T, doc []byte, pathList string) {
 		paths, ids := NewPaths(), map[string]PathID{}
 		for _, path := range strings.Fields(pathList) {
@@ -233,7 +234,11 @@ func FuzzScan(f *testing.F) {
 		if !want {
 			return
 		}
+		checkPlural(t, &s, doc, ids)
 		for path, id := range ids {
+			if IsPlural(path) {
+				continue
+			}
 			if got, want := textAt(&s, doc, id), slowFind(doc, path); got != want {
 				t.Errorf("%s = %q, want %q", path, got, want)
 			}

@@ -14,7 +14,7 @@ func checkScansAgree(t *testing.T, s *Scanner, doc []byte, paths *Paths) (valid 
 	t.Helper()
 	twin := Scanner{paths: paths, found: make([]Value, 1), place: make([]int32, paths.nodes.Cap())}
 	want, got := twin.scanBytes(doc), s.Scan(doc, paths)
-	if (got == nil) != (want == nil) || got != nil && *got != *want || !slices.Equal(s.Found(), twin.Found()) {
+	if (got == nil) != (want == nil) || got != nil && *got != *want || !slices.Equal(inOrder(s), inOrder(&twin)) {
 		t.Fatalf("%q: found %v with the fault %v, want %v with %v", doc, s.Found(), got, twin.Found(), want)
 	}
 	if got == nil && !s.MayHaveEscapes() && bytes.Contains(doc, []byte(`\`)) {
@@ -31,9 +31,20 @@ func checkScansAgree(t *testing.T, s *Scanner, doc []byte, paths *Paths) (valid 
 	return want == nil
 }
 
+// inOrder returns what was found, since the two scans take an element that has two paths at different times.
+func inOrder(s *Scanner) (found [][3]int) {
+	for _, v := range s.Found() {
+		if v.Path != 0 && (!s.Overflowed() || !s.paths.nodes.At(v.Path).plural) {
+			found = append(found, [3]int{int(v.Path), v.Start, v.End})
+		}
+	}
+	slices.SortFunc(found, func(a, b [3]int) int { return slices.Compare(a[:], b[:]) })
+	return found
+}
+
 type documents struct{ *rand.Rand }
 
-var someKeys = []string{"a", "b", "0", "1", "é", "type", "tyre", "fifteen-letters", "sixteen--letters", "sixteen--lettres", `q"`, `q\`}
+var someKeys = []string{"a", "b", "*", "0", "1", "é", "type", "tyre", "fifteen-letters", "sixteen--letters", "sixteen--lettres", `q"`, `q\`}
 
 func (d documents) pick(from ...string) string { return from[d.IntN(len(from))] }
 

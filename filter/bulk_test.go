@@ -1,0 +1,133 @@
+package filter
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// longEvent has the texts "<0>", "<2>" and so on in an array, and again in one string.
+func longEvent(count int) []byte {
+	var array, text []byte
+	for i := range count {
+		array, text = fmt.Appendf(array, `"<%d>",`, 2*i), fmt.Appendf(text, "<%d>", 2*i)
+	}
+	return fmt.Appendf(nil, `{"id":"1","source":"s","type":"t","text":"%s","array":[%s7]}`, text, array)
+}
+
+// unindexable is a filter that every event must be checked against. It takes a longEvent if i is even.
+func unindexable(i int) Selection {
+	s := all(when("id", "ne", `"1"`), []Condition{
+		when("array.*", "eq", fmt.Sprintf(`"<%d>"`, i)),
+		when("array.*", "prefix", fmt.Sprintf(`"<%d>"`, i)),
+		when("array.*", "suffix", fmt.Sprintf(`"<%d>"`, i)),
+		when("array.*", "contains", fmt.Sprintf(`"<%d>"`, i)),
+		when("text", "contains", fmt.Sprintf(`"<%d>"`, i)),
+		when("array.*", "ne", fmt.Sprintf(`"<%d>"`, i+1)),
+		when("array.*", "gte", fmt.Sprint(7+i%2)),
+	}[i%7])
+	s.Filter.Match = "any"
+	return s
+}
+
+// Going through the event for each filter would take minutes.
+func TestALongEventIsNotReadAgainForEachFilter(t *testing.T) {
+	const elements, filters = 100_000, 40_000
+	index := NewIndex()
+	var want []int64
+	for i := 2*elements - filters; i < 2*elements; i++ {
+		index.Put(int64(i), compile(t, unindexable(i), nil))
+		if i%2 == 0 {
+			want = append(want, int64(i))
+		}
+	}
+	m := NewMatcher(index)
+	if got := match(t, m, longEvent(elements)); !slices.Equal(got, want) {
+		t.Errorf("%d filters matched, want %d", len(got), len(want))
+	}
+	if m.surveys < 1 || m.surveys > 2 {
+		t.Errorf("there were %d surveys", m.surveys)
+	}
+}
+
+func TestLongListsTakeSeveralSurveys(t *testing.T) {
+	const filters, listed = 30, surveySize / 12
+	index := NewIndex()
+	for i := range filters {
+		list := fmt.Appendf(nil, `["<%d>"`, i)
+		for j := range listed {
+			list = fmt.Appendf(list, ",%d", 10+i*listed+j)
+		}
+		index.Put(int64(i), compile(t, within(all(when("array.*", "nin", string(list)+"]")), when("array.*", "eq", "7")), nil))
+	}
+	m := NewMatcher(index)
+	got := match(t, m, longEvent(5000))
+	if len(got) != filters/2 || slices.ContainsFunc(got, func(id int64) bool { return id%2 == 0 }) || m.surveys != 3 {
+		t.Errorf("%v matched in %d surveys", got, m.surveys)
+	}
+}
+
+func TestMemoryDoesNotGrowWithAnArray(t *testing.T) {
+	index := NewIndex()
+	for i := range 100 {
+		index.Put(int64(i), compile(t, unindexable(i), nil))
+		index.Put(int64(100+i), compile(t, all(when("array.*", "prefix", `"<"`)), nil))
+	}
+	envelope := longEvent(300_000)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got := match(t, NewMatcher(index), envelope)
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; len(got) != 150 || allocated > 1<<20 {
+		t.Errorf("%d matches took %d bytes, for an event of %d", len(got), allocated, len(envelope))
+	}
+}
+
+func TestATextSetAgreesWithContains(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	word := func(longest int) (w string) {
+		for range random.IntN(longest + 1) {
+			w += string("aab"[random.IntN(3)])
+		}
+		return w
+	}
+	for range 500 {
+		var set textSet
+		texts := make([]string, 1+random.IntN(12))
+		for i := range texts {
+			texts[i] = word(7)
+			set.add([]byte(texts[i]))
+		}
+		set.prepare()
+		first, second := word(20), word(20)
+		set.search([]byte(first))
+		set.search([]byte(second))
+		for _, text := range texts {
+			if want := strings.Contains(first+" "+second, text); set.found([]byte(text)) != want {
+				t.Fatalf("%q of %q in %q and %q: want %t", text, texts, first, second, want)
+			}
+		}
+	}
+}
+
+// BenchmarkLongArray matches an event with a million elements against filters that no index can narrow.
+func BenchmarkLongArray(b *testing.B) {
+	envelope := longEvent(1_000_000)
+	for _, filters := range []int{1, 1000, 100_000} {
+		b.Run(fmt.Sprint(filters), func(b *testing.B) {
+			index := NewIndex()
+			for i := range filters {
+				index.Put(int64(i), compile(b, unindexable(2_000_001-i), nil))
+			}
+			m := NewMatcher(index)
+			b.SetBytes(int64(len(envelope)))
+			b.ReportAllocs()
+			for b.Loop() {
+				match(b, m, envelope)
+			}
+		})
+	}
+}
