@@ -59,6 +59,17 @@ func TestPagesGoFromAndToWhereTheyAreAsked(t *testing.T) {
 	}
 }
 
+func TestSinceIsLookedForInTheSourceThatIsRead(t *testing.T) {
+	d := deploy(t, 1)
+	api := d.startAPI().as(globexKey)
+	from := func(source, id string) *kgo.Record { return envelope(id, fields{"source": source}) }
+	d.produce(from("orders", "1"), from("orders", "2"), from("billing", "1"), from("orders", "3"))
+
+	api.requirePulled([]string{"2", "3"}, "source", "orders", "since", "1")
+	api.openStream("1", "source", "orders").requireIDs("2", "3")
+	api.requirePulled([]string{"3"}, "since", "1")
+}
+
 func TestABadReadingNamesItsParameter(t *testing.T) {
 	d := deploy(t, 1)
 	api := d.startAPI()
@@ -69,8 +80,8 @@ func TestABadReadingNamesItsParameter(t *testing.T) {
 		{"from=yesterday", "/from"},
 		{"from=2026-01-31T12:00:00+01:00", "%2B"},
 		{"from=now&since=e", "/from"},
-		{"from=now&order=desc", "order"},
-		{"wait=1&order=desc", "wait"},
+		{"from=now&order=desc", "/from"},
+		{"wait=1&order=desc", "/wait"},
 		{"wait=soon", "wait"},
 		{"wait=-1", "wait"},
 		{"limit=0", "limit"},
@@ -84,8 +95,9 @@ func TestABadReadingNamesItsParameter(t *testing.T) {
 		{"id=a&id=b", "one value"},
 		{"last_event_id=a&since=b", "last_event_id"},
 	} {
-		if page := api.get(http.StatusBadRequest, "/eep/events?"+c.query); c.says != "order" {
-			must(t, says(page.raw, c.says))
+		must(t, says(api.get(http.StatusBadRequest, "/eep/events?"+c.query).raw, c.says))
+		if strings.Contains(c.query, "order=") {
+			c.says = "unknown query parameter"
 		}
 		must(t, says(api.get(http.StatusBadRequest, "/eep/stream?"+c.query).raw, c.says))
 	}
@@ -165,7 +177,8 @@ func TestASubscriptionIsReadFromItsStartAndInItsState(t *testing.T) {
 	api := d.startAPI()
 	d.produce(envelope("before", nil))
 	hook, webhook := d.subscribeOver(api, nil)
-	saved, notices := api.saveSelection(nil), api.saveSelection(fields{"feed": "notices", "source_did": nil})
+	_, notices := d.subscribeOver(api, fields{"feed": "notices", "source_did": nil, "event_types": []string{"*"}})
+	saved := api.saveSelection(nil)
 	told := api.openStream("", "subscription_id", notices.ID)
 	hook.awaitOnce(d.produce(envelope("after", nil)))
 
@@ -203,6 +216,7 @@ func TestPagesAndStreamsCoverEveryTopicAndNewPartitions(t *testing.T) {
 
 	paged, cursor := api.pullAll("limit", "3")
 	b.growEvents(4)
+	b.client = b.newClient()
 	late := b.produce(b.spread(series("grown", 8))...)
 	await(t, func() error {
 		var more []string

@@ -143,7 +143,7 @@ func (c Caller) read(ctx context.Context, q EventsQuery, work func(context.Conte
 	if c.endTurn != nil {
 		c.endTurn()
 	}
-	return explainRead(q, c.whileAllowed(ctx, r.saved, func(ctx context.Context) error { return work(ctx, r) }))
+	return explainRead(q, c.whileAllowed(ctx, r.saved, func(ctx context.Context) error { return r.run(ctx, work) }))
 }
 
 func invalidRead(pointer, detail string) error {
@@ -154,7 +154,7 @@ func explainRead(q EventsQuery, err error) error {
 	gone, isGone := errors.AsType[history.GoneError](err)
 	switch {
 	case errors.Is(err, history.ErrBadCursor):
-		return invalidRead("/cursor", "is damaged, or is of another deployment, feed or order: pass it exactly as it was given, or start again with from")
+		return invalidRead("/cursor", "is damaged, or is of another deployment or feed: pass it exactly as it was given, or start again with from")
 	case errors.Is(err, history.ErrSearchTimeout):
 		return unavailable("the search for the event's id ran out of time: add from, with a time shortly before the event, or use a cursor")
 	case !isGone:

@@ -48,7 +48,7 @@ func (c Caller) selectSaved(ctx context.Context, q EventsQuery, r *reading) erro
 	if err := c.compileSaved(whole, &r.query); err != nil {
 		return unreadable(err)
 	}
-	r.start = s.startOfReading()
+	r.source, r.start = whole.SourceDID, s.startOfReading()
 	r.saved = &savedSelection{id: s.ID, revision: s.Record.Offset, expires: s.expiry(), digest: digestOfSelection(whole)}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/history"
 	"github.com/eep-stream/eep-stream/internal/shape"
+	"github.com/eep-stream/eep-stream/internal/state/warning"
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -20,6 +21,8 @@ var everyType = []string{"*"}
 type reading struct {
 	query    history.Query
 	warnings []state.Warning
+	// source is the only one that the query selects, or empty.
+	source string
 	// start and saved are set for a subscription.
 	start history.Start
 	saved *savedSelection
@@ -37,6 +40,20 @@ func (c Caller) planReading(ctx context.Context, q EventsQuery) (r reading, err 
 	}
 	r.query.Wanted.ID, r.query.Wanted.Subject = q.ID, q.Subject
 	return r, err
+}
+
+// run looks for the ids of since and until in the query's own source first, as an id is unique only within a source.
+func (r reading) run(ctx context.Context, work func(context.Context, reading) error) error {
+	if r.source != "" && (r.query.Since != "" || r.query.Until != "") {
+		narrow := r
+		// The source is within the grants, so this can take the place of their test.
+		narrow.query.Granted.Source = func(source string) bool { return source == r.source }
+		err := work(ctx, narrow)
+		if gone, is := errors.AsType[history.GoneError](err); !is || gone.ID == "" {
+			return err
+		}
+	}
+	return work(ctx, r)
 }
 
 func (c Caller) selectInline(ctx context.Context, q EventsQuery, r *reading) (err error) {
@@ -60,9 +77,16 @@ func (c Caller) selectInline(ctx context.Context, q EventsQuery, r *reading) (er
 		return err
 	}
 	if len(q.Fields) > 0 {
-		r.query.Shape, err = shape.Compile(q.Fields, nil)
+		if r.query.Shape, err = shape.Compile(q.Fields, nil); err != nil {
+			return err
+		}
 	}
-	return err
+	r.source = q.Source
+	r.warnings = warning.Of(&state.Subscription{Selection: wanted, Fields: q.Fields, DeliveryMethod: state.MethodSSE}, nil)
+	for i := range r.warnings {
+		r.warnings[i].Pointer = parameterNames.Replace(r.warnings[i].Pointer)
+	}
+	return nil
 }
 
 func parseInlineFilter(text json.RawMessage) (*filter.Filter, error) {
