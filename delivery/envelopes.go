@@ -14,7 +14,8 @@ import (
 )
 
 // Envelopes returns the events of a request as JSON envelopes, in order, whichever delivery_format and
-// batching the subscription has. They may share memory with body.
+// batching the subscription has. They may share memory with body. It is not for a subscription with a
+// template, whose requests hold no envelopes.
 //
 // An envelope of the binary format is put together from the ce- headers, so its attributes are all
 // strings. Its body becomes data if it is JSON or text, and otherwise data_base64.

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
 	"github.com/eep-stream/eep-stream/internal/delivery/guard"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
@@ -54,15 +55,16 @@ func newRig(t *testing.T) rig {
 	broker := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, o.names.Subscriptions, o.names.Status, o.names.Checkpoints, o.names.DeadLetters, o.names.Deliveries))
 	t.Cleanup(broker.Close)
 	policy := guard.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}
+	gates, err := filter.NewGates("all", map[string][]string{"all": {"*"}, "public": {"t"}})
+	must(t, err)
 	o.store = store.New(store.Config{
 		KafkaOptions: []kgo.Opt{kgo.SeedBrokers(broker.ListenAddrs()...)}, Names: o.names,
-		Validator: &table.Validator{Guard: policy}, Logger: slog.New(slog.DiscardHandler),
+		Validator: &table.Validator{Guard: policy, Gates: gates}, Logger: slog.New(slog.DiscardHandler),
 	})
 	must(t, o.store.Open())
 	t.Cleanup(o.store.Close)
 	client := webhook.NewClient(policy, time.Minute, 1)
 	t.Cleanup(client.Close)
-	var err error
 	o.attempts, err = deliverylog.NewWriter(o.store.KafkaOptions, o.names.Deliveries, false, nil)
 	must(t, err)
 	t.Cleanup(func() { o.attempts.Close(t.Context()) })
@@ -289,6 +291,44 @@ func TestARedriveSplitsAndStaysInTheScope(t *testing.T) {
 		if i >= len(done.Results) || !strings.Contains(done.Results[i].Summary, want) {
 			t.Fatalf("want %q for letter %d in %+v", want, i, done)
 		}
+	}
+}
+
+func TestARedriveStaysInThePresentSourceAndTier(t *testing.T) {
+	o := newRig(t)
+	o.subscribe("s", state.Active, `,"max_batch_size":10,"source_did":"s","tier":"public"`)
+	letters := []request.Place{
+		o.letter("s", 0, 1, 0), o.letterOf("s", 0, 2, []byte(`{"id":"2","source":"other","type":"t"}`)),
+		o.letterOf("s", 0, 3, []byte(`{"id":"3","source":"s","type":"premium"}`)), o.letter("s", 0, 4, 0),
+	}
+
+	done := o.run(request.NewRedrive("s", letters))
+
+	for i, want := range []string{"HTTP 200", "outside the subscription's source_did", "outside the subscription's tier", "HTTP 200"} {
+		if i >= len(done.Results) || !strings.Contains(done.Results[i].Summary, want) {
+			t.Fatalf("want %q for letter %d in %+v", want, i, done)
+		}
+	}
+	if !slices.Equal(o.batches(), []string{"0-1", "0-4"}) {
+		t.Errorf("the batches are %q", o.batches())
+	}
+}
+
+func TestARedriveFillsABatchByWhatIsSent(t *testing.T) {
+	o := newRig(t)
+	const batches = `,"max_batch_size":3,"max_batch_bytes":1024`
+	o.subscribe("less", state.Active, batches+`,"fields":["data.none"]`)
+	o.subscribe("more", state.Active, batches+`,"template":{"id":"{{id}}","text":"{{data}}{{data}}{{data}}{{data}}"}`)
+
+	o.run(request.NewRedrive("less", []request.Place{o.letter("less", 0, 1, 2000), o.letter("less", 0, 2, 2000)}))
+	o.run(request.NewRedrive("more", []request.Place{o.letter("more", 0, 3, 100), o.letter("more", 0, 4, 100), o.letter("more", 0, 5, 100)}))
+
+	var sizes []int
+	for _, received := range o.Requests() {
+		sizes = append(sizes, strings.Count(string(received.Body), `"id"`))
+	}
+	if want := []int{2, 2, 1}; !slices.Equal(sizes, want) {
+		t.Errorf("the batches have %v events, want %v", sizes, want)
 	}
 }
 
