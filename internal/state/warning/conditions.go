@@ -67,8 +67,11 @@ func (l *list) checkLevel(at placed, match string, conditions []filter.Condition
 			continue
 		}
 		if j := slices.IndexFunc(required, func(other placed) bool { return neverBoth(other.Condition, c.Condition) }); j >= 0 {
-			l.add(c.pointer(), `can never hold together with %s, on the same path: correct one, or for either of them use "in" or "match": "any"`,
-				required[j].pointer())
+			fix := `correct one, or use "in" or "match": "any" if either will do`
+			if required[j].field != c.field {
+				fix = "correct it, as a filter can only narrow the scope"
+			}
+			l.add(c.pointer(), "can never hold together with %s, on the same path: %s", required[j].pointer(), fix)
 		}
 		if all {
 			required = append(required, c)
@@ -126,6 +129,13 @@ func operandFault(c *filter.Condition, operand []byte) string {
 			return "is no string, but that attribute always is one, and nothing is converted: compare it with a string, or name a key in data"
 		}
 		return ""
+	}
+	// A space may well be meant at the open end of a prefix, a suffix or a part.
+	whole := c.Op == "eq" || c.Op == "ne" || c.Op == "in" || c.Op == "nin"
+	if text := jsonscan.Text(operand); whole {
+		if trimmed := bytes.TrimFunc(text, isInvisible); len(trimmed) > 0 && len(trimmed) < len(text) {
+			return "has white space or an invisible character at one end, which is compared too: write " + jsonscan.Excerpt(trimmed)
+		}
 	}
 	if !bytes.ContainsAny(operand, "*%^$") {
 		return ""

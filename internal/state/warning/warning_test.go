@@ -127,6 +127,7 @@ func TestValues(t *testing.T) {
 		`data.a eq "refs/*/main"`: "one with suffix", `data.a prefix "^a"`: "anchor", `data.a suffix "a$"`: "anchor", `data.a ne "a*"`: "whole values",
 		`data.a eq "100%"`: "", `data.a eq "save 12.5 %"`: "", `data.a prefix "%20a"`: "", `data.a eq "*/*"`: "", `data.a eq "0 * * * *"`: "",
 		`data.a eq "4242****4242"`: "", `data.a contains "*"`: "", `data.a suffix "%"`: "", `data.a suffix "5$"`: "", `data.a eq ""`: "",
+		`data.a in ["a"," b"]`: `write "b"`, `data.a prefix "Re: "`: "", `data.a eq " "`: "",
 		"subject eq null": "", `data.a in [""]`: "", "data.id eq 42": "",
 	} {
 		want(t, `"filter":`+joined("all", condition), "/filter/conditions/0/value", words)
