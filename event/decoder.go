@@ -71,15 +71,17 @@ func (d *Decoder) structured(r *Record) ([]byte, error) {
 	if len(r.Value) == 0 {
 		return nil, nil
 	}
-	value := unframe(r.Value)
-	if !isObject(value) && !jsonscan.IsString(value) {
-		return nil, notAnObject(r, value)
+	value := r.Value
+	if !isObject(value) || value[len(value)-1] != '}' {
+		if value = unframe(value); !isObject(value) && !jsonscan.IsString(value) {
+			return nil, notAnObject(r, value)
+		}
+		d.adapted = d.adapted || prefixLength(r.Value) > schemaIDPrefix
 	}
 	// The limit is on the wrapper too, as a reader need not keep all of a longer value.
 	if err := d.checkSize(len(value)); err != nil {
 		return nil, err
 	}
-	d.adapted = d.adapted || prefixLength(r.Value) > schemaIDPrefix
 	if isObject(value) && !mayBeWrapper(value) {
 		return value, nil
 	}

@@ -175,7 +175,7 @@ func FuzzEnvelope(f *testing.F) {
 			}
 			return
 		}
-		if bytes.Contains(value, envelope) {
+		if bytes.Contains(value, envelope) || strings.Contains(strings.ToLower(contentType+string(header)), "cloudevents") {
 			return // structured, and so for the matcher to judge
 		}
 		var members map[string]json.RawMessage
