@@ -2,12 +2,15 @@ package cli
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eep-stream/eep-stream/filter"
+	"github.com/eep-stream/eep-stream/internal/manage"
+	"github.com/eep-stream/eep-stream/internal/shape"
 	"github.com/eep-stream/eep-stream/internal/text/userfile"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -24,6 +27,22 @@ type matchResult struct {
 	Line    int    `json:"line"`
 	Matched bool   `json:"matched"`
 	Why     string `json:"why,omitempty"`
+	// With fields or a template, a match has one of these two.
+	Shaped     json.RawMessage `json:"shaped,omitempty"`
+	DeadLetter string          `json:"dead_letter,omitempty"`
+}
+
+// matchWarnings is the first line of `match --json`, if there are any.
+type matchWarnings struct {
+	Warnings []state.Warning `json:"warnings"`
+}
+
+// matchSubscription is what match needs of a subscription.
+type matchSubscription struct {
+	document userfile.Document
+	selector *filter.Selector
+	shape    *shape.Shape
+	shaper   shape.Shaper
 }
 
 func newMatchCommand() *cobra.Command {
@@ -34,9 +53,11 @@ func newMatchCommand() *cobra.Command {
 		Long: `Print the id of each event that a subscription would receive, one a line. No broker is needed.
 
 SUBSCRIPTION is a JSON or YAML file that needs only event_types and, if wanted, source_did, tier, filter and scope.
-EVENTS is JSON, a JSON array, JSON Lines or YAML; without it, events are read from standard input.`,
+EVENTS is JSON, a JSON array, JSON Lines or YAML; without it, events are read from standard input.
+With --json, each match also has what the subscription's fields or template make of it.`,
 		Example: `  eep-stream match orders.yaml events.jsonl
-  eep-stream match orders.yaml events.jsonl --explain --gates gates.yaml`,
+  eep-stream match orders.yaml events.jsonl --explain --gates gates.yaml
+  eep-stream match orders.yaml events.jsonl --json | jq .shaped`,
 		Args: positional("SUBSCRIPTION", "[EVENTS]"),
 		RunE: m.run,
 	}
@@ -51,8 +72,11 @@ func (m *matchCommand) run(cmd *cobra.Command, args []string) error {
 	if args[0] == userfile.Stdin && (len(args) == 1 || args[1] == userfile.Stdin) {
 		return usageErrorf("the subscription and the events cannot both come from standard input: name a file for one")
 	}
-	selector, err := m.selector(cmd, args[0])
+	s, err := m.subscription(cmd, args[0])
 	if err != nil {
+		return err
+	}
+	if err := m.warn(cmd, s.document); err != nil {
 		return err
 	}
 	// A processor would pass over invalid events, so the valid ones are matched before those are reported.
@@ -63,18 +87,21 @@ func (m *matchCommand) run(cmd *cobra.Command, args []string) error {
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
-		matched, why, err := selector.Explain(event.JSON)
+		result, err := s.judge(event, m.events.maxBytes)
 		switch {
 		case err != nil:
 			err = placeIn(event.Document, err)
-		case !matched && !m.explain:
+		case !result.Matched && !m.explain:
 		case m.asJSON:
-			err = printJSON(out, matchResult{ID: event.id, Line: event.Line, Matched: matched, Why: why})
-		case matched:
+			err = printJSON(out, result)
+		case result.DeadLetter != "":
+			err = out.Flush() // keeps the two streams in order on a terminal
+			cmd.PrintErrf("%s: dead letter: %s\n", printable(event.id), result.DeadLetter)
+		case result.Matched:
 			_, err = fmt.Fprintln(out, printable(event.id))
 		default:
-			err = out.Flush() // keeps the two streams in order on a terminal
-			cmd.PrintErrf("%s: no match: %s\n", printable(event.id), printable(why))
+			err = out.Flush()
+			cmd.PrintErrf("%s: no match: %s\n", printable(event.id), printable(result.Why))
 		}
 		if err != nil {
 			return err
@@ -83,7 +110,31 @@ func (m *matchCommand) run(cmd *cobra.Command, args []string) error {
 	return errors.Join(out.Flush(), invalid)
 }
 
-func (m *matchCommand) selector(cmd *cobra.Command, path string) (*filter.Selector, error) {
+// judge returns a result that is valid until the next call.
+func (s *matchSubscription) judge(event fileEvent, maxBytes int) (result matchResult, err error) {
+	result = matchResult{ID: event.id, Line: event.Line}
+	if result.Matched, result.Why, err = s.selector.Explain(event.JSON); !result.Matched || s.shape == nil {
+		return result, err
+	}
+	if result.Shaped, err = s.shaper.Apply(s.shape, event.JSON, maxBytes); errors.Is(err, shape.ErrTooLarge) {
+		result.DeadLetter = fmt.Sprintf("the filled template is over %d bytes: have it take less, or raise --max-event-bytes", maxBytes)
+		return result, nil
+	}
+	return result, err
+}
+
+func (m *matchCommand) warn(cmd *cobra.Command, document userfile.Document) error {
+	warnings := manage.WarningsIn(document.JSON)
+	for _, w := range warnings {
+		cmd.PrintErrln("warning:", printable(document.Errorf(w.Pointer, "%s", w.Detail).Error()))
+	}
+	if !m.asJSON || len(warnings) == 0 {
+		return nil
+	}
+	return printJSON(cmd.OutOrStdout(), matchWarnings{warnings})
+}
+
+func (m *matchCommand) subscription(cmd *cobra.Command, path string) (*matchSubscription, error) {
 	gates, err := m.gates.load()
 	if err != nil {
 		return nil, err
@@ -92,7 +143,7 @@ func (m *matchCommand) selector(cmd *cobra.Command, path string) (*filter.Select
 	if err != nil {
 		return nil, err
 	}
-	selection, err := state.ParseSelection(document.JSON)
+	selection, shaped, err := manage.SelectionIn(document.JSON)
 	if err != nil {
 		return nil, placeIn(document, err)
 	}
@@ -100,5 +151,5 @@ func (m *matchCommand) selector(cmd *cobra.Command, path string) (*filter.Select
 	if err != nil {
 		return nil, placeIn(document, err)
 	}
-	return selector, nil
+	return &matchSubscription{document: document, selector: selector, shape: shaped}, nil
 }

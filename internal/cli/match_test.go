@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -70,4 +71,32 @@ func TestAnIdCannotCommandTheTerminal(t *testing.T) {
 	const event = `{"id":"é\n\u001b[2J\u009b\u202e","source":"s","type":"t"}`
 	launch(t, event, "match", everything).exits(0).prints(`é\n\x1b[2J\u009b\u202e` + "\n")
 	launch(t, event, "match", everything, "--json").exits(0).says(`^\{"id":"é\\n\\u001b\[2J\\u009b\\u202e",`)
+}
+
+func TestMatchShowsWhatIsShaped(t *testing.T) {
+	const event = `{"id":"1","source":"shop","type":"shop.order.placed","data":{"total":12345678901234567890,"note":"<b>"}}`
+	launch(t, event, "match", saved(t, "s.yaml", largeOrders+"fields: [data.total]"), "--json").exits(0).
+		says(`"shaped":\{"id":"1","source":"shop","type":"shop.order.placed","data":\{"total":12345678901234567890\}\}\}\n$`)
+	template := saved(t, "s.yaml", largeOrders+"template: {text: 'Note: {{data.note}}'}")
+	launch(t, event, "match", template, "--json").exits(0).says(`"shaped":\{"text":"Note: <b>"\}\}\n$`)
+	launch(t, event, "match", template).exits(0).prints("1\n")
+	launch(t, event, "match", saved(t, "s.yaml", largeOrders+"fields:\n- data.total\n- data.items.0")).
+		exits(exitFailure, "s.yaml:9: /fields/1", `"data.items.*"`).prints("")
+
+	large := saved(t, "s.yaml", largeOrders+"template: '"+strings.Repeat("{{data}}", 32)+"'")
+	launch(t, event, "match", large, "--max-event-bytes", "1KiB").exits(0, "1: dead letter", "--max-event-bytes").prints("")
+	launch(t, event, "match", large, "--max-event-bytes", "1KiB", "--json").exits(0).says(`"matched":true.*"dead_letter":"the filled template`)
+}
+
+func TestMatchWarns(t *testing.T) {
+	subscription := saved(t, "s.yaml", strings.Replace(largeOrders, "data.total", "$.data.total", 1))
+	launch(t, shopEvents, "match", subscription).exits(0, "warning: ", "s.yaml:6: /filter/conditions/0/path").prints("")
+	launch(t, shopEvents, "match", subscription, "--json").exits(0, "warning: ").
+		says(`(?m)^\{"warnings":\[\{"pointer":"/filter/conditions/0/path","detail":".+"\}\]\}$`)
+}
+
+func TestMatchReadsTimesAsApplyDoes(t *testing.T) {
+	for _, start := range []string{"2026-01-31 12:00:00Z", "2026-01-31T12:00:00+0100"} {
+		launch(t, shopEvents, "match", saved(t, "s.yaml", largeOrders+"start_from: "+start)).exits(0).prints("large\n")
+	}
 }
