@@ -8,7 +8,6 @@ package filter
 import (
 	"encoding/json"
 	"fmt"
-	"iter"
 	"strings"
 )
 
@@ -48,26 +47,6 @@ func (f *Filter) Describe() string {
 		return strings.Join(conditions, " or ")
 	}
 	return strings.Join(conditions, " and ")
-}
-
-// Walk yields each condition that tests a path, also those in groups, with its JSON Pointer within the filter,
-// such as /conditions/1/conditions/0. A nil filter has none.
-func (f *Filter) Walk() iter.Seq2[string, Condition] {
-	return func(yield func(string, Condition) bool) {
-		if f != nil {
-			walk("", f.Conditions, yield)
-		}
-	}
-}
-
-func walk(parent string, conditions []Condition, yield func(string, Condition) bool) bool {
-	for i, c := range conditions {
-		pointer := fmt.Sprintf("%s/conditions/%d", parent, i)
-		if c.isGroup() && !walk(pointer, c.Conditions, yield) || !c.isGroup() && !yield(pointer, c) {
-			return false
-		}
-	}
-	return true
 }
 
 // Condition tests the value at one path. With Match and Conditions in place of the other fields it is a group.

@@ -2,7 +2,6 @@ package filter
 
 import (
 	"encoding/json"
-	"slices"
 	"testing"
 )
 
@@ -15,7 +14,7 @@ func TestDescribe(t *testing.T) {
 	}
 }
 
-func TestAFilterWithAGroupIsWrittenDescribedAndWalked(t *testing.T) {
+func TestAFilterWithAGroupIsWrittenAndDescribed(t *testing.T) {
 	const text = `{"match":"all","conditions":[{"path":"a","op":"eq","value":null},` +
 		`{"match":"any","conditions":[{"path":"b","op":"exists"},{"path":"c.*","op":"gte","value":1}]}]}`
 	f := &Filter{"all", []Condition{when("a", "eq", "null"), grouped("any", when("b", "exists", ""), when("c.*", "gte", "1"))}}
@@ -24,12 +23,5 @@ func TestAFilterWithAGroupIsWrittenDescribedAndWalked(t *testing.T) {
 	}
 	if got := f.Describe(); got != "a eq null and (b exists or c.* gte 1)" {
 		t.Errorf("it is described as %s", got)
-	}
-	var walked []string
-	for pointer, c := range f.Walk() {
-		walked = append(walked, pointer+" "+c.Path)
-	}
-	if want := []string{"/conditions/0 a", "/conditions/1/conditions/0 b", "/conditions/1/conditions/1 c.*"}; !slices.Equal(walked, want) {
-		t.Errorf("walked %q", walked)
 	}
 }

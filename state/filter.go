@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
@@ -28,7 +29,13 @@ func parseFilter(v jsonValue) (*filter.Filter, *Problem) {
 
 func parseCondition(v jsonValue, inGroup bool) (filter.Condition, *Problem) {
 	var c filter.Condition
+	var plain, group bool
 	problem := v.fields(conditionFields, func(name string, v jsonValue) (problem *Problem) {
+		// Once parsed, an empty field looks like an absent one.
+		ofGroup := slices.Contains(filterFields, name)
+		if plain, group = plain || !ofGroup, group || ofGroup; plain && group {
+			return invalid("", "this mixes a condition and a group: give either path, op and value, or match and conditions")
+		}
 		switch name {
 		case "path":
 			c.Path, problem = v.text()

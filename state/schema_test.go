@@ -65,6 +65,8 @@ func probeValues() []string {
 		"whsec_MDEyMzQ1Njc4O" "whsec_MDEyMzQ1Njc4-_8=" "whsec_MDEyMzQ1\nNjc4"
 		"https://example.com" "HTTP://[::1]:80/a?b=@#c" "https://a@example.com" "https://:80/" "https://" "ftp://example.com" "https://a/\u0020"
 		[] [1] [null] ["*"] ["a.b.*","A_b-c:d/e"] ["a*"] ["*.a"] ["a..b"] [".*"] ["a."] [""] ["a\u0020b"] ["a\u00a0b"] ["a.*.*"]
+		["data.a"] ["data"] ["data."] ["data.a.*.b","data.*"] ["data.0"] ["data.a.10.b"] ["data.01"] ["datum.a"] ["data..a"]
+		["data.b.c.d.e.f.g.h"] ["data.b.c.d.e.f.g.h.i"] ["data.a",null] "{{data.a}}" {"text":"{{id}}!"} 1048576
 		{} {"a":"b"} {"a":1} {"a":null} {"a":"\t"} {"a":"é"} {"a:":"b"} {"":"b"} {"Tee":"b"} {"Cee-x":"b"}
 		{"id":"a","to":"now"} {"id":"","to":"now"} {"id":"a","to":"then"} {"id":"a","to":null} {"id":"a"} {"id":"a","to":"now","x":1}
 		{"match":"all"} {"conditions":[{"path":"a","op":"exists"}]} {"match":"none","conditions":[{"path":"a","op":"exists"}]}`)
@@ -76,22 +78,34 @@ func probeValues() []string {
 		values = append(values, "["+repeated(count, `"t%d"`)+"]", "["+repeated(count, "4%02d")+"]",
 			"{"+repeated(count, `"k%d":"v"`)+"}", `{"match":"any","conditions":[`+repeated(count, `{"path":"p%d","op":"exists"}`)+"]}")
 	}
-	return values
+	return append(values, "["+repeated(32, `"data.f%d"`)+"]", "["+repeated(33, `"data.f%d"`)+"]")
 }
 
 func probeFilters() (filters []string) {
 	conditions := []string{`{"op":"exists"}`, `{"path":"a"}`, `{"path":"a","op":"exists","x":1}`, `1`}
-	for _, op := range strings.Fields("eq ne in nin prefix exists gt lt regex EQ") {
+	for _, op := range strings.Fields("eq ne in nin prefix suffix contains exists gt gte lt lte regex EQ") {
 		conditions = append(conditions, fmt.Sprintf(`{"path":"a","op":%q}`, op))
 		for _, value := range strings.Fields(`null true false 1.5 "a" "" [] ["a",1,null,true] [[]] [{}] {}`) {
 			conditions = append(conditions, fmt.Sprintf(`{"path":"a","op":%q,"value":%s}`, op, value))
 		}
 	}
-	for _, path := range []string{"", ".", "a.", "a.0", "1.2.3.4.5.6.7.8", "1.2.3.4.5.6.7.8.9", "__proto__", "a.constructor.b", "a.prototypes"} {
+	for _, path := range []string{"", ".", "a.", "a.0", "a.*.*", "*", "1.2.3.4.5.6.7.8", "1.2.3.4.5.6.7.8.9", "__proto__", "a.constructor.b", "a.prototypes"} {
 		conditions = append(conditions, fmt.Sprintf(`{"path":%q,"op":"exists"}`, path))
 	}
+	const exists = `{"path":"a","op":"exists"}`
+	conditions = append(conditions, `{}`, `{"match":"any"}`, `{"conditions":[`+exists+`]}`, `{"match":"none","conditions":[`+exists+`]}`,
+		`{"match":"any","conditions":null}`, `{"match":"any","conditions":[`+exists+`],"x":1}`,
+		`{"path":"a","op":"exists","match":"any"}`, `{"path":"a","op":"exists","conditions":[]}`,
+		`{"path":"a","op":"exists","match":null}`, `{"path":"a","op":"exists","match":""}`, `{"path":"a","op":"exists","conditions":null}`)
+	for _, beside := range []string{`"path":"a"`, `"path":""`, `"op":"eq"`, `"op":null`, `"value":null`} {
+		conditions = append(conditions, `{"match":"any","conditions":[`+exists+`],`+beside+`}`)
+	}
+	for _, count := range []int{0, 1, 20, 21} {
+		conditions = append(conditions, `{"match":"any","conditions":[`+repeated(count, `{"path":"p%d","op":"exists"}`)+"]}")
+	}
 	for _, condition := range conditions {
-		filters = append(filters, `{"match":"all","conditions":[`+condition+`]}`)
+		filters = append(filters, `{"match":"all","conditions":[`+condition+`]}`,
+			`{"match":"all","conditions":[{"match":"any","conditions":[`+condition+`]}]}`)
 	}
 	return filters
 }
@@ -164,9 +178,11 @@ func TestSchemaAndValidatorAgreeOnEveryFieldWithEveryProbe(t *testing.T) {
 	}
 	binary := recordWith(`"delivery_format":"cloudevents/v1.0-binary"`)
 	batched := recordWith(`"max_batch_size":2`)
+	saved := []byte(`{"event_types":["*"],"delivery_method":"sse"}`)
 	for _, value := range probeValues() {
 		for _, field := range append(slices.Clone(recordFields), "unknown") {
 			compare(batched, field, value)
+			compare(saved, field, value)
 		}
 		compare(binary, "max_batch_size", value)
 		for _, field := range append(slices.Clone(oauth2Fields), "unknown") {
@@ -183,9 +199,11 @@ func TestSchemaAndValidatorAgreeOnEveryFieldWithEveryProbe(t *testing.T) {
 		"previous_delivery_secret": {`"0123456789abcdef"`}, "headers": {`{}`, `{"a":"b"}`, `{"authoriZation":"b"}`},
 		"oauth2": {probeOAuth2, probePlainOAuth2}, "tls": {`{"ca":` + cert + `}`},
 		"feed": {`"events"`, `"notices"`}, "all_owners": {"true", "false"},
+		"delivery_method": {`"sse"`}, "fields": {`["data.a"]`}, "template": {`"{{id}}"`, "false"},
+		"delivery_format": {`"cloudevents/v1.0"`, `"cloudevents/v1.0-strict"`},
 	}
 	plain := withField(t, batched, "delivery_url", `"http://a"`)
-	for _, base := range [][]byte{batched, plain, []byte(`{"event_types":["*"],"sealed":"x"}`)} {
+	for _, base := range [][]byte{batched, plain, saved, []byte(`{"event_types":["*"],"sealed":"x"}`)} {
 		for first, firstValues := range settings {
 			for second, secondValues := range settings {
 				for _, firstValue := range firstValues {
