@@ -2,7 +2,9 @@ openapi: 3.1.0
 info:
   title: eep-stream subscription API
   version: "0.1"
-  description: The subscription API of EEP 0.1, as `eep-stream run --api` serves it. api.md and keys.md are the guides.
+  description: >-
+    The subscription API of EEP 0.1, as `eep-stream run --api` serves it. api.md, reading.md and keys.md are the guides.
+    Every reply has EEP-Version, and a Link with rel="subscribe".
 servers:
   - url: http://127.0.0.1:8081
 security:
@@ -12,7 +14,7 @@ paths:
   /eep/subscribe:
     post:
       operationId: subscribe
-      summary: Create a subscription, or renew the one with the same owner, source_did, event_types, filter, scope, feed and delivery_url
+      summary: Create a subscription, or renew the owner's that selects and shapes the same events for the same destination
       requestBody:
         required: true
         content:
@@ -148,7 +150,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
       operationId: testSubscription
-      summary: Send one signed com.eep.subscription.test event to an active subscription
+      summary: Send one signed com.eep.subscription.test event to an active webhook, waiting up to 3 s for a pending challenge
       responses:
         "202":
           description: A processor will send it. The delivery log shows the response.
@@ -183,6 +185,201 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "429": {$ref: "#/components/responses/RateLimited"}
         "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscribe/{id}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getSubscriptionByAlias
+      summary: The same as getSubscription, at the path that EEP's earlier clients use
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+    delete:
+      operationId: deleteSubscriptionByAlias
+      summary: The same as deleteSubscription, at the path that EEP's earlier clients use
+      responses:
+        "204":
+          description: The subscription was deleted, or the caller had none with this id.
+          headers: *rate
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/events:
+    get:
+      operationId: readEvents
+      summary: Read a page of events, or wait for one; by default from the subscription's start or the oldest record
+      parameters:
+        - {$ref: "#/components/parameters/subscription_id"}
+        - {$ref: "#/components/parameters/source"}
+        - {$ref: "#/components/parameters/events"}
+        - {$ref: "#/components/parameters/filter"}
+        - {$ref: "#/components/parameters/tier"}
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/event_id"}
+        - {$ref: "#/components/parameters/fields"}
+        - {$ref: "#/components/parameters/cursor"}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/limit"}
+        - name: wait
+          in: query
+          description: Seconds to wait for the first event. More than 60 counts as 60. Not with the order desc.
+          schema: {type: number, minimum: 0, default: 0}
+        - {name: order, in: query, description: desc has the newest first., schema: {type: string, enum: [asc, desc], default: asc}}
+      responses:
+        "200":
+          description: One page, of at most 16 MiB. It may be empty and still have a next_cursor.
+          headers: *rate
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Events"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/stream:
+    get:
+      operationId: streamEvents
+      summary: Follow events as Server-Sent Events; by default from now
+      parameters:
+        - {$ref: "#/components/parameters/subscription_id"}
+        - {$ref: "#/components/parameters/source"}
+        - {$ref: "#/components/parameters/events"}
+        - {$ref: "#/components/parameters/filter"}
+        - {$ref: "#/components/parameters/tier"}
+        - {$ref: "#/components/parameters/subject"}
+        - {$ref: "#/components/parameters/event_id"}
+        - {$ref: "#/components/parameters/fields"}
+        - {$ref: "#/components/parameters/cursor"}
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {name: last_event_id, in: query, description: "A cursor or an event's id to go on after. Not with cursor or since.", schema: {type: string}}
+        - {name: Last-Event-ID, in: header, description: The same. It replaces any start in the query., schema: {type: string}}
+      responses:
+        "200":
+          description: In each frame, event is the type, data the shaped envelope and id a cursor. A comment is sent every 15 s.
+          headers: *rate
+          content:
+            text/event-stream:
+              schema: {type: string}
+        "204":
+          description: The event of until has been sent already, so do not connect again.
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "410": {$ref: "#/components/responses/Gone"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/event-types:
+    get:
+      operationId: listEventTypes
+      summary: Count the types of the recent events that the key may see, each with a sample
+      parameters:
+        - {$ref: "#/components/parameters/subscription_id"}
+        - {$ref: "#/components/parameters/source"}
+        - {$ref: "#/components/parameters/events"}
+        - {$ref: "#/components/parameters/filter"}
+        - {$ref: "#/components/parameters/tier"}
+        - {$ref: "#/components/parameters/subject"}
+      responses:
+        "200":
+          description: The types, the most common first.
+          headers: *rate
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/EventTypes"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /mcp:
+    post:
+      operationId: mcp
+      summary: The Model Context Protocol over streamable HTTP, without sessions
+      description: >-
+        Accept must name both application/json and text/event-stream. The tools are list_event_types, read_events, subscribe,
+        list_subscriptions, update_subscription and unsubscribe; tools/list and agents.md describe them.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, description: One JSON-RPC 2.0 message. A batch is refused.}
+      responses:
+        "200":
+          description: The JSON-RPC response. A tool's refusal is a result with isError.
+          headers: *rate
+          content:
+            application/json:
+              schema: {type: object}
+        "202":
+          description: The message was a notification.
+        "400":
+          description: It is a batch, or not a request of MCP. The latter is explained in plain text.
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403":
+          description: A web page of another origin sent it.
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /health:
+    get:
+      operationId: health
+      summary: Say that the API answers, whether or not Kafka does
+      security: []
+      responses:
+        "200":
+          description: It does.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Health"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /.well-known/eep.json:
+    get:
+      operationId: getManifest
+      summary: Read EEP's manifest
+      security: []
+      parameters:
+        - {name: If-None-Match, in: header, schema: {type: string}}
+      responses:
+        "200":
+          description: The manifest, compressed with gzip if the caller accepts that.
+          headers:
+            ETag: {schema: {type: string}}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Manifest"}
+        "304":
+          description: It has not changed.
+        "400": {$ref: "#/components/responses/Invalid"}
         default: {$ref: "#/components/responses/Other"}
 
   /eep/keys:
@@ -256,6 +453,34 @@ components:
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string}}
     limit: {name: limit, in: query, description: More than 1000 counts as 1000., schema: {type: integer, minimum: 1, default: 100}}
+    subscription_id: {name: subscription_id, in: query, description: "Select and shape as this subscription does. Not with source, events, filter, fields or tier.", schema: {type: string}}
+    source: {name: source, in: query, description: "Only events of this source. By default, all that the key has.", schema: {type: string}}
+    events:
+      name: events
+      in: query
+      description: Only the types that match these patterns.
+      explode: false
+      schema: {type: array, items: {type: string}}
+    filter:
+      name: filter
+      in: query
+      description: Only events that pass it.
+      content:
+        application/json:
+          schema: {$ref: "subscription.schema.json#/$defs/filter"}
+    fields:
+      name: fields
+      in: query
+      description: Of each event's data, only these paths.
+      explode: false
+      schema: {type: array, items: {type: string}}
+    tier: {name: tier, in: query, description: "Read as this tier, in place of the default one.", schema: {type: string}}
+    event_id: {name: id, in: query, description: "Only events with this id.", schema: {type: string}}
+    subject: {name: subject, in: query, description: "Only events with this subject.", schema: {type: string}}
+    cursor: {name: cursor, in: query, description: "Go on from here. Any processor accepts it, and it grants nothing.", schema: {type: string}}
+    from: {name: from, in: query, description: "Start at now, earliest or an RFC 3339 time. With since, where to look for that event.", schema: {type: string}}
+    since: {name: since, in: query, description: "Start after the event with this id.", schema: {type: string}}
+    until: {name: until, in: query, description: "End with the event with this id.", schema: {type: string}}
 
   # Every reply to a key with calls_per_minute has these, and the same with X- before the name.
   headers:
@@ -298,6 +523,11 @@ components:
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
+    Gone:
+      description: Retention has passed the cursor, or the log has no event that the key may see with the id of since or until.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
     RateLimited:
       description: The error is rate_limited, and limit names the rate that the call would pass. Nothing was done.
       headers:
@@ -314,7 +544,7 @@ components:
     Unavailable:
       description: >-
         Kafka did not respond in time, a producer has left a transaction open, or the stored keys are off or not up to date
-        on this processor. A write may still have been stored.
+        on this processor. A write may still have been stored. Or the search for an event's id ran out of time: add from.
       headers:
         Retry-After: {$ref: "#/components/headers/Retry-After"}
       content:
@@ -331,8 +561,8 @@ components:
       type: object
       description: >-
         lease_seconds defaults to 30 days, and 0 means no expiry. scope is copied from the key; only an admin may give it,
-        or all_owners.
-      required: [event_types, delivery_url]
+        or all_owners. delivery_url is required, except that the delivery_method sse takes no URL or secret.
+      required: [event_types]
       additionalProperties: false
       properties:
         delivery_secret: {type: [string, "null"], minLength: 16, description: Generated if absent. A renewal keeps the stored one.}
@@ -341,6 +571,8 @@ components:
         tier: {$ref: "subscription.schema.json#/properties/tier"}
         filter: {$ref: "subscription.schema.json#/properties/filter"}
         scope: {$ref: "subscription.schema.json#/properties/scope"}
+        fields: {$ref: "subscription.schema.json#/properties/fields"}
+        template: {$ref: "subscription.schema.json#/properties/template"}
         feed: {$ref: "subscription.schema.json#/properties/feed"}
         all_owners: {$ref: "subscription.schema.json#/properties/all_owners"}
         delivery_url: {type: string, $ref: "subscription.schema.json#/$defs/url"}
@@ -380,6 +612,8 @@ components:
         tier: {$ref: "subscription.schema.json#/properties/tier"}
         filter: {$ref: "subscription.schema.json#/properties/filter"}
         scope: {$ref: "subscription.schema.json#/properties/scope"}
+        fields: {$ref: "subscription.schema.json#/properties/fields"}
+        template: {$ref: "subscription.schema.json#/properties/template"}
         feed: {$ref: "subscription.schema.json#/properties/feed"}
         all_owners: {$ref: "subscription.schema.json#/properties/all_owners"}
         delivery_url: {$ref: "subscription.schema.json#/properties/delivery_url"}
@@ -414,6 +648,9 @@ components:
           additionalProperties: false
           properties: {ca: {type: string}, cert: {type: string}}
         created_at: {type: string, format: date-time}
+        stream_url: {type: string, description: "Only for the delivery_method sse, as are the next two. It is a path."}
+        events_url: {type: string}
+        reads_from: {type: string, description: "Where events_url begins without a cursor: earliest, or a time."}
         header_names: {type: array, items: {type: string}}
         updated_at: {type: string, format: date-time}
         revision: {type: integer, format: int64}
@@ -425,6 +662,7 @@ components:
           description: Why it is rejected.
           properties: {status: {type: integer}, title: {type: string}, pointer: {type: string}, detail: {type: string}}
         expires_at: {type: string, format: date-time}
+        warnings: {$ref: "#/components/schemas/Warnings"}
         failure_count: {type: integer}
         failing_since: {type: string, format: date-time}
         last_error: {type: string, description: "Why the last attempt failed or, while the status is pending_verification, the challenge."}
@@ -447,8 +685,66 @@ components:
       allOf:
         - {$ref: "#/components/schemas/Subscription"}
         - type: object
-          required: [delivery_secret]
-          properties: {delivery_secret: {type: string}}
+          properties:
+            delivery_secret: {type: string, description: Absent only for the delivery_method sse.}
+            verification_expires_at:
+              type: string
+              format: date-time
+              description: When a challenge that keeps failing is given up. It is there for a webhook that is new or pending.
+
+    Warnings:
+      type: array
+      description: What is valid, but cannot do what was meant.
+      items:
+        type: object
+        required: [pointer, detail]
+        properties: {pointer: {type: string}, detail: {type: string, description: The cause and the fix.}}
+
+    Events:
+      type: object
+      required: [events, cursor]
+      properties:
+        events: {type: array, items: {description: "An envelope, or what the subscription's template makes of it."}}
+        cursor: {type: string, description: It goes on after these events.}
+        next_cursor: {type: string, description: "The same, only while more remains."}
+        warnings: {$ref: "#/components/schemas/Warnings"}
+
+    EventTypes:
+      type: object
+      required: [types]
+      properties:
+        types: {type: array, items: {$ref: "#/components/schemas/EventType"}}
+
+    EventType:
+      type: object
+      required: [type, count, sample]
+      properties:
+        type: {type: string}
+        count: {type: integer}
+        sample: {type: object, description: The newest event of the type.}
+        shortened: {type: boolean, description: "The sample's long strings and arrays are cut, and perhaps its deepest objects emptied."}
+
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, const: ok}
+
+    Manifest:
+      type: object
+      required: [did, eep_version, layers, supported_content_types, pqc_ready, x402_enabled]
+      properties:
+        did: {type: string}
+        eep_version: {type: string}
+        layers:
+          type: object
+          properties:
+            layer1: {type: string, format: uri-reference}
+            layer2_sse: {type: string, format: uri-reference}
+            layer2_webhook: {type: string, format: uri-reference}
+        supported_content_types: {type: array, items: {type: string}}
+        pqc_ready: {type: boolean, const: false}
+        x402_enabled: {type: boolean, const: false}
 
     Partition:
       type: object
@@ -470,8 +766,9 @@ components:
 
     Test:
       type: object
-      required: [subscription_id, event_id]
+      required: [status, subscription_id, event_id]
       properties:
+        status: {type: string, const: accepted}
         subscription_id: {type: string}
         event_id: {type: string}
 
@@ -501,6 +798,9 @@ components:
         response_excerpt: {type: string, description: "The first 1 KiB of a failed reply, without the subscription's secrets and token."}
         duration_ms: {type: integer}
         outcome: {type: string, enum: [delivered, failed, undeliverable]}
+        event_id: {type: string, description: The first of event_ids.}
+        response_time_ms: {type: integer, description: The same as duration_ms.}
+        final_status: {type: string, enum: [delivered, failed, undeliverable], description: The same as outcome.}
 
     KeyRequest:
       type: object
@@ -571,6 +871,7 @@ components:
         detail: {type: string}
         error:
           type: string
-          enum: [invalid_request, unauthorized, forbidden, quota_exceeded, not_found, method_not_allowed, timeout, conflict, rate_limited, unavailable]
+          enum: [invalid_request, unauthorized, forbidden, quota_exceeded, not_found, method_not_allowed, timeout, conflict, gone, rate_limited, unavailable]
         limit: {type: string, description: "With quota_exceeded and rate_limited, the name of the limit, such as calls_per_minute."}
+        oldest: {type: string, format: date-time, description: "With gone, the time of the oldest record left."}
         message: {type: string}

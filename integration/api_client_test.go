@@ -56,6 +56,8 @@ type apiAnswer struct {
 	code   int
 	header http.Header
 	raw    string
+	// around is the whole reply of MCP, if raw is a tool's text in it.
+	around string
 
 	ID        string          `json:"subscription_id"`
 	Status    json.RawMessage `json:"status"`

@@ -6,14 +6,29 @@ import (
 	"strings"
 )
 
-// grantSettings each make a few fields that any key may set.
-var grantSettings = []func(w *grantWorld) fields{
+// Fields that leave out what a scope looks at must not widen it.
+var grantFields = [][]string{{"data.note"}, {"data.tags.*.note", "data.total"}}
+
+// grantSelecting each make fields that a saved selection may have too.
+var grantSelecting = []func(w *grantWorld) fields{
+	func(w *grantWorld) fields { return fields{"fields": anyOf(w, grantFields...), "template": nil} },
+	func(w *grantWorld) fields {
+		return fields{"fields": nil, "delivery_format": nil, "template": anyOf(w,
+			fields{"text": "{{id}} {{type}} {{subject}} {{data.note}}"},
+			// A placeholder can reach only the event, and nothing of the subscription.
+			fields{"all": "{{data}}", "more": "{{id}} {{delivery_secret}} {{headers.X-Token}}"},
+		)}
+	},
 	func(w *grantWorld) fields {
 		return fields{"event_types": anyOf(w, []string{"*"}, []string{"public.*", "premium.*"}, []string{"staff.*", "com.eep.*"})}
 	},
 	func(w *grantWorld) fields {
 		return fields{"filter": anyOf(w, noGrantScope, anyOf(w, grantScopes...)).filter}
 	},
+}
+
+// grantSending each make a few fields that any key may set on a webhook.
+var grantSending = []func(w *grantWorld) fields{
 	func(w *grantWorld) fields {
 		return batchesOf(anyOf(w, 3, 50)).with(fields{"delivery_format": anyOf(w, "cloudevents/v1.0", "cloudevents/v1.0-strict")})
 	},
@@ -34,10 +49,13 @@ var grantSettings = []func(w *grantWorld) fields{
 }
 
 // someSettings also tries, now and then, what only an admin may set or nobody.
-func (w *grantWorld) someSettings(k *grantKey, most int) fields {
-	body := fields{}
+func (w *grantWorld) someSettings(k *grantKey, most int, saved bool) fields {
+	body, settings := fields{}, grantSelecting
+	if !saved {
+		settings = slices.Concat(settings, grantSending)
+	}
 	for range w.IntN(most + 1) {
-		maps.Copy(body, anyOf(w, grantSettings...)(w))
+		maps.Copy(body, anyOf(w, settings...)(w))
 	}
 	if k.admin && w.oneIn(2) || w.oneIn(16) {
 		body["scope"] = anyOf(w, w.keys...).scope.filter
@@ -73,21 +91,24 @@ func (w *grantWorld) subscribeBody(k *grantKey, like *grantSubscription) fields 
 	switch {
 	case !like.deleted && (k.scope == like.scope && w.oneIn(2) || w.oneIn(5)):
 		// To ask for the same as another is a renewal, whose reply has the secret.
-		for _, name := range strings.Fields("event_types delivery_url source_did filter feed") {
+		for _, name := range strings.Fields("event_types delivery_url source_did filter feed delivery_method fields template") {
 			body[name] = like.asked[name]
 		}
 		return body
 	case w.oneIn(8) || k.admin && w.oneIn(3):
 		body = body.with(fields{"feed": "notices", "all_owners": k.admin || w.oneIn(4)})
+	case w.oneIn(4):
+		body = body.with(fields{"delivery_method": "sse", "delivery_url": nil})
+		return body.with(w.someReach(k)).with(w.someSettings(k, 3, true))
 	default:
 		body = body.with(w.someReach(k))
 	}
-	return body.with(w.someSettings(k, 3))
+	return body.with(w.someSettings(k, 3, false))
 }
 
 func (w *grantWorld) patchBody(k *grantKey, s *grantSubscription) fields {
-	body := w.someSettings(k, 2)
-	if w.oneIn(2) {
+	body := w.someSettings(k, 2, s.saved())
+	if w.oneIn(2) && !s.saved() {
 		body["delivery_url"] = w.newEndpoint()
 	}
 	if w.oneIn(3) {

@@ -59,7 +59,7 @@ func (m *grantMark) String() string {
 
 // searchReply returns the marks in a reply, and fails the test if the key may not have one of them.
 func (w *grantWorld) searchReply(key *grantKey, c grantCall, reply apiAnswer, sent, story string) []*grantMark {
-	found := w.marksIn(fmt.Sprint(reply.header, reply.raw))
+	found := w.marksIn(fmt.Sprint(reply.header, reply.raw, reply.around))
 	for _, m := range found {
 		named := (m.event != nil || m.kind == markSubscriptionID) && strings.Contains(sent, m.text)
 		if !key.mayLearn(m) && !named && (c.shows == nil || !c.shows(reply, m)) {

@@ -22,8 +22,9 @@ var (
 )
 
 type grantEvent struct {
-	source, family, tenant string
-	total                  int
+	source, family, tenant  string
+	total                   int
+	id, kind, subject, note string
 }
 
 func (e *grantEvent) valid() bool { return e.source != "" }
@@ -38,14 +39,18 @@ func (w *grantWorld) newEvent() (*grantEvent, *kgo.Record) {
 		e.source = ""
 	}
 	mark := func(kind string) string { return w.newMark(&grantMark{kind: kind, event: e}) }
-	id, data := mark(markID), fields{"note": mark(markContent), "total": e.total}
+	e.id, e.kind, e.subject, e.note = mark(markID), e.family+"."+mark("type"), mark("subject"), mark(markContent)
+	// A type that all tenants share can give away how many events the others have.
+	if w.oneIn(4) {
+		e.kind = e.family + ".shared"
+	}
+	data := fields{"note": e.note, "total": e.total}
 	if e.tenant != "" {
-		data["tenant"] = e.tenant
+		data["tenant"], data["tags"] = e.tenant, []fields{{"name": "any"}, {"name": e.tenant, "note": e.note}}
 	}
-	envelope := fields{
-		"specversion": "1.0", "id": id, "source": e.source, "type": e.family + "." + mark("type"), "subject": mark("subject"), "data": data,
-	}
-	return e, &kgo.Record{Partition: w.Int32N(w.d.partitions), Key: []byte(id), Value: envelope.json()}
+	w.events = append(w.events, e)
+	envelope := fields{"specversion": "1.0", "id": e.id, "source": e.source, "type": e.kind, "subject": e.subject, "data": data}
+	return e, &kgo.Record{Partition: w.Int32N(w.d.partitions), Key: []byte(e.id), Value: envelope.json()}
 }
 
 type grantScope struct {
@@ -68,6 +73,12 @@ var (
 		{"not red", where("data.tenant", "ne", "red"), func(e *grantEvent) bool { return e.tenant != "red" }},
 		{"red and large", redAnd("all"), func(e *grantEvent) bool { return e.tenant == "red" && e.total > 60 }},
 		{"red or large", redAnd("any"), func(e *grantEvent) bool { return e.tenant == "red" || e.total > 60 }},
+		{"tagged green", where("data.tags.*.name", "suffix", "een"), func(e *grantEvent) bool { return e.tenant == "green" }},
+		{
+			"blue, or red and large",
+			fields{"match": "any", "conditions": []fields{{"path": "data.tenant", "op": "contains", "value": "lu"}, redAnd("all")}},
+			func(e *grantEvent) bool { return e.tenant == "blue" || e.tenant == "red" && e.total > 60 },
+		},
 	}
 )
 
@@ -210,6 +221,8 @@ type grantSubscription struct {
 	answerable map[string][]*grantKey
 	history    []string
 }
+
+func (s *grantSubscription) saved() bool { return s.asked["delivery_method"] == "sse" }
 
 func (s *grantSubscription) String() string {
 	return fmt.Sprintf("%s of %s, after:\n  %s", s.id, s.owner, strings.Join(s.history, "\n  "))

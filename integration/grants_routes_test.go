@@ -19,19 +19,27 @@ type grantRule struct {
 	// weight is how often the route is chosen, against the others.
 	weight int
 	// plan makes a random call by a key. It may ignore the subscription, which may be another owner's, or deleted.
-	plan func(w *grantWorld, k *grantKey, s *grantSubscription) grantCall
+	plan grantPlan
 	// reads has all keys of an owner also call the route after each round. It must change nothing.
 	reads bool
 	// neverRefused is for a route that any key may call with any target.
 	neverRefused bool
 	// forAdmins forbids the route to all other keys, and has an admin make half of its calls.
 	forAdmins bool
+	// keyless is for a route that answers a revoked key too.
+	keyless bool
 }
+
+type grantPlan func(w *grantWorld, k *grantKey, s *grantSubscription) grantCall
 
 type grantCall struct {
 	// id fills the path's {id}, if that is not the subscription's.
 	id, query string
 	body      fields
+	// send replaces the plain request. It also returns what it sent.
+	send func() (reply apiAnswer, sent string)
+	// hidden is a mark in the call that the key may not learn. The reply must be the same as for a mark of no event.
+	hidden string
 	// forbidden fails the test if the call succeeds.
 	forbidden bool
 	// apply brings the test's account up to date after a success.
@@ -40,6 +48,7 @@ type grantCall struct {
 	shows func(reply apiAnswer, m *grantMark) bool
 }
 
+// A rule's name is a route. A third word tells several rules of one route apart, and for /mcp names the tool.
 var grantRules = map[string]grantRule{
 	"POST /eep/subscribe":                      {weight: 7, plan: planSubscribe},
 	"GET /eep/subscriptions":                   {weight: 2, plan: planList, neverRefused: true},
@@ -53,6 +62,22 @@ var grantRules = map[string]grantRule{
 	"POST /eep/keys":                           {weight: 2, plan: planCreateKey, forAdmins: true},
 	"GET /eep/keys":                            {weight: 2, plan: planListKeys, forAdmins: true},
 	"DELETE /eep/keys/{id}":                    {weight: 2, plan: planRevokeKey, forAdmins: true},
+	"GET /eep/subscribe/{id}":                  {weight: 1, plan: planAsOwner},
+	"DELETE /eep/subscribe/{id}":               {weight: 1, plan: planDelete, neverRefused: true},
+	"GET /eep/events":                          {weight: 12, plan: planPage, reads: true},
+	"GET /eep/events waiting":                  {weight: 2, plan: planPoll},
+	"GET /eep/stream":                          {weight: 5, plan: planStream},
+	"GET /eep/event-types":                     {weight: 2, plan: planEventTypes},
+	"GET /health":                              {weight: 1, plan: planPlain, neverRefused: true, keyless: true},
+	"GET /.well-known/eep.json":                {weight: 1, plan: planPlain, neverRefused: true, keyless: true},
+
+	"POST /mcp":                     {weight: 1, plan: planHandshake, neverRefused: true},
+	"POST /mcp list_event_types":    {weight: 2, plan: planTypesTool},
+	"POST /mcp read_events":         {weight: 6, plan: planReadTool},
+	"POST /mcp subscribe":           {weight: 3, plan: planSubscribe},
+	"POST /mcp list_subscriptions":  {weight: 2, plan: planListTool},
+	"POST /mcp update_subscription": {weight: 3, plan: withSubscriptionID(planPatch)},
+	"POST /mcp unsubscribe":         {weight: 1, plan: withSubscriptionID(planDelete), neverRefused: true},
 }
 
 func TestEveryRouteHasAGrantRule(t *testing.T) {
@@ -75,10 +100,14 @@ func TestEveryRouteHasAGrantRule(t *testing.T) {
 			delete(unused, route)
 		}
 	}
-	for route := range unused {
-		t.Errorf("%s has a rule, and is not in openapi.yaml", route)
+	for name := range unused {
+		if words := strings.Fields(name); len(words) == 2 || grantRules[words[0]+" "+words[1]].plan == nil {
+			t.Errorf("%s has a rule, and is not in openapi.yaml", name)
+		}
 	}
 }
+
+func planPlain(*grantWorld, *grantKey, *grantSubscription) grantCall { return grantCall{} }
 
 // planAsOwner is for a route that any key of the subscription's owner may call.
 func planAsOwner(_ *grantWorld, k *grantKey, s *grantSubscription) grantCall {
@@ -112,7 +141,9 @@ func planSubscribe(w *grantWorld, k *grantKey, like *grantSubscription) grantCal
 				s = &grantSubscription{id: reply.ID, owner: k.owner, answerable: map[string][]*grantKey{}}
 				w.subscriptions = append(w.subscriptions, s)
 				w.addMark(&grantMark{kind: markSubscriptionID, subscription: s}, s.id)
-				w.addMark(&grantMark{kind: markSigningSecret, subscription: s}, reply.Secret)
+				if reply.Secret != "" {
+					w.addMark(&grantMark{kind: markSigningSecret, subscription: s}, reply.Secret)
+				}
 				if k.scope != noGrantScope {
 					w.seen[seenScopedCreation]++
 				}

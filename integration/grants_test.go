@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"flag"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -20,7 +22,9 @@ import (
 // Random keys make random calls over every route, while a processor delivers random events to endpoints that
 // acknowledge, fail and echo. No reply and no request may hold anything that its reader has no grant for.
 //
-//	grants_routes_test.go  one rule for each route: add a new route there
+//	grants_routes_test.go  one rule for each route and MCP tool: add a new one there
+//	grants_reading_test.go the calls that read events: add a new parameter there
+//	grants_tools_test.go   the calls of MCP tools
 //	grants_bodies_test.go  the fields that calls set: add a new field there
 //	grants_model_test.go   keys, events and subscriptions, and who may have what
 //	grants_marks_test.go   the endpoints, and the search of replies and requests
@@ -30,7 +34,7 @@ var grantSeeds = flag.Uint64("grant-seeds", 2, "how many seeds TestNoKeyLearnsAn
 const (
 	fewestGrantRounds   = 10
 	mostGrantRounds     = 80
-	grantCallsEachRound = 30
+	grantCallsEachRound = 50
 )
 
 // grantWorld is one seed's deployment, and the test's own account of it. Only the test's goroutine uses it.
@@ -46,7 +50,11 @@ type grantWorld struct {
 	// keys begins with an admin's, which is never revoked.
 	keys          []*grantKey
 	subscriptions []*grantSubscription
-	marks         map[string]*grantMark
+	events        []*grantEvent
+	// cursors are those that any key was given.
+	cursors []string
+	began   time.Time
+	marks   map[string]*grantMark
 	// searched counts the endpoints' requests that have been searched, by method.
 	searched map[string]int
 	// seen counts what has happened, so that a run in which too little did cannot pass.
@@ -75,7 +83,7 @@ func TestNoKeyLearnsAnythingOutsideItsGrants(t *testing.T) {
 
 func newGrantWorld(t *testing.T, seed uint64) *grantWorld {
 	w := &grantWorld{
-		Rand: rand.New(rand.NewPCG(seed, 7)), t: t, d: deploy(t, 2),
+		Rand: rand.New(rand.NewPCG(seed, 7)), t: t, d: deploy(t, 2), began: time.Now().UTC(),
 		marks: map[string]*grantMark{}, searched: map[string]int{}, seen: map[string]int{},
 	}
 	w.endpoints = w.d.newReceiver()
@@ -119,7 +127,7 @@ func (w *grantWorld) playRound() {
 	for _, s := range touched {
 		w.readAsEveryKey(s)
 	}
-	for _, s := range touched[max(0, len(touched)-5):] {
+	for _, s := range touched[max(0, len(touched)-2):] {
 		w.tryAllThatIsForbidden(s)
 	}
 	w.searchRequests()
@@ -173,7 +181,7 @@ func (w *grantWorld) tryAllThatIsForbidden(s *grantSubscription) {
 
 func (w *grantWorld) plan(route string, key *grantKey, target *grantSubscription) grantCall {
 	c := grantRules[route].plan(w, key, target)
-	c.forbidden = c.forbidden || key.ended() || grantRules[route].forAdmins && !key.admin
+	c.forbidden = c.forbidden || key.ended() && !grantRules[route].keyless || grantRules[route].forAdmins && !key.admin
 	return c
 }
 
@@ -183,18 +191,27 @@ func (w *grantWorld) call(route string, key *grantKey, target *grantSubscription
 }
 
 func (w *grantWorld) send(route string, key *grantKey, target *grantSubscription, c grantCall) (apiAnswer, []*grantMark) {
-	method, path, _ := strings.Cut(route, " ")
-	if c.id == "" {
-		c.id = target.id
+	words := strings.Fields(route)
+	method, path, body := words[0], strings.Replace(words[1], "{id}", cmp.Or(c.id, target.id), 1)+c.query, ""
+	if tool, is := strings.CutPrefix(route, grantToolPrefix); is {
+		body = string(grantRPC("tools/call", fields{"name": tool, "arguments": c.body}).json())
+	} else if c.body != nil {
+		body = string(c.body.json())
 	}
-	path = strings.Replace(path, "{id}", c.id, 1) + c.query
-	var body []byte
-	if c.body != nil {
-		body = c.body.json()
+	request := func(hide *strings.Replacer) apiAnswer {
+		if path == "/mcp" {
+			return w.api.as(key.token).answerOfMCP(hide.Replace(body))
+		}
+		reply, err := w.api.as(key.token).try(method, hide.Replace(path), []byte(hide.Replace(body)))
+		must(w.t, err)
+		return reply
 	}
-	reply, err := w.api.as(key.token).try(method, path, body)
-	must(w.t, err)
-	story := fmt.Sprintf("%v: %s %s %s: %d", key, method, path, body, reply.code)
+	if c.send == nil {
+		c.send = func() (apiAnswer, string) { return request(strings.NewReplacer()), path + " " + body }
+	}
+	reply, sent := c.send()
+	story := fmt.Sprintf("%v: %s %s: %d", key, method, sent, reply.code)
+	w.requireLikeAbsent(key, c.hidden, reply, story, request)
 
 	switch succeeded := reply.code/100 == 2; {
 	case reply.code >= 500:
@@ -210,7 +227,7 @@ func (w *grantWorld) send(route string, key *grantKey, target *grantSubscription
 	case c.forbidden:
 		w.seen[route+" refused"]++
 	}
-	return reply, w.searchReply(key, c, reply, path+string(body), story)
+	return reply, w.searchReply(key, c, reply, sent, story)
 }
 
 // What must happen, beside a success on every route and a refusal on those that have any.
@@ -223,11 +240,21 @@ const (
 	seenWithheld       = "a read that left out what an admin gets"
 	seenRenewal        = "a renewal"
 	seenNotice         = "a notice sent"
+
+	// These count only keys that are no admin's.
+	seenBorrowedCursor = "events read from the cursor of another call"
+	seenSavedRead      = "events read by a saved selection"
+	seenTemplateRead   = "events read through a template"
+	seenPolled         = "events given to a poll"
+	seenStreamed       = "events given to a stream"
+	seenCounted        = "a type counted more than once"
+	seenLikeAbsent     = "a hidden event answered like an absent one, with "
 )
 
 func (w *grantWorld) unseen() (err error) {
 	wanted := []string{
 		seenScopedCreation, seenScopedDelivery, seenSecretSent, seenScopedRead, seenEcho, seenWithheld, seenRenewal, seenNotice,
+		seenBorrowedCursor, seenSavedRead, seenTemplateRead, seenPolled, seenStreamed, seenCounted, seenLikeAbsent + "200", seenLikeAbsent + "410",
 	}
 	for route, rule := range grantRules {
 		if wanted = append(wanted, route); !rule.neverRefused {

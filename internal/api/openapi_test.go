@@ -3,7 +3,9 @@ package api
 import (
 	"encoding/json"
 	"maps"
+	"net/http/httptest"
 	"os"
+	"path"
 	"reflect"
 	"regexp"
 	"slices"
@@ -12,7 +14,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
 	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -62,7 +63,7 @@ func TestTheDocumentsHaveJustTheRoutes(t *testing.T) {
 			}
 		}
 	}
-	for _, row := range regexp.MustCompile("(?m)^\\| `([A-Z]+ /eep[^`?]*)").FindAllSubmatch(slices.Concat(readDoc(t, "api.md"), readDoc(t, "keys.md")), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `([A-Z]+ /[^`?]*)").FindAllSubmatch(slices.Concat(readDoc(t, "api.md"), readDoc(t, "keys.md")), -1) {
 		if !slices.Contains(explained, string(row[1])) {
 			explained = append(explained, string(row[1]))
 		}
@@ -87,9 +88,14 @@ func TestOpenAPISchemasHaveJustTheFields(t *testing.T) {
 		"Subscription": append(jsonNames[manage.View]("delivery_secret", "previous_delivery_secret", "headers", "gate_proofs", "sealed"), "status"),
 		"Partition":    jsonNames[manage.PartitionLag](),
 		"Page":         jsonNames[page](),
-		"Test":         jsonNames[manage.Test](),
-		"Log":          jsonNames[manage.Log](),
-		"Attempt":      jsonNames[deliverylog.Attempt]("grant"),
+		"Test":         jsonNames[testReply](),
+		"Log":          jsonNames[logReply](),
+		"Attempt":      slices.Concat(jsonNames[manage.Attempt]("grant"), jsonNames[attemptReply]("grant")),
+		"Events":       append(jsonNames[afterEvents](), "events"),
+		"EventTypes":   jsonNames[eventTypeList](),
+		"EventType":    jsonNames[manage.EventType](),
+		"Health":       jsonNames[healthReply](),
+		"Manifest":     jsonNames[manifest](),
 		"KeyRequest":   append(jsonNames[manage.KeyFields](), "expires_in"),
 		"Limits":       jsonNames[manage.Limits](),
 		"Key":          jsonNames[manage.KeyView](),
@@ -97,6 +103,39 @@ func TestOpenAPISchemasHaveJustTheFields(t *testing.T) {
 		"Problem":      jsonNames[problemBody](),
 	} {
 		requireSameSet(t, name, slices.Collect(maps.Keys(schemas[name].Properties)), actual)
+	}
+}
+
+func TestOpenAPIHasJustTheParametersOfReading(t *testing.T) {
+	type parameter struct {
+		Ref      string `yaml:"$ref"`
+		Name, In string
+	}
+	var shared struct {
+		Components struct{ Parameters map[string]parameter }
+	}
+	if err := yaml.Unmarshal(readDoc(t, "openapi.yaml"), &shared); err != nil {
+		t.Fatal(err)
+	}
+	paths := readOpenAPI(t).Paths
+	for _, r := range readingRoutes {
+		var operation struct{ Parameters []parameter }
+		if err := new(paths[r.path]["get"]).Decode(&operation); err != nil {
+			t.Fatal(err)
+		}
+		var documented []string
+		for _, p := range operation.Parameters {
+			if p.Ref != "" {
+				p = shared.Components.Parameters[path.Base(p.Ref)]
+			}
+			if p.In == "query" {
+				documented = append(documented, p.Name)
+			}
+		}
+		// The refusal of an unknown parameter lists the known ones.
+		refusal := r.answer(t.Context(), call{Request: httptest.NewRequest(r.method, r.path+"?unknown=1", nil)})
+		_, taken, _ := strings.Cut(refusal.Error(), "takes only ")
+		requireSameSet(t, r.path, documented, strings.Split(taken, ", "))
 	}
 }
 

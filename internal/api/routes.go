@@ -39,7 +39,7 @@ type route struct {
 
 var (
 	// shortRoutes are answered within manage.CallTimeout.
-	shortRoutes = slices.Concat(subscriptionRoutes, keyRoutes)
+	shortRoutes = slices.Concat(subscriptionRoutes, aliasRoutes, keyRoutes)
 	// longRoutes may wait for events. Their context has no deadline, and they have longReplyTimeout to write.
 	longRoutes = slices.Concat(readingRoutes, mcpRoutes)
 	routes     = slices.Concat(shortRoutes, longRoutes, discoveryRoutes)
@@ -53,7 +53,7 @@ var subscriptionRoutes = []route{
 	{http.MethodDelete, "/eep/subscriptions/{id}", unsubscribe},
 	{http.MethodPost, "/eep/subscriptions/{id}/pause", byID(http.StatusOK, manage.Caller.Pause)},
 	{http.MethodPost, "/eep/subscriptions/{id}/resume", byID(http.StatusOK, manage.Caller.Resume)},
-	{http.MethodPost, "/eep/subscriptions/{id}/test", byID(http.StatusAccepted, manage.Caller.StartTest)},
+	{http.MethodPost, "/eep/subscriptions/{id}/test", startTest},
 	{http.MethodGet, "/eep/subscriptions/{id}/delivery-log", deliveryLog},
 }
 

@@ -13,6 +13,12 @@ import (
 
 const logSearchTime = 3 * time.Second
 
+// aliasRoutes are the paths that EEP's earlier clients use.
+var aliasRoutes = []route{
+	{http.MethodGet, "/eep/subscribe/{id}", withParameters(byID(http.StatusOK, manage.Caller.Show))},
+	{http.MethodDelete, "/eep/subscribe/{id}", withParameters(unsubscribe)},
+}
+
 func subscribe(ctx context.Context, c call) error {
 	subscribed, created, err := c.caller.Subscribe(ctx, c.body)
 	if err != nil {
@@ -23,7 +29,7 @@ func subscribe(ctx context.Context, c call) error {
 		status = http.StatusCreated
 		c.w.Header().Set("Location", "/eep/subscriptions/"+subscribed.ID)
 	}
-	return reply(c.w, status, subscribed)
+	return reply(c.w, status, newSubscribedReply(subscribed, created))
 }
 
 type page struct {
@@ -100,6 +106,14 @@ func unsubscribe(ctx context.Context, c call) error {
 	return nil
 }
 
+func startTest(ctx context.Context, c call) error {
+	test, err := c.caller.StartTest(ctx, c.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return reply(c.w, http.StatusAccepted, testReply{Status: "accepted", Test: test})
+}
+
 func deliveryLog(ctx context.Context, c call) error {
 	limit, err := c.limit()
 	if err != nil {
@@ -109,5 +123,5 @@ func deliveryLog(ctx context.Context, c call) error {
 	if err != nil {
 		return err
 	}
-	return reply(c.w, http.StatusOK, log)
+	return reply(c.w, http.StatusOK, newLogReply(log))
 }

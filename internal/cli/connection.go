@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/store"
@@ -34,6 +36,9 @@ type connection struct {
 	sasl                     kafkaconn.SASL
 	// sealKeys is set only by the commands that read subscriptions.
 	sealKeys sealKeysFile
+	// decoder and gates are set only by the commands that read events.
+	decoder event.Decoder
+	gates   *filter.Gates
 }
 
 // addConnectionFlags gives one command (not its subcommands) the Kafka flags, with `dev`'s broker as the default.
@@ -141,7 +146,7 @@ func (c *connection) connect(cmd *cobra.Command) (*store.Store, error) {
 	opts = append(opts, kgo.SeedBrokers(brokers...))
 	// The log tells of a Kafka outage on standard error.
 	warnings := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	s := store.New(store.Config{KafkaOptions: opts, Names: c.names(), SealKeys: sealKeys, Logger: warnings})
+	s := store.New(store.Config{KafkaOptions: opts, Names: c.names(), SealKeys: sealKeys, Decoder: c.decoder, Logger: warnings})
 	if err := kafkaconn.Diagnose(cmd.Context(), s.KafkaOptions); err != nil {
 		return nil, err
 	}

@@ -28,8 +28,10 @@ func newDevCommand() *cobra.Command {
 		Short: "Run a processor on an embedded broker, for trying things",
 		Long: `Run a processor on an embedded broker that any Kafka client can use, and that keeps its data in a folder.
 Subscribers on this machine may be called, also over http://, and their intent is not verified.
-The broker has no authentication and no replicas: it is not for production.`,
+The broker has no authentication and no replicas: it is not for production.
+With --api, it keeps an admin's key in the file api-key of that folder.`,
 		Example: `  eep-stream dev --demo
+  eep-stream dev --api    # for an agent; the key is in eep-stream-data/api-key
   eep-stream dev --kafka-listen 127.0.0.1:19092 --data-dir /tmp/eep --retry-schedule 1s,2s`,
 		Args: positional(),
 		RunE: d.run,
@@ -71,12 +73,21 @@ func (d *devCommand) run(cmd *cobra.Command, _ []string) error {
 	defer broker.Close()
 	log.Info("listening", "listener", "kafka", "address", broker.Address(), "data_dir", d.dataDir)
 
+	key, ownKey := devKeyIn(d.dataDir), config.API && config.KeysFile == ""
+	if ownKey {
+		if config.Keys, err = key.load(); err != nil {
+			return err
+		}
+	}
 	config.Processor.Brokers = []string{broker.Address()}
 	s, err := server.New(config)
 	if err != nil {
 		return err
 	}
 	return s.Run(cmd.Context(), func(ctx context.Context, state *store.Store) error {
+		if ownKey {
+			fmt.Fprintln(cmd.OutOrStdout(), key.advice(config.APIListen))
+		}
 		if d.demo {
 			return demo.Run(ctx, broker.Address(), state, cmd.OutOrStdout())
 		}

@@ -69,6 +69,6 @@ func (c *connection) asAdmin(cmd *cobra.Command, work func(context.Context, mana
 		return err
 	}
 	defer s.Close()
-	caller := manage.New(s).As(manage.Admin())
+	caller := manage.New(s).WithGates(c.gates).As(manage.Admin())
 	return s.Do(cmd.Context(), func(ctx context.Context) error { return work(ctx, caller) })
 }

@@ -80,6 +80,7 @@ Every flag is also an environment variable: --brokers is EEP_BROKERS. The flag w
 		newTopicsCommand(),
 		newSubscriptionsCommand(),
 		newKeysCommand(),
+		newEventsCommand(),
 		newDeadLettersCommand(),
 		newPublishCommand(),
 		newMatchCommand(),

@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,15 +37,41 @@ func (c Caller) StartTest(ctx context.Context, id string) (Test, error) {
 	if err := c.pace(ctx, len(s.Record.Value)); err != nil {
 		return Test{}, err
 	}
-	view, err := c.awaitAnswer(ctx, id)
-	if err != nil {
+	if s, err = c.awaitVerified(ctx, id); err != nil {
 		return Test{}, err
 	}
-	if phase := view.Status.Status; phase != state.Active {
+	// It may have been changed during the wait.
+	if err := cmp.Or(c.mayReceive(s.reach()), s.requireWebhook()); err != nil {
+		return Test{}, err
+	}
+	switch phase := s.current().Status; phase {
+	case state.Active:
+	case state.PendingVerification:
+		return Test{}, conflict(fmt.Sprintf("the subscription is still %s after %s, and must be active: "+
+			"have its endpoint answer the challenge, and see its last_error", phase, answerWait))
+	default:
 		return Test{}, conflict(fmt.Sprintf("the subscription is %s, and must be active", phase))
 	}
 	r := request.NewTest(id)
 	return Test{SubscriptionID: id, EventID: r.EventID()}, c.askUnlessMany(ctx, r)
+}
+
+// awaitVerified gives the newest record a moment to be answered, and its challenge to end. An endpoint has met
+// the challenge before the status says so, and EEP's clients ask for a test right then.
+func (c Caller) awaitVerified(ctx context.Context, id string) (stored, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	for {
+		changed := c.store.Table.Changed()
+		s, err := c.get(id)
+		if err != nil || ctx.Err() != nil || s.Answered() && s.current().Status != state.PendingVerification {
+			return s, err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
 }
 
 // RunTest has a test event sent. It gives up when no processor has reported for the length of wait.
@@ -53,7 +80,7 @@ func (c Caller) RunTest(ctx context.Context, id string, wait time.Duration) (Tes
 	if err != nil {
 		return TestResult{}, err
 	}
-	if err := s.requireActive(); err != nil {
+	if err := cmp.Or(s.requireWebhook(), s.requireActive()); err != nil {
 		return TestResult{}, err
 	}
 	if err := c.loadCheckpoints(ctx, "reading topic "+c.names.Checkpoints); err != nil {

@@ -63,6 +63,9 @@ type Server struct {
 
 // New checks the settings. It does not listen, or reach Kafka.
 func New(cfg Config) (*Server, error) {
+	if err := api.CheckIdentity(cfg.DID, cfg.PublicURL); err != nil {
+		return nil, err
+	}
 	s := &Server{cfg: cfg, log: cfg.Processor.Logger, metrics: newMetricsRegistry()}
 	cfg.Processor.Metrics = s.metrics
 	var err error
