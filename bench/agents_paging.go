@@ -122,7 +122,7 @@ func (s *stage) noteHeadReader(ctx context.Context, l *ledger, startUp time.Dura
 	if err != nil {
 		return err
 	}
-	s.report("%s, pushed: %s; %.2f CPU-s are start-up", s.label, pushed, startUp.Seconds())
+	s.report("%s: the head reader took %.2f CPU-s, of which %.2f are start-up", s.label, pushed.cpu.Seconds(), startUp.Seconds())
 	if pushed.cpu > startUp {
 		s.figures["head"] = float64(len(l.tenants)) / (pushed.cpu - startUp).Seconds()
 	}
