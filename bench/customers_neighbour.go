@@ -25,8 +25,8 @@ func (r *round) neighbour() (rows []row) {
 		rows = append(rows,
 			f.row("the others' p99 alone, in ms", f.get("alone"), goal{}),
 			f.more("ms above twice that, while it subscribes", f.get("subscribing")-2*f.get("alone"), atMost(20)),
-			f.more("the same while it pages, looks for ids and leaves replies unread", f.get("reading")-2*f.get("alone"), atMost(20)),
 			f.more("the same while it seeks, tests, lists and searches", f.get("calling")-2*f.get("alone"), atMost(20)),
+			f.more("the same while it pages, looks for ids and leaves replies unread", f.get("reading")-2*f.get("alone"), atMost(20)),
 			f.more("MiB added to the peak", f.get("added"), atMost(150)))
 	}
 	return rows
@@ -60,14 +60,14 @@ func (s *stage) endureNeighbour(ctx context.Context, scope *filter.Filter) error
 	if err := a.awaitFreshMinute(ctx); err != nil {
 		return err
 	}
-	if err := s.noteP99(ctx, "reading", func() error { return a.read(ctx, own) }); err != nil {
+	if err := s.noteP99(ctx, "calling", func() error { return a.exhaustCalls(ctx, own) }); err != nil {
 		return err
 	}
-	s.figures["added until calling"] = mebibytes(s.peakBytes.Load() - before)
+	s.figures["added before reading"] = mebibytes(s.peakBytes.Load() - before)
 	if err := a.awaitFreshMinute(ctx); err != nil {
 		return err
 	}
-	if err := s.noteP99(ctx, "calling", func() error { return a.exhaustCalls(ctx, own) }); err != nil {
+	if err := s.noteP99(ctx, "reading", func() error { return a.read(ctx, own) }); err != nil {
 		return err
 	}
 	s.figures["added"] = mebibytes(s.peakBytes.Load() - before)
