@@ -34,7 +34,7 @@ var grantSeeds = flag.Uint64("grant-seeds", 2, "how many seeds TestNoKeyLearnsAn
 const (
 	fewestGrantRounds   = 10
 	mostGrantRounds     = 80
-	grantCallsEachRound = 50
+	grantCallsEachRound = 30
 )
 
 // grantWorld is one seed's deployment, and the test's own account of it. Only the test's goroutine uses it.
@@ -111,9 +111,15 @@ func (w *grantWorld) playRound() {
 	for _, route := range slices.Sorted(maps.Keys(grantRules)) {
 		weighted = append(weighted, slices.Repeat([]string{route}, grantRules[route].weight)...)
 	}
-	var touched []*grantSubscription
+	// Each route is called once, so that a run does not wait for a rare one.
+	routes := slices.Sorted(maps.Keys(grantRules))
 	for range grantCallsEachRound {
-		route, key := anyOf(w, weighted...), w.someKey()
+		routes = append(routes, anyOf(w, weighted...))
+	}
+	w.Shuffle(len(routes), func(i, j int) { routes[i], routes[j] = routes[j], routes[i] })
+	var touched []*grantSubscription
+	for _, route := range routes {
+		key := w.someKey()
 		if w.oneIn(6) || grantRules[route].forAdmins && w.oneIn(2) {
 			key = w.keys[0]
 		}
