@@ -92,6 +92,7 @@ func TestMCPManagesSubscriptionsBehindAProxy(t *testing.T) {
 	}
 
 	must(t, says(agent.call("subscribe", request.with(fields{"filter": where("$.data.n", "eq", 1)})).text, "warnings", "/filter/conditions/0/path"))
+	must(t, says(agent.call("read_events", fields{"filter": where("$.data.n", "eq", 1)}).text, "warnings", "/filter/conditions/0/path"))
 	agent.call("unsubscribe", byID)
 	agent.refuses("read_events", byID, "not_found")
 }

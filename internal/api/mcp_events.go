@@ -32,18 +32,23 @@ func selectionIn(a *toolArguments) manage.EventsQuery {
 	}
 }
 
-// asArgument renames the two query parameters for which every tool has the name of a subscription's field.
+// argumentPointer renames the two query parameters for which every tool has the name of a subscription's field.
+func argumentPointer(pointer string) string {
+	if rest, is := strings.CutPrefix(pointer, "/events"); is {
+		return "/event_types" + rest
+	} else if pointer == "/source" {
+		return "/source_did"
+	}
+	return pointer
+}
+
 func asArgument(err error) error {
 	p, is := errors.AsType[*state.Problem](err)
 	if !is {
 		return err
 	}
 	renamed := *p
-	if rest, is := strings.CutPrefix(p.Pointer, "/events"); is {
-		renamed.Pointer = "/event_types" + rest
-	} else if p.Pointer == "/source" {
-		renamed.Pointer = "/source_did"
-	}
+	renamed.Pointer = argumentPointer(p.Pointer)
 	return &renamed
 }
 
@@ -83,7 +88,10 @@ type omittedEvent struct {
 }
 
 func toolPageOf(p manage.Page, q manage.EventsQuery) toolPage {
-	page := toolPage{Events: []json.RawMessage{}, Cursor: p.Cursor, More: p.More, Warnings: p.Warnings}
+	page := toolPage{Events: []json.RawMessage{}, Cursor: p.Cursor, More: p.More}
+	for _, w := range p.Warnings {
+		page.Warnings = append(page.Warnings, state.Warning{Pointer: argumentPointer(w.Pointer), Detail: w.Detail})
+	}
 	size := 0
 	for _, e := range p.Events {
 		body := e.Body
