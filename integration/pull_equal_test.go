@@ -19,7 +19,9 @@ type pullDice struct{ *rand.Rand }
 
 func (r pullDice) oneOf(choices ...string) string { return choices[r.IntN(len(choices))] }
 
-func (r pullDice) word() string { return r.oneOf("bug", "debug", "bugs", "sécurité", `a"b`, "<&>", "") }
+func (r pullDice) word() string {
+	return r.oneOf("bug", "debug", "bugs", "sécurité", `a"b`, "<&>", "")
+}
 
 func (r pullDice) event(id string) *kgo.Record {
 	data := fields{"n": r.IntN(10), "title": r.word() + " " + r.word(), "user": fields{"name": r.word(), "age": r.IntN(3)}}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -140,7 +139,7 @@ func (r *streamReply) flush(cause error) error {
 // finish returns the error if it can still be the reply. Otherwise a comment gives it, and a client that connects again
 // gets it with its status.
 func (r *streamReply) finish(err error) error {
-	over := errors.Is(err, io.EOF) && r.URL.Query().Has("until")
+	over := err == io.EOF //nolint:errorlint // one that is wrapped is a broken connection to Kafka
 	switch {
 	case !r.begun && over:
 		r.w.WriteHeader(http.StatusNoContent) // it tells a client not to connect again

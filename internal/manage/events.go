@@ -106,7 +106,7 @@ func (c Caller) ReadEvents(ctx context.Context, q EventsQuery, use func(Page) er
 }
 
 // FollowEvents fixes where a stream starts, which is now unless q says, and calls follow with it. The context of follow
-// ends when the caller may read no longer, and FollowEvents then returns why.
+// ends when the caller may read no longer, and FollowEvents then returns why in place of its error.
 func (c Caller) FollowEvents(ctx context.Context, q EventsQuery, follow func(context.Context, *Stream) error) error {
 	if q.NewestFirst {
 		return invalidRead("/order", "a stream cannot go backwards: read pages for that")

@@ -30,7 +30,7 @@ type openReading struct {
 type endedError struct{ error }
 
 // whileAllowed calls work with a context that ends with the caller's key, with a change of the saved selection
-// or at StopReading, and then returns why.
+// or at StopReading. It then returns why in place of the error of work; a page that was already sent stays a success.
 func (c Caller) whileAllowed(ctx context.Context, saved *savedSelection, work func(context.Context) error) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)

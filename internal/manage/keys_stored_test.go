@@ -305,7 +305,7 @@ func TestAStaleViewHonoursNoStoredKey(t *testing.T) {
 	failure := failFetches(broker)
 	failure.Store(int32(kerr.NotLeaderForPartition.Code))
 
-	err := p.ring.As(key).whileAllowed(t.Context(), nil, func(ctx context.Context) error { <-ctx.Done(); return nil })
+	err := p.ring.As(key).whileAllowed(t.Context(), nil, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() })
 	if !answers(err, 503, "not up to date") {
 		t.Errorf("a stream ends with %v", err)
 	}
