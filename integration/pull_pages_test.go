@@ -131,6 +131,9 @@ func TestAReadingStaysWithinItsKey(t *testing.T) {
 	scoped.requirePulled([]string{"home-a", "shop-a"})
 	scoped.requirePulled(nil, "filter", string(where("data.tenant", "eq", "b").json()))
 	scoped.requirePulled([]string{"shop-a"}, "since", "home-a", "source", shop)
+	if warnings := scoped.pull("filter", string(where("data.tenant", "eq", "b").json())).Warnings; len(warnings) != 1 {
+		t.Errorf("a filter outside the key's scope gives the warnings %+v", warnings)
+	}
 	live.requireIDs("home-a", "shop-a")
 	liveNarrow.requireIDs("shop-a")
 

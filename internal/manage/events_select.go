@@ -82,11 +82,23 @@ func (c Caller) selectInline(ctx context.Context, q EventsQuery, r *reading) (er
 		}
 	}
 	r.source = q.Source
-	r.warnings = warning.Of(&state.Subscription{Selection: wanted, Fields: q.Fields, DeliveryMethod: state.MethodSSE}, nil)
-	for i := range r.warnings {
-		r.warnings[i].Pointer = parameterNames.Replace(r.warnings[i].Pointer)
+	if wanted.Scope, err = c.grants.scopeFilter(); err != nil {
+		return err
+	}
+	for _, w := range warning.Of(&state.Subscription{Selection: wanted, Fields: q.Fields, DeliveryMethod: state.MethodSSE}, nil) {
+		// The scope itself is not the caller's to fix.
+		if !strings.HasPrefix(w.Pointer, "/scope") {
+			r.warnings = append(r.warnings, state.Warning{Pointer: parameterNames.Replace(w.Pointer), Detail: w.Detail})
+		}
 	}
 	return nil
+}
+
+func (g Grants) scopeFilter() (f *filter.Filter, err error) {
+	if g.scope != "" {
+		err = json.Unmarshal([]byte(g.scope), &f)
+	}
+	return f, err
 }
 
 func parseInlineFilter(text json.RawMessage) (*filter.Filter, error) {
@@ -123,10 +135,8 @@ func (c Caller) granted(tier string) (history.Selection, error) {
 // withinGrants compiles a selection that has no scope, and narrows it to the caller's scope and sources.
 func (c Caller) withinGrants(s filter.Selection) (within history.Selection, err error) {
 	g := c.grants
-	if g.scope != "" {
-		if err := json.Unmarshal([]byte(g.scope), &s.Scope); err != nil {
-			return within, err
-		}
+	if s.Scope, err = g.scopeFilter(); err != nil {
+		return within, err
 	}
 	if !g.admin && !g.hasSource("") {
 		within.Source = g.hasSource
