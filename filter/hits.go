@@ -77,8 +77,8 @@ func (m *Matcher) probe(field slab.ID, p probeUse, v value) {
 			m.hit(field, byFamily, value{kindString, v.bytes[:length]})
 		}
 	case bySuffix:
-		if fits {
-			m.hitWithin(field, p, lastBytes(v.bytes, length))
+		if fits && startOf(lastBytes(v.bytes, length))&^p.ends == 0 {
+			m.hit(field, bySuffix, value{kindString, lastBytes(v.bytes, length)})
 		}
 	case byInfix:
 		if fits {
@@ -99,7 +99,7 @@ func (m *Matcher) hitWithin(field slab.ID, p probeUse, text []byte) {
 	m.scan.allowance -= len(text)
 	for length := int(p.length); len(text) >= length && m.scan.allowance >= 0; text = text[1:] {
 		if p.ends&endsOf(text[:length]) != 0 {
-			m.hit(field, p.method, value{kindString, text[:length]})
+			m.hit(field, byInfix, value{kindString, text[:length]})
 		}
 	}
 }

@@ -55,27 +55,24 @@ func (m *Matcher) MatchAmong(envelope []byte, ids []int64) ([]int64, error) {
 		m.eventNumber = 1
 	}
 	m.scan.allowance = allowanceFor(len(envelope), m.index.Len())
-	if m.search(ids); m.scan.allowance < 0 {
-		m.matchInBulk(ids)
-	}
-	return m.matches, nil
-}
-
-func (m *Matcher) search(ids []int64) {
 	if len(ids) > 0 && len(ids) < m.lastSearch {
 		for _, id := range ids {
 			if f, ok := m.index.entryByID[id]; ok {
 				m.check(f.entry)
 			}
 		}
-		return
+	} else {
+		before := m.candidates
+		m.reached = append(m.reached[:0], rootBucket)
+		for i := 0; i < len(m.reached); i++ {
+			m.visit(m.reached[i])
+		}
+		m.lastSearch = m.candidates - before
 	}
-	before := m.candidates
-	m.reached = append(m.reached[:0], rootBucket)
-	for i := 0; i < len(m.reached); i++ {
-		m.visit(m.reached[i])
+	if m.scan.allowance < 0 {
+		m.matchInBulk(ids)
 	}
-	m.lastSearch = m.candidates - before
+	return m.matches, nil
 }
 
 // EventID returns the id of the event last matched, unescaped. It is valid until the next call of Match.
@@ -150,8 +147,8 @@ func (m *Matcher) follow(id slab.ID) {
 				m.lookUp(id, byPrefix, value{kindString, v.bytes[:length]})
 			}
 		case bySuffix:
-			if v.kind == kindString && length <= len(v.bytes) && p.ends&endsOf(v.bytes[len(v.bytes)-length:]) != 0 {
-				m.lookUp(id, bySuffix, value{kindString, v.bytes[len(v.bytes)-length:]})
+			if v.kind == kindString && length <= len(v.bytes) && startOf(lastBytes(v.bytes, length))&^p.ends == 0 {
+				m.lookUp(id, bySuffix, value{kindString, lastBytes(v.bytes, length)})
 			}
 		case byFamily:
 			if endsSegment(v.bytes, length) {

@@ -74,7 +74,7 @@ var tooManyToRecord = `"many":[` + strings.Repeat("0,", 4200) + `0]`
 
 func (g generator) event() []byte {
 	members := append(g.members(2), `"id":"1"`, `"source":"`+g.pick(someSources...)+`"`, `"type":"`+g.pick(someTypes...)+`"`)
-	if g.IntN(6) == 0 {
+	if g.IntN(10) == 0 {
 		members = slices.Insert(members, g.IntN(len(members)), tooManyToRecord)
 	}
 	return []byte("{" + strings.Join(members, ",") + "}")

@@ -19,7 +19,7 @@ type term struct {
 	// candidate is checked in full.
 	hash   uint64
 	bounds interval
-	// end is the endOf a prefix, or the endsOf a suffix or an infix.
+	// end is the endOf a prefix, the startOf a suffix or the endsOf an infix.
 	end uint64
 	// list is the check of a term byList.
 	list check
@@ -201,7 +201,7 @@ func (h hasher) operandTerm(path jsonscan.PathID, op operator, v value) term {
 		m = byFamily
 	case op == opSuffix:
 		m, part = bySuffix, lastBytes(v.bytes, maxProbeLength)
-		end = endsOf(part)
+		end = startOf(part)
 	case op == opContains:
 		m, part = byInfix, lastBytes(v.bytes, maxInfixLength)
 		end = endsOf(part)
@@ -227,6 +227,11 @@ func endOf(prefix []byte) uint64 {
 		return 1
 	}
 	return 1 << (prefix[len(prefix)-1] % 64)
+}
+
+// startOf is two bits that stand for a suffix's first two bytes.
+func startOf(suffix []byte) uint64 {
+	return 1<<(suffix[0]%32) | 1<<(32+suffix[min(1, len(suffix)-1)]%32)
 }
 
 // endsOf is one bit that stands for a text's first and last byte.

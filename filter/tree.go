@@ -59,8 +59,8 @@ type field struct {
 type probeUse struct {
 	probe
 	buckets int32
-	// ends has the end of every term that this probe has had. Prefixes tend to end in a separator,
-	// so it spares a value the look-ups at most lengths.
+	// ends has the end of every term that this probe has had. Prefixes tend to end in a separator and suffixes
+	// to start with one, so it spares a value the look-ups at most lengths.
 	ends uint64
 }
 

@@ -92,3 +92,18 @@ func FuzzARecordWithAHashHasAnOwnerAndItsOwnID(f *testing.F) {
 		}
 	})
 }
+
+func TestAScopeMayHaveGroups(t *testing.T) {
+	hash := HashOf("eepk_grouped")
+	record := func(op string) []byte {
+		return []byte(`{"v":1,"sha256":"` + string(hash) + `","owner":"acme","scope":{"match":"all","conditions":[{"match":"any","conditions":[` +
+			`{"path":"data.to.*","op":"` + op + `","value":"@acme.example"},{"path":"data.from","op":"eq","value":"acme"}]}]}}`)
+	}
+	r := Decode(hash.ID(), record("suffix"))
+	if again := Decode(hash.ID(), r.Encode()); again.Unreadable != nil || again.ScopeText != r.ScopeText || !strings.Contains(r.ScopeText, "data.to.*") {
+		t.Errorf("the scope %s was stored as %s (%v)", r.ScopeText, again.ScopeText, again.Unreadable)
+	}
+	if err := Decode(hash.ID(), record("regex")).Unreadable; err == nil || !strings.HasPrefix(err.Error(), "/scope/conditions/0/conditions/0/op") {
+		t.Errorf("a regex in a group gives %v", err)
+	}
+}

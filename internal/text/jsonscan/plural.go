@@ -28,7 +28,7 @@ func IsPlural(path string) bool {
 func (s *Scanner) Overflowed() bool { return s.further > mostFurther }
 
 // Each yields the JSON of every value at a plural path of doc, which must be the document last scanned.
-// An element that an index names as well may come out of order.
+// They come in order, except from an element that an index names as well.
 func (s *Scanner) Each(doc []byte, path PathID) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) { s.each(doc, path, yield) }
 }
@@ -64,10 +64,10 @@ func (s *Scanner) element(doc []byte, i, depth int, each, index PathID, parent i
 	return end
 }
 
-// recordElement is record for a value that replaces none.
+// recordElement returns the place in found for a value that replaces none.
 func (s *Scanner) recordElement(path PathID, parent int32) int32 {
 	if s.At(path) == nil {
-		return s.record(path, parent)
+		return s.recordFirst(Value{Path: path, parent: parent})
 	}
 	return s.recordFurther(path, parent, s.place[path])
 }

@@ -111,24 +111,32 @@ func validate(doc []byte) int {
 
 // named passes the value at doc[i], which is at the given path, and records it.
 func (s *Scanner) named(doc []byte, i, depth int, path PathID, parent int32) int {
-	at := s.record(path, parent)
+	var at int32
+	if s.At(path) == nil {
+		at = s.recordFirst(Value{Path: path, parent: parent})
+	} else {
+		at = s.recordAgain(path, parent)
+	}
 	end := s.value(doc, i, depth, at)
 	s.found[at].Start, s.found[at].End = i, end
 	return end
 }
 
-// record returns the place in found for the value at a path.
-func (s *Scanner) record(path PathID, parent int32) int32 {
+// recordFirst returns the place in found for the value of a path that has none yet. Callers choose between this and
+// recordAgain themselves, as a function that did both would not be inlined.
+func (s *Scanner) recordFirst(v Value) int32 {
+	at := int32(len(s.found))
+	s.place[v.Path], s.found = at, append(s.found, v)
+	return at
+}
+
+// recordAgain returns the place in found for another value of a path.
+func (s *Scanner) recordAgain(path PathID, parent int32) int32 {
 	at := s.place[path]
-	if int(at) < len(s.found) && s.found[at].Path == path {
-		if s.found[at].parent != parent { // only behind a * has a path several containers
-			return s.recordFurther(path, parent, at)
-		}
-		s.repeated = true
-		return at
+	if s.found[at].parent != parent { // only behind a * has a path several containers
+		return s.recordFurther(path, parent, at)
 	}
-	at = int32(len(s.found))
-	s.place[path], s.found = at, append(s.found, Value{Path: path, parent: parent})
+	s.repeated = true
 	return at
 }
 

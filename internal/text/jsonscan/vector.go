@@ -140,9 +140,14 @@ func (s *Scanner) recordSpots(doc []byte, spots []spot) {
 				start++
 			}
 		}
-		at := s.record(p.path, int32(container.at))
-		found := &s.found[at]
-		found.Start, found.End, p.at, p.elements = start, int(p.end), int16(at), 0
+		var at int32
+		if s.At(p.path) == nil {
+			at = s.recordFirst(Value{Path: p.path, parent: int32(container.at), Start: start, End: int(p.end)})
+		} else {
+			at = s.recordAgain(p.path, int32(container.at))
+			s.found[at].Start, s.found[at].End = start, int(p.end)
+		}
+		p.at, p.elements = int16(at), 0
 	}
 	// A spot leads to one path, so what these hold is left to grammar.go.
 	for _, v := range s.twice {
