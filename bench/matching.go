@@ -3,8 +3,10 @@ package main
 import (
 	"fmt"
 	"math"
+	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -29,7 +31,39 @@ func (r *round) matching() []row {
 		row.perCPUSecond = 1e9 * row.value / r.goFigure(figures, "BenchmarkFlat/"+kind, "ns/event@1k")
 		rows = append(rows, row)
 	}
-	return rows
+	return append(rows, r.matchingAgainstEarlier()...)
+}
+
+// earlierMatcher is the last commit whose filters have only EEP's operators.
+const earlierMatcher = "655535b"
+
+// matchingAgainstEarlier shows what the additions to the language cost filters that use none. The two commits cannot
+// share a process, so they take turns, and each is measured against the Quamina in its own.
+func (r *round) matchingAgainstEarlier() []row {
+	const benchmark, turns = "BenchmarkQuamina/tenant/1000", 5
+	earlier, err := os.MkdirTemp("", "eep-bench-matching")
+	if err != nil {
+		r.fail(benchmark, err)
+		return nil
+	}
+	defer os.RemoveAll(earlier)
+	checkOut := exec.CommandContext(r.ctx, "sh", "-c", `git -C "$(git rev-parse --show-toplevel)" archive -o "$1/tree.tar" "$2" && tar -xf "$1/tree.tar" -C "$1"`,
+		"sh", earlier, earlierMatcher)
+	if output, err := checkOut.CombinedOutput(); err != nil {
+		r.report("matching was not compared with commit %s, which needs the git history: %v: %s", earlierMatcher, err, output)
+		return nil
+	}
+	ratios := make([]float64, turns)
+	for i := range ratios {
+		speed := func(dir string) float64 {
+			return r.goFigure(r.goBenchmarksIn(dir, `^BenchmarkQuamina$/^tenant$/^1000$`), benchmark, "x-quamina")
+		}
+		ratios[i] = speed("") / speed(earlier)
+	}
+	slices.Sort(ratios)
+	result := figure("speed ÷ before the additions to filters", ratios[turns/2], atLeast(0.95))
+	result.run = "decode and match, 1,000 filters with EEP's operators"
+	return []row{result}
 }
 
 type benchmarkUnit struct{ benchmark, unit string }
@@ -37,8 +71,15 @@ type benchmarkUnit struct{ benchmark, unit string }
 var coresSuffix = regexp.MustCompile(`-\d+$`)
 
 func (r *round) goBenchmarks(pattern string) map[benchmarkUnit]float64 {
+	return r.goBenchmarksIn("", pattern)
+}
+
+// goBenchmarksIn takes the directory of another checkout, or "" for this one.
+func (r *round) goBenchmarksIn(dir, pattern string) map[benchmarkUnit]float64 {
 	r.report("go test -bench '%s' ./filter", pattern)
-	output, err := exec.CommandContext(r.ctx, "go", "test", "-run", "^$", "-bench", pattern, "github.com/eep-stream/eep-stream/filter").CombinedOutput()
+	command := exec.CommandContext(r.ctx, "go", "test", "-run", "^$", "-bench", pattern, "github.com/eep-stream/eep-stream/filter")
+	command.Dir = dir
+	output, err := command.CombinedOutput()
 	if err != nil {
 		r.fail(pattern, fmt.Errorf("%w\n%s", err, output))
 		return nil
