@@ -73,6 +73,10 @@ func readEventsTool(ctx context.Context, caller manage.Caller, a *toolArguments)
 	if a.err != nil {
 		return "", a.err
 	}
+	// Package manage refuses this too, but by the names of the query parameters.
+	if q.SubscriptionID != "" && (len(q.Types) > 0 || q.Source != "" || q.Filter != nil || len(q.Fields) > 0 || q.Tier != "") {
+		return "", badArgument("subscription_id", "selects and shapes as the subscription does: leave out event_types, source_did, filter, fields and tier")
+	}
 	err = caller.ReadEvents(ctx, q, func(p manage.Page) (err error) {
 		text, err = toolJSON(toolPageOf(p, q))
 		return err
@@ -92,13 +96,16 @@ func toolPageOf(p manage.Page, q manage.EventsQuery) toolPage {
 	for _, w := range p.Warnings {
 		page.Warnings = append(page.Warnings, state.Warning{Pointer: argumentPointer(w.Pointer), Detail: w.Detail})
 	}
-	size := 0
+	size, fewer := 0, "with fewer fields"
+	if q.SubscriptionID != "" {
+		fewer = "after setting fewer fields with update_subscription"
+	}
 	for _, e := range p.Events {
 		body := e.Body
 		if size += len(body); len(body) > q.MaxBytes {
 			body, _ = json.Marshal(omittedEvent{clip(e.ID), clip(e.Type), len(body)}) // strings and a number always encode
 			page.Hint = fmt.Sprintf("The event with omitted_bytes is over max_bytes (%d), and the cursor is past it. "+
-				"To get it, repeat this call with fewer fields or a larger max_bytes.", q.MaxBytes)
+				"To get it, repeat this call with a larger max_bytes, or %s.", q.MaxBytes, fewer)
 		}
 		page.Events = append(page.Events, body)
 	}

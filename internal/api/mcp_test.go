@@ -77,6 +77,17 @@ func TestAToolsFailureIsOnlyInTheLog(t *testing.T) {
 	}
 }
 
+// read_events refuses fields beside a subscription_id.
+func TestAHintForASubscriptionLeadsToItsUpdate(t *testing.T) {
+	page := manage.Page{}
+	page.Events = []manage.Event{{Body: []byte(`"` + strings.Repeat("x", largeEventBytes) + `"`)}}
+	for _, most := range []int{1, mostToolBytes} {
+		if hint := toolPageOf(page, manage.EventsQuery{SubscriptionID: "s", MaxBytes: most}).Hint; !strings.Contains(hint, "update_subscription") {
+			t.Errorf("with max_bytes %d the hint is %q", most, hint)
+		}
+	}
+}
+
 func TestTheListOfTypesIsBounded(t *testing.T) {
 	types := make([]manage.EventType, manage.MostPageEvents)
 	for i := range types {
