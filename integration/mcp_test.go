@@ -153,6 +153,7 @@ func TestMCPRefusalsGiveTheCauseAndTheFix(t *testing.T) {
 	agent.refuses("read_events", fields{"order": "newest"}, "/order", `"desc"`)
 	agent.refuses("read_events", fields{"cursor": "nonsense"}, "/cursor", "start again")
 	agent.refuses("read_events", fields{"since": "unknown"}, "gone", "check the id")
+	agent.refuses("read_events", every.with(fields{"subscription_id": "any"}), "/subscription_id", "leave out event_types, source_did")
 	agent.refuses("subscribe", nil, "/event_types", "is required")
 	agent.refuses("subscribe", every.with(fields{"owner": "globex"}), "/owner", "leave it out")
 	agent.refuses("update_subscription", fields{"subscription_id": "none", "paused": true}, "not_found")
@@ -211,6 +212,31 @@ func TestMCPKeepsToAKeysGrants(t *testing.T) {
 	}
 	acme.call("unsubscribe", theirs)
 	requireMCPEvents(t, globex.call("read_events", theirs), "ours", "theirs")
+}
+
+func TestAnAgentReadsItsOwnNotices(t *testing.T) {
+	d := deploy(t, 1, "--api=true")
+	_, api := d.startKeyed()
+	acme := connectMCP(api.as(d.mcpKey("acme", "--scope", "data.tenant=acme").Key))
+	globex := connectMCP(api.as(d.mcpKey("globex").Key))
+	every := fields{"event_types": []string{"*"}}
+	ofNotices := every.with(fields{"feed": "notices", "start_from": "earliest"})
+	acme.refuses("subscribe", ofNotices.with(fields{"all_owners": true}), "forbidden", "/all_owners")
+	notices := acme.call("subscribe", ofNotices)
+	d.produce(envelope("event", fields{"data": fields{"tenant": "acme", "owner": "acme"}}))
+	pauseOne := func(agent *mcpAgent) string {
+		id := agent.call("subscribe", every).ID
+		agent.call("update_subscription", fields{"subscription_id": id, "paused": true})
+		return id
+	}
+	pauseOne(globex)
+	ours := pauseOne(acme)
+
+	page := acme.call("read_events", fields{"subscription_id": notices.ID, "wait": 30})
+	if notices.Status != "active" || len(page.Events) != 1 || says(page.text, "com.eep.subscription.paused", ours) != nil {
+		t.Errorf("after %s the notices are %s", notices.text, page.text)
+	}
+	acme.refuses("update_subscription", fields{"subscription_id": notices.ID, "feed": nil}, "/feed", "never changes")
 }
 
 // With one reader allowed, a second call's refusal shows that the first is waiting.

@@ -8,9 +8,6 @@ func (s *Subscription) checkSaved() *Problem {
 	if name := s.webhookField(); name != "" {
 		return invalid("/"+name, `is only for a webhook, and with "delivery_method": "sse" nothing is sent: leave one of them out`)
 	}
-	if s.Feed == FeedNotices {
-		return invalid("/feed", `notices are only sent to a webhook: leave out "feed", or "delivery_method": "sse"`)
-	}
 	return nil
 }
 

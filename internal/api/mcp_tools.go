@@ -107,7 +107,9 @@ var tools = []tool{
 			typesParameter, sourceParameter, filterParameter, fieldsParameter, tierParameter, leaseParameter,
 			{"template", toolSchema{Description: `In place of fields: JSON to get instead of each event, with {{path}} in its strings ` +
 				`filled in. Example: {"text":"Order {{data.id}} paid","total":"{{data.total}}"}`}},
-			textParameter("start_from", `"now" (the default), "earliest" or a time such as "2026-01-31T12:00:00Z".`),
+			textParameter("start_from", `"now" (the default), "earliest" or a time such as "2026-01-31T12:00:00Z". `+
+				`A renewal or an update does not move the start: give read_events a from.`),
+			textParameter("feed", `"notices" selects, in place of events, notices that your subscriptions are failing, paused or expiring.`),
 			textParameter("delivery_url", "Only for a webhook: an https URL that answers EEP's challenge."),
 		},
 		required: []string{"event_types"}, passesOn: true,

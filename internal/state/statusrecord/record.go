@@ -93,9 +93,12 @@ type Start struct {
 // Decode can tell the Feed from it. math.MaxInt32 itself marks a provisional start.
 const PartitionsOfNotices = math.MaxInt32 - 1
 
-// PartitionsOfSaved is the Partitions of a saved selection's start, by which Decode can tell the Method in the same way.
-// The number below each of the two is taken by a start that has lost its mark.
-const PartitionsOfSaved = math.MaxInt32 - 3
+// These are the Partitions of a saved selection's start, by which Decode can tell the Method and the Feed in the same way.
+// The number below each of the three is taken by a start that has lost its mark.
+const (
+	PartitionsOfSaved        = math.MaxInt32 - 3
+	PartitionsOfSavedNotices = math.MaxInt32 - 5
+)
 
 // DeliveryMethod is the one that the subscription was created with.
 func (s *Start) DeliveryMethod() string { return cmp.Or(s.Method, state.MethodWebhook) }
@@ -168,9 +171,11 @@ func Decode(offset int64, value []byte) (*Record, error) {
 
 func (r *Record) restoreMethod() {
 	switch start := r.Tracking.Start; {
-	case start == nil || start.Partitions != PartitionsOfSaved || start.Method != "":
+	case start == nil || start.Method != "" || start.Partitions != PartitionsOfSaved && start.Partitions != PartitionsOfSavedNotices:
 	case r.Status.Status == state.Rejected && r.Tracking.Verified == "":
-		start.Method = state.MethodSSE
+		if start.Method = state.MethodSSE; start.Partitions == PartitionsOfSavedNotices {
+			start.Feed = state.FeedNotices
+		}
 	default:
 		// The first release has accepted a webhook in its place, so events are owed to it by now.
 		start.Partitions--

@@ -146,6 +146,9 @@ func (r *Registrar) setStart(t *statusrecord.Tracking, record *table.Record, now
 	}
 	if s.DeliveryMethod == state.MethodSSE {
 		start.Method, start.Partitions, start.Added = state.MethodSSE, statusrecord.PartitionsOfSaved, nil
+		if s.Feed == state.FeedNotices {
+			start.Partitions = statusrecord.PartitionsOfSavedNotices
+		}
 	}
 	t.Start, t.Epoch = start, nil
 }

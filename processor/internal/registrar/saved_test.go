@@ -101,6 +101,28 @@ func TestASavedSelectionOutlastsATermOfTheFirstRelease(t *testing.T) {
 	o.expectRoutes(1, 1)
 }
 
+func TestASavedSelectionOfNoticesOutlastsATermOfTheFirstRelease(t *testing.T) {
+	o := newOffice(t, false)
+	o.save(`,"feed":"notices"`)
+	o.expect(state.Active)
+	o.rewriteAsFirstRelease(rejectNewField)
+	o.expect(state.Active)
+	o.expectRoutes(0, 0)
+	o.save("")
+	if p := o.expect(state.Rejected).Error; p.Pointer != "/feed" {
+		t.Errorf("without its feed it is rejected for %v", p)
+	}
+
+	// A webhook that the first release accepts in its place is owed events, not notices.
+	o.write("", "")
+	o.expectMethodRefused()
+	o.rewriteAsFirstRelease(func(s *state.Status) { s.Status, s.Error = state.Active, nil })
+	o.expect(state.Active)
+	o.rewriteAsFirstRelease(rejectNewField)
+	o.expect(state.Active)
+	o.expectRoutes(1, 1)
+}
+
 func TestWarningsFollowTheRecordAndAreWrittenOnce(t *testing.T) {
 	o := newOffice(t, false)
 	expectWarnings := func(count, writes int) {
