@@ -109,7 +109,6 @@ func (w *worker) run() error {
 		Decoder:     w.topic.decoder,
 		BufferBytes: w.buffer.Bytes(),
 	}, w.p.store.Table, from, w, time.Now())
-	w.machine.RecallSeen(from)
 	w.startReaders(logio.ReadPoint{Offset: from.Served, LeaderEpoch: from.LeaderEpoch})
 	w.spawn(w.serving, w.lookUpStarts)
 	w.committer.start()

@@ -5,7 +5,6 @@ package partition
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
@@ -120,12 +119,8 @@ func New(cfg Config, t *table.Table, from *checkpoint.Checkpoint, effects Effect
 		holding: laneSet{index: func(l *trackedLane) *int32 { return &l.holdingAt }},
 		loading: laneSet{index: func(l *trackedLane) *int32 { return &l.loadingAt }},
 	}
-	m.base.Entries, m.base.Parked, m.base.Seen = nil, nil, nil
-	m.base.Decoding = checkpoint.Decoding{MaxBytes: cfg.Decoder.MaxBytes, Wrap: cfg.Decoder.Wrap}
-	// Otherwise a record that was an event when it was seen may be refused now, and has no dead letter yet.
-	if m.base.Decoding.Accepts(from.Decoding) {
-		m.base.Seen = slices.Clone(from.Seen)
-	}
+	m.base.Entries, m.base.Parked = nil, nil
+	m.RecallSeen(from)
 	cfg.Pacer.Join(cfg.Notices)
 	m.head.Next, m.buffer.limit = from.Served, cfg.BufferBytes
 	m.table.Read(func(v table.View) {

@@ -11,7 +11,7 @@ import (
 //
 // The span does not shrink as events are delivered, since a seek or a new subscription makes them owed again.
 
-// RecallSeen takes over what the checkpoint given to New has seen. It must come before the first read.
+// RecallSeen takes over what the checkpoint has seen. New calls it.
 func (m *Machine) RecallSeen(from *checkpoint.Checkpoint) {
 	m.base.Decoding, m.base.Seen, m.base.Withheld = checkpoint.DecodingFor(&m.cfg.Decoder), nil, nil
 	// Otherwise a record that was an event when it was seen may be refused now, and has no dead letter yet.

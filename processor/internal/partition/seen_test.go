@@ -19,13 +19,11 @@ func (r *rig) produceValues(values ...string) {
 	r.run()
 }
 
-// takeOver starts a machine as a worker does.
 func (r *rig) takeOver(c *checkpoint.Checkpoint) {
 	c.Sort()
 	cfg := r.m.cfg
 	cfg.Decoder, r.open, r.head, r.behind = r.decoder, nil, fetched.Chunk{}, fetched.Chunk{}
 	r.m = New(cfg, r.table, c, r, r.now)
-	r.m.RecallSeen(c)
 	r.run()
 }
 
