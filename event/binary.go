@@ -33,11 +33,14 @@ func (d *Decoder) binary(hint, value []byte) ([]byte, error) {
 
 // fits reports whether a hint is worth a try.
 func fits(media, value []byte) bool {
+	if hasPrefixFold(media, structuredType) {
+		return false
+	}
 	text := unframe(value)
 	if isJSON(media) {
 		// Framed JSON that is too deep still makes an event, in base64.
 		framed := len(text) != len(trimSpace(value))
-		return !hasPrefixFold(media, structuredType) && (!framed || !tooDeepForData(text))
+		return !framed || !tooDeepForData(text)
 	}
 	return !isContainer(text) || !jsonscan.Valid(text)
 }

@@ -23,13 +23,14 @@ func (d *Decoder) mapped(r *Record, hint []byte) ([]byte, error) {
 		value = nil
 	}
 	var data []byte
+	typed := false
 	for _, rule := range d.WrapFrom.rules {
 		switch found := d.find(rule, r, value); {
 		case found == nil:
 		case rule.attribute == dataAttribute:
 			data = found
-		default:
-			d.fill(rule.attribute, found)
+		case d.fill(rule.attribute, found):
+			typed = typed || rule.attribute == contentTypeAttribute
 		}
 	}
 	if data == nil && jsonscan.IsString(value) && isContainer(opened(value)) {
@@ -38,8 +39,8 @@ func (d *Decoder) mapped(r *Record, hint []byte) ([]byte, error) {
 	if data == nil {
 		return d.binary(hint, r.Value)
 	}
-	// The record's content type described the whole value.
-	if said := d.attribute(contentTypeAttribute); len(said) > 0 && !isJSON(mediaType(said)) {
+	// The record's content type described the whole value, but one that a rule gave describes the data.
+	if said := d.attribute(contentTypeAttribute); !typed && len(said) > 0 && !isJSON(mediaType(said)) {
 		d.set(contentTypeAttribute, []byte("application/json"))
 	}
 	out, err := d.appendAttributes(append(d.envelope[:0], '{'))
@@ -93,10 +94,10 @@ func headerValue(headers []Header, name string) (value []byte) {
 	return value
 }
 
-// fill sets an attribute from JSON, unless that would spoil the event.
-func (d *Decoder) fill(name string, found []byte) {
+// fill sets an attribute from JSON, unless that would spoil the event. It reports whether it did.
+func (d *Decoder) fill(name string, found []byte) bool {
 	if jsonscan.IsNull(found) || isContainer(found) {
-		return
+		return false
 	}
 	text := jsonscan.Text(found)
 	if name == "time" {
@@ -105,6 +106,7 @@ func (d *Decoder) fill(name string, found []byte) {
 	if len(text) > 0 {
 		d.set(name, text)
 	}
+	return len(text) > 0
 }
 
 // timestamp returns an RFC 3339 time as it is and a Unix time in that form, or else nil.
@@ -112,19 +114,28 @@ func (d *Decoder) timestamp(text []byte) []byte {
 	if _, err := time.Parse(time.RFC3339, string(text)); err == nil {
 		return text
 	}
-	// The size tells the unit for any time from 1974 on.
-	var at time.Time
-	switch n, err := strconv.ParseInt(string(text), 10, 64); {
-	case err != nil || n <= 0:
+	// Jackson and Python write seconds with a fraction.
+	whole, fraction, _ := strings.Cut(string(text), ".")
+	n, err := strconv.ParseInt(whole, 10, 64)
+	if err != nil || n <= 0 || strings.Trim(fraction, "0123456789") != "" {
 		return nil
+	}
+	// The size tells the unit for any time from 1974 on.
+	at, unit := time.Unix(0, n), "ns"
+	switch {
 	case n < 1e11:
-		at = time.Unix(n, 0)
+		at, unit = time.Unix(n, 0), "s"
 	case n < 1e14:
-		at = time.UnixMilli(n)
+		at, unit = time.UnixMilli(n), "ms"
 	case n < 1e17:
-		at = time.UnixMicro(n)
-	default:
-		at = time.Unix(0, n)
+		at, unit = time.UnixMicro(n), "us"
+	}
+	if fraction != "" {
+		part, err := time.ParseDuration("0." + fraction + unit)
+		if err != nil {
+			return nil
+		}
+		at = at.Add(part)
 	}
 	return d.keep(at.UTC().AppendFormat(d.text, time.RFC3339Nano))
 }

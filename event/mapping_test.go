@@ -74,12 +74,18 @@ func TestWhatARuleFills(t *testing.T) {
 		{"data=key", withKey(total, record("<null>")), fields{"data": total}},
 		{"data=header:h", record("1", "h", "text"), fields{"data": `"text"`}},
 		{"datacontenttype=header:mime", record("1", "mime", "text/csv"), fields{"data": `"1"`}},
+		{"data=value:a,datacontenttype=value:mime", record(`{"a":"x,y","mime":"text/csv"}`, "content-type", "application/json"),
+			fields{"datacontenttype": `"text/csv"`, "data": `"x,y"`}},
+		{"data=value:a,datacontenttype=value:mime", record(`{"a":1}`, "content-type", "text/plain"), fields{"datacontenttype": `"application/json"`}},
 
 		{"time=header:t", record("1", "t", "2026-01-02T03:04:05+01:00"), fields{"time": `"2026-01-02T03:04:05+01:00"`}},
 		{"time=value:t", record(`{"t":1767323045}`), fields{"time": `"2026-01-02T03:04:05Z"`}},
 		{"time=value:t", record(`{"t":1767323045006}`), fields{"time": `"2026-01-02T03:04:05.006Z"`}},
 		{"time=value:t", record(`{"t":1767323045000007}`), fields{"time": `"2026-01-02T03:04:05.000007Z"`}},
 		{"time=value:t", record(`{"t":1767323045000000008}`), fields{"time": `"2026-01-02T03:04:05.000000008Z"`}},
+		{"time=value:t", record(`{"t":1767323045.000000008}`), fields{"time": `"2026-01-02T03:04:05.000000008Z"`}},
+		{"time=header:t", record("1", "t", "1767323045006.5"), fields{"time": `"2026-01-02T03:04:05.0065Z"`}},
+		{"time=header:t", record("1", "t", "1767323045.5h3"), fields{"time": ""}},
 		{"time=value:t", record(`{"t":"noon"}`), fields{"time": ""}},
 
 		{"id=header:id", record("1", "id", "7", "ce_id", "own"), fields{"id": `"own"`}},

@@ -118,6 +118,7 @@ func TestTheContentTypeUnderEachFrameworksHeader(t *testing.T) {
 
 		"Spring's default on Avro": {binary(avroOrder, "contentType", "application/json"), `{"id":"1","data_base64":"Bm8tMfAB"}`},
 		"JSON stays in sight":      {binary(total, "contentType", "text/plain"), `{"id":"1","data":` + total + `}`},
+		"text is no envelope":      {binary("paid", "contentType", "application/cloudevents"), `{"id":"1","data_base64":"cGFpZA=="}`},
 		"no envelope after all":    {binary(total, "contentType", "application/cloudevents+json"), `{"id":"1","data":` + total + `}`},
 		"the application's own":    {binary("1", "content_type", "article"), `{"id":"1","data":1}`},
 	})
