@@ -25,7 +25,7 @@ linters:
           list-mode: strict
           files:
             - "**/processor/internal/{lane,partition,registrar,bufferpool,pacing}/*.go"
-            - "**/internal/state/{table,scope,seal,checkpoint,statusrecord,request,format,stall}/*.go"
+            - "**/internal/state/{table,scope,seal,checkpoint,statusrecord,request,format,stall,warning}/*.go"
             - "**/internal/delivery/{outbound,retry,guard}/*.go"
             - "**/internal/{slab,shape,text/jsonscan,kafka/fetched}/*.go"
             - "**/{filter,event}/*.go"
@@ -53,6 +53,7 @@ linters:
             - github.com/eep-stream/eep-stream/internal/state/request
             - github.com/eep-stream/eep-stream/internal/state/format
             - github.com/eep-stream/eep-stream/internal/state/stall
+            - github.com/eep-stream/eep-stream/internal/state/warning
             - github.com/eep-stream/eep-stream/processor/internal/lane
             - github.com/eep-stream/eep-stream/processor/internal/bufferpool
             - github.com/eep-stream/eep-stream/processor/internal/pacing
