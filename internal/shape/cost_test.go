@@ -3,8 +3,10 @@ package shape
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -47,20 +49,88 @@ func TestFieldsOfTheSamples(t *testing.T) {
 	}
 }
 
-// It keeps one finder, as the race detector makes the pool drop some.
+// scanWith is NewScan with a finder of the test's own, as the race detector makes a pool drop some.
+func scanWith(f *finder, envelope []byte, shapes ...*Shape) Scan {
+	f.prepare(shapes...)
+	doc, valid := f.scan(envelope, 0)
+	return Scan{finder: f, envelope: doc, valid: valid}
+}
+
 func TestShapingDoesNotAllocate(t *testing.T) {
-	shapes, envelopes := sampleShapes(t), samples(t)
+	samples, shapes := samples(t), slices.Collect(maps.Values(sampleShapes(t)))
+	for i := range 2 * maxKnownPaths {
+		s, err := Compile([]string{fmt.Sprint("data.k", i)}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		shapes = append(shapes, s)
+	}
 	var f finder
-	var result []byte
+	var shaper Shaper
 	if n := testing.AllocsPerRun(5, func() {
-		for _, envelope := range envelopes {
-			f.prepare(shapes["fields"])
-			result = f.appendEnvelope(result[:0], envelope, shapes["fields"].data)
-			f.prepare(shapes["template"])
-			result, _ = f.fill(result[:0], envelope, shapes["template"].pieces, math.MaxInt)
+		for _, envelope := range samples {
+			for _, some := range [][]*Shape{shapes, shapes[1:]} {
+				scan := scanWith(&f, envelope, some...)
+				for i := range some {
+					_, _ = scan.Apply(&shaper, i, math.MaxInt)
+				}
+			}
 		}
 	}); n != 0 {
 		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestOneScanGivesWhatEachShapeGivesAlone(t *testing.T) {
+	shapes := slices.Collect(maps.Values(sampleShapes(t)))
+	for _, fields := range [][]string{{"data.pull_request.labels.*.id", "data.repository.id"}, {"data.*.data"}, {"data.repository"}} {
+		s, err := Compile(fields, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		shapes = append(shapes, s)
+	}
+	for _, envelope := range samples(t) {
+		scan := NewScan(envelope, shapes...)
+		for i, s := range shapes {
+			want, _ := new(Shaper).Apply(s, envelope, math.MaxInt)
+			for _, limit := range []int{0, len(want) / 2, len(want) - 1} {
+				if got, err := scan.Apply(new(Shaper), i, limit); err == nil {
+					t.Errorf("shape %d gives %d bytes under a limit of %d", i, len(got), limit)
+				}
+			}
+			if got, err := scan.Apply(new(Shaper), i, len(want)); !bytes.Equal(got, want) {
+				t.Errorf("shape %d gives %s and %v, want %s", i, got, err, want)
+			}
+		}
+		scan.Close()
+	}
+}
+
+func TestWhatLiesAtAStarIsReadOnce(t *testing.T) {
+	s, err := Compile([]string{"data.*.n", "data.l.*.n"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	envelope := []byte(`{"data":{"l":[{"x":"....","n":1},{"n":2}],"*":{"n":3}}}`)
+	scan := NewScan(envelope, s, s)
+	defer scan.Close()
+	want, _ := scan.Apply(new(Shaper), 0, math.MaxInt)
+	// Whatever reads this part again loses its way.
+	copy(envelope[bytes.IndexByte(envelope, '.'):], `"}]}`)
+	if got, _ := scan.Apply(new(Shaper), 1, math.MaxInt); !bytes.Equal(got, want) {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAnArrayMayBeTooLongToRemember(t *testing.T) {
+	paths := []string{"data.l.*.n"}
+	s, err := Compile(paths, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, n := range []int{mostRemembered / 2, 2 * mostRemembered} {
+		checkFields(t, new(Shaper), s, paths, `{"data":{"l":[`+strings.Repeat(`{"n":1,"m":2},`, n)+`{"n":3}]}}`)
 	}
 }
 
@@ -71,8 +141,7 @@ func TestAFinderForgetsOldPaths(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		f.prepare(s)
-		got := f.appendEnvelope(nil, fmt.Appendf(nil, `{"data":{"k%d":0,"k%d":1}}`, i-1, i), s.data)
+		got, _ := scanWith(&f, fmt.Appendf(nil, `{"data":{"k%d":0,"k%d":1}}`, i-1, i), s).Apply(new(Shaper), 0, math.MaxInt)
 		if string(got) != fmt.Sprintf(`{"data":{"k%d":1}}`, i) || f.paths.Len() > maxKnownPaths+1 {
 			t.Fatalf("shape %d gives %s, with %d paths known", i, got, f.paths.Len())
 		}

@@ -62,9 +62,9 @@ func (s *Shape) addField(at *field, segments []string) {
 }
 
 // appendEnvelope appends the envelope with only the fields of its data.
-func (f *finder) appendEnvelope(dst, envelope []byte, data *field) []byte {
+func (f *finder) appendEnvelope(dst []byte, doc scanned, valid bool, data *field) []byte {
 	dst = append(dst, '{')
-	doc, valid := f.scan(envelope, 0)
+	envelope := doc.text
 	switch at := f.find(doc, data.path); {
 	case !valid:
 	case at == nil:
@@ -130,21 +130,42 @@ func (f *finder) appendValue(dst []byte, doc scanned, m member) (_ []byte, found
 	value := doc.text[m.start:m.end]
 	switch {
 	case m.field.whole:
+		if !f.fits(len(dst) + len(value)) {
+			return dst, true
+		}
 		return append(dst, value...), true
 	case value[0] == '{':
 		if m.field.path == unscanned {
-			doc, _ = f.scan(value, doc.level+1)
+			doc = f.scanObject(value, doc.level+1)
 			m.start, m.end = 0, len(value)
 		}
 		return f.appendObject(dst, doc, m)
 	case value[0] == '[' && m.field.each != nil:
-		dst = append(dst, '[')
-		for _, element := range jsonscan.Elements(value) {
-			dst, _ = f.appendValue(appendComma(dst), scanned{element, doc.level}, member{m.field.each, 0, len(element)})
-		}
-		return append(dst, ']'), true
+		return f.appendArray(dst, value, doc.level, m.field.each), true
 	}
 	return append(dst, "null"...), false
+}
+
+func (f *finder) appendArray(dst, array []byte, level int, each *field) []byte {
+	add := func(element []byte) bool {
+		dst, _ = f.appendValue(appendComma(dst), scanned{text: element, level: level}, member{each, 0, len(element)})
+		return f.fits(len(dst))
+	}
+	dst = append(dst, '[')
+	if elements := f.memo.elementsOf(array); len(elements) > 0 {
+		for _, element := range elements {
+			if !add(element) {
+				break
+			}
+		}
+	} else {
+		for _, element := range jsonscan.Elements(array) {
+			if !add(element) {
+				break
+			}
+		}
+	}
+	return append(dst, ']')
 }
 
 func (f *finder) appendObject(dst []byte, doc scanned, object member) (_ []byte, found bool) {
@@ -156,14 +177,8 @@ func (f *finder) appendObject(dst []byte, doc scanned, object member) (_ []byte,
 	}
 	if each := object.field.each; each != nil {
 		// On an object, * is only a key.
-		var star member
-		for m := range jsonscan.Members(doc.text[object.start:object.end]) {
-			if end := object.start + m.End; string(m.Name) == "*" {
-				star = member{each, end - len(m.Value), end}
-			}
-		}
-		if star.field != nil {
-			f.members = append(f.members, star)
+		if star := f.memo.starOf(doc.text[object.start:object.end]); star.end > 0 {
+			f.members = append(f.members, member{each, object.start + star.start, object.start + star.end})
 		}
 	}
 	kept := f.members[first:]

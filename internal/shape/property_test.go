@@ -73,10 +73,19 @@ func (g generator) template(depth int) string {
 
 func checkFields(t *testing.T, shaper *Shaper, s *Shape, fields []string, envelope string) {
 	t.Helper()
-	got, err := shaper.Apply(s, []byte(envelope), 0)
-	if want := naiveFields(fields, envelope); err != nil || string(got) != want {
-		t.Fatalf("%q of %s\ngot  %s, %v\nwant %s", fields, envelope, got, err, want)
+	want := naiveFields(fields, envelope)
+	check := func(got []byte, err error) {
+		t.Helper()
+		if err != nil || string(got) != want {
+			t.Fatalf("%q of %s\ngot  %s, %v\nwant %s", fields, envelope, got, err, want)
+		}
 	}
+	check(shaper.Apply(s, []byte(envelope), 0))
+	// The second is made from what the scan remembers of the first.
+	scan := NewScan([]byte(envelope), s, s)
+	defer scan.Close()
+	check(scan.Apply(shaper, 0, math.MaxInt))
+	check(scan.Apply(shaper, 1, math.MaxInt))
 }
 
 func checkTemplate(t *testing.T, shaper *Shaper, s *Shape, template, envelope string) {

@@ -4,7 +4,9 @@ package shape
 
 import (
 	"errors"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
@@ -13,6 +15,8 @@ import (
 type Shape struct {
 	// paths lists what a scan must find. Fields and pieces name a path by its index here.
 	paths []string
+	// segments counts those of all the paths.
+	segments int
 	// One of these two is set.
 	data   *field
 	pieces []piece
@@ -27,8 +31,8 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Pointer + ": " + e.Detail }
 
-// ErrTooLarge means that a filled template is over the limit.
-var ErrTooLarge = errors.New("the filled template is too large")
+// ErrTooLarge means that a result is over the limit.
+var ErrTooLarge = errors.New("the shaped event is too large")
 
 // Compile returns nil if there are neither fields nor a template. A template of null is none. An error is an *Error.
 func Compile(fields []string, template []byte) (*Shape, error) {
@@ -59,6 +63,7 @@ func (s *Shape) need(path string) int {
 		return i
 	}
 	s.paths = append(s.paths, path)
+	s.segments += strings.Count(path, ".") + 1
 	return len(s.paths) - 1
 }
 
@@ -74,16 +79,10 @@ func (sh *Shaper) Apply(s *Shape, envelope []byte, maxBytes int) ([]byte, error)
 	if s == nil {
 		return envelope, nil
 	}
-	f := finders.Get().(*finder)
-	defer finders.Put(f)
-	f.prepare(s)
 	if !s.IsTemplate() {
-		sh.result = f.appendEnvelope(sh.result[:0], envelope, s.data)
-		return sh.result, nil
+		maxBytes = math.MaxInt
 	}
-	var fits bool
-	if sh.result, fits = f.fill(sh.result[:0], envelope, s.pieces, maxBytes); !fits {
-		return nil, ErrTooLarge
-	}
-	return sh.result, nil
+	scan := NewScan(envelope, s)
+	defer scan.Close()
+	return scan.Apply(sh, 0, maxBytes)
 }

@@ -155,37 +155,45 @@ func appendEscaped(dst, text []byte) []byte {
 	return append(dst[:start], dst[start+1:len(dst)-1]...)
 }
 
-// fill appends the template with the envelope's values. It stops at the first that would not fit in maxBytes.
-func (f *finder) fill(dst, envelope []byte, pieces []piece, maxBytes int) (_ []byte, fits bool) {
-	doc, _ := f.scan(envelope, 0)
+// fill appends the template with the envelope's values. It copies none if they would not fit even without escapes.
+func (f *finder) fill(dst []byte, envelope scanned, pieces []piece) []byte {
 	last := len(pieces) - 1
+	size := len(dst) + len(pieces[last].literal)
 	for _, p := range pieces[:last] {
+		value, _ := f.valueOf(envelope, p)
+		size += len(p.literal) + len(value)
+	}
+	for _, p := range pieces[:last] {
+		if !f.fits(size) {
+			return dst
+		}
 		dst = append(dst, p.literal...)
-		value := null
-		if at := f.find(doc, p.path); at != nil {
-			value = envelope[at.Start:at.End]
-		}
-		escape := false
-		switch {
-		case !p.inText:
-		case jsonscan.IsNull(value):
-			value = nil
-		case jsonscan.IsString(value):
-			value = value[1 : len(value)-1] // escaped already
-		default:
-			escape = true
-		}
-		switch {
-		case len(dst)+len(value) > maxBytes:
-			return dst, false
-		case escape:
+		if value, escape := f.valueOf(envelope, p); escape {
+			plain := len(dst) + len(value)
 			dst = appendEscaped(dst, value)
-		default:
+			size += len(dst) - plain
+		} else {
 			dst = append(dst, value...)
 		}
 	}
-	dst = append(dst, pieces[last].literal...)
-	return dst, len(dst) <= maxBytes
+	return append(dst, pieces[last].literal...)
+}
+
+// valueOf returns what stands for a piece's placeholder, and whether that has yet to be escaped.
+func (f *finder) valueOf(envelope scanned, p piece) (value []byte, escape bool) {
+	value = null
+	if at := f.find(envelope, p.path); at != nil {
+		value = envelope.text[at.Start:at.End]
+	}
+	switch {
+	case !p.inText:
+		return value, false
+	case jsonscan.IsNull(value):
+		return nil, false
+	case jsonscan.IsString(value):
+		return value[1 : len(value)-1], false // escaped already
+	}
+	return value, true
 }
 
 var null = []byte("null")

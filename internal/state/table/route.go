@@ -8,6 +8,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/shape"
 	"github.com/eep-stream/eep-stream/internal/state/scope"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/state"
@@ -185,6 +186,9 @@ func (r *Route) ShapesLike(other *Route) bool {
 
 // Shape returns that of a route in the index, or nil if its events are sent whole.
 func (r *Route) Shape() *Shape { return r.record.shape }
+
+// CompiledShape is for a route that has a Shape.
+func (r *Route) CompiledShape() *shape.Shape { return r.record.shape.compiled }
 
 // Selector returns the compiled selection of a route that is in the index.
 func (r *Route) Selector() *filter.Selector { return &r.record.selector }

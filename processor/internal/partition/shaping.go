@@ -2,6 +2,7 @@ package partition
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/eep-stream/eep-stream/event"
@@ -17,8 +18,31 @@ const maxKeptScratch = 256 << 10
 // shaping is the scratch memory for giving one event to the lanes that have fields or a template.
 type shaping struct {
 	takers []taker
+	shapes []*shape.Shape
 	shaper shape.Shaper
+	// origin is that of the whole event, and origins has those made for its takers so far.
+	origin  outbound.Origin
+	origins []madeOrigin
+}
+
+type madeOrigin struct {
+	needs  outbound.Needs
 	origin outbound.Origin
+}
+
+// originFor walks the envelope once for each kind of needs, however many shapes have it.
+func (s *shaping) originFor(needs outbound.Needs, r *event.Record, whole *lane.Event) outbound.Origin {
+	if needs == 0 {
+		return whole.Origin
+	}
+	for _, made := range s.origins {
+		if made.needs == needs {
+			return made.origin
+		}
+	}
+	origin := outbound.MakeOrigin(nil, needs, whole.Envelope, r.Headers)
+	s.origins = append(s.origins, madeOrigin{needs, origin})
+	return origin
 }
 
 // taker is a lane that wants the event. Those with the same shape and needs keep the same bytes.
@@ -62,37 +86,43 @@ func (a *allowance) left() int64 { return max(a.room-a.pool.Used, a.extra) }
 func (m *Machine) offerShaped(r *event.Record, whole *lane.Event, a *allowance) {
 	s := &m.shaping
 	slices.SortFunc(s.takers, compareTakers)
-	for rest := s.takers; len(rest) > 0; {
+	for rest := s.takers; len(rest) > 0; rest = rest[leading(rest, sameShape):] {
+		s.shapes = append(s.shapes, rest[0].lane.Route().CompiledShape())
+	}
+	scan := shape.NewScan(whole.Envelope, s.shapes...)
+	for i, rest := 0, s.takers; len(rest) > 0; i++ {
 		n := leading(rest, sameShape)
-		m.offerInShape(rest[:n], r, whole, a)
+		m.offerInShape(rest[:n], scan, i, r, whole, a)
 		rest = rest[n:]
 	}
+	scan.Close()
 	clear(s.takers)
-	s.takers = s.takers[:0]
+	clear(s.shapes)
+	clear(s.origins)
+	s.takers, s.shapes, s.origins = s.takers[:0], s.shapes[:0], s.origins[:0]
 	if a.refused > 0 {
 		m.awaitRoom(r.Offset, int64(len(whole.Envelope))+a.refused)
 	}
 }
 
-func (m *Machine) offerInShape(takers []taker, r *event.Record, whole *lane.Event, a *allowance) {
+func (m *Machine) offerInShape(takers []taker, scan shape.Scan, index int, r *event.Record, whole *lane.Event, a *allowance) {
 	s := &m.shaping
-	limit := outbound.TemplateLimit(&m.cfg.Decoder)
+	limit := math.MaxInt
+	if s.shapes[index].IsTemplate() {
+		limit = outbound.TemplateLimit(&m.cfg.Decoder)
+	}
 	most := limit
 	// One refusal is enough to learn what to ask for. The others need not be made in full, only to be dropped.
 	if a.refused > 0 && !slices.ContainsFunc(takers, func(t taker) bool { return t.lane.Reloads(r.Offset) }) {
 		most = int(min(int64(limit), a.left()))
 	}
-	var body []byte
-	err := shape.ErrTooLarge
-	if most > 0 {
-		body, err = takers[0].shape.Apply(&s.shaper, whole.Envelope, most)
-	}
+	body, err := scan.Apply(&s.shaper, index, most)
 	switch {
 	case err == nil:
 		for len(takers) > 0 {
 			n := leading(takers, sameNeeds)
-			s.origin = outbound.MakeOrigin(s.origin, takers[0].needs, whole.Envelope, r.Headers)
-			m.offerForm(takers[:n], whole.Shaped(body, s.origin, n, a.room-a.pool.Used), a)
+			origin := s.originFor(takers[0].needs, r, whole)
+			m.offerForm(takers[:n], whole.Shaped(body, origin, n, a.room-a.pool.Used), a)
 			takers = takers[n:]
 		}
 	case most == limit:
@@ -103,8 +133,8 @@ func (m *Machine) offerInShape(takers []taker, r *event.Record, whole *lane.Even
 			m.touch(t.lane)
 		}
 	}
-	if err != nil || len(body)+cap(s.origin) > maxKeptScratch {
-		s.shaper, s.origin = shape.Shaper{}, nil
+	if err != nil || len(body) > maxKeptScratch {
+		s.shaper = shape.Shaper{}
 	}
 }
 
