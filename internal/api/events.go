@@ -65,8 +65,10 @@ func (c call) eventsQuery() (q manage.EventsQuery, err error) {
 		}
 		q.Wait = time.Duration(min(seconds, manage.LongestWait.Seconds()) * float64(time.Second))
 	}
-	q.Limit, err = c.limit()
-	return q, err
+	if q.Limit, err = c.limit(); err != nil {
+		return q, badParameter("limit", "must be a whole number from 1 to "+strconv.Itoa(manage.MostPageEvents))
+	}
+	return q, nil
 }
 
 func commaList(text string) (items []string) {

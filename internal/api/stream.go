@@ -87,7 +87,11 @@ func (r *streamReply) send(ctx context.Context, source eventSource, mayBeOver bo
 	for heartbeat := time.Now().Add(heartbeatEvery); ; {
 		var err error
 		if quiet := time.Until(heartbeat); quiet > 0 {
-			err = source.Next(ctx, quiet, visit)
+			//nolint:errorlint // as in finish
+			if err = source.Next(ctx, quiet, visit); err == io.EOF && r.prepare(ctx, start) == nil {
+				// With the last event's cursor, a client that connects again would have the rest read again.
+				writeHeartbeatFrame(r.batch, source.Cursor(), time.Now())
+			}
 		} else if err = r.prepare(ctx, start); err == nil {
 			writeHeartbeatFrame(r.batch, source.Cursor(), time.Now())
 			heartbeat = time.Now().Add(heartbeatEvery)

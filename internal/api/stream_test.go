@@ -23,6 +23,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
+	"github.com/eep-stream/eep-stream/state"
 )
 
 func FuzzNoTextBreaksAFrame(f *testing.F) {
@@ -73,6 +74,9 @@ func FuzzParametersOfAReading(f *testing.F) {
 		if err == nil && (q.Wait < 0 || q.Wait > manage.LongestWait || q.Limit < 1 || q.Limit > manage.MostPageEvents) {
 			t.Errorf("%q gives %+v", query, q)
 		}
+		if p, is := errors.AsType[*state.Problem](err); err != nil && (!is || p.Pointer == "") {
+			t.Errorf("%q gives %v, which names no parameter", query, err)
+		}
 	})
 }
 
@@ -86,7 +90,11 @@ func (s *fedSource) Cursor() string { return s.cursor }
 
 func (s *fedSource) Next(ctx context.Context, quiet time.Duration, visit func(manage.Event, string) error) error {
 	select {
-	case e := <-s.events:
+	case e, open := <-s.events:
+		if !open {
+			s.cursor = "end"
+			return io.EOF
+		}
 		s.cursor = e.ID
 		return visit(e, e.ID)
 	case <-time.After(quiet):
@@ -158,4 +166,14 @@ func TestAReaderThatNeverReadsIsDropped(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAStreamThatIsOverLeavesItsLastCursor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, source, _, _ := openFedStream(t)
+		close(source.events)
+		if got, err := io.ReadAll(client); !bytes.Contains(got, []byte("\nid: end\n\n: closed")) {
+			t.Errorf("the stream is %q and %v", got, err)
+		}
+	})
 }

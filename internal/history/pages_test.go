@@ -211,3 +211,49 @@ func TestPagesThatAreNotTakenShortenOnlyTheirOwnersOthers(t *testing.T) {
 		t.Errorf("%d bytes and %d owners are left", s.pageBytes, len(s.owners))
 	}
 }
+
+// Newest first, small events make for a long window, which may then hold large ones.
+func TestALatePageGivesUpAWindowOfLargeEvents(t *testing.T) {
+	c := newCluster(t, 1, kgo.ProducerBatchCompression(kgo.NoCompression()))
+	large := len(c.writeRun(100, "t", 100<<10))
+	c.writeRun(firstWindow, "t", 0)
+	l := c.log()
+	l.events.readFor = 300 * time.Millisecond
+	seen := 0
+	page := c.page(l, Query{NewestFirst: true, Limit: 1000, Wanted: Selection{Source: func(string) bool {
+		if seen++; seen == firstWindow+1 {
+			time.Sleep(l.events.readFor) // uses up the page's time
+		}
+		return true
+	}}})
+	if seen > firstWindow+large/2 {
+		t.Errorf("the page went through %d events after its time was up", seen-firstWindow)
+	}
+	rest, _ := c.readAll(Query{NewestFirst: true, Cursor: page.Cursor}, l)
+	got := append(page.Events, rest...)
+	slices.Reverse(got)
+	c.expect(got, idsOf(c.written))
+}
+
+func TestTransactionsShowOnlyWhatIsCommitted(t *testing.T) {
+	c := newCluster(t, 2, kgo.TransactionalID("writer"))
+	l := c.log()
+	live := c.open(l, Query{From: Start{Now: true}})
+	for i := range 6 {
+		must(t, c.client.BeginTransaction())
+		c.writeRun(50, []string{"committed", "aborted"}[i%2], 0)
+		must(t, c.client.EndTransaction(t.Context(), i%2 == 0))
+	}
+	must(t, c.client.BeginTransaction())
+	c.writeRun(2, "open", 0)
+	want := c.selected("committed")
+	got, _ := c.take(live, len(want))
+	c.expectPerPartition(got, want)
+	got, _ = c.readAll(Query{Limit: 7, NewestFirst: true}, l)
+	slices.Reverse(got)
+	c.expect(got, idsOf(want))
+	got, cursor := c.readAll(Query{Limit: 7}, l)
+	c.expect(got, idsOf(want))
+	must(t, c.client.EndTransaction(t.Context(), kgo.TryCommit))
+	c.expect(c.page(l, Query{Cursor: cursor}).Events, idsOf(c.selected("open")))
+}

@@ -84,7 +84,8 @@ func (s *scanner) nextRound(first bool) (round []*track) {
 	// Where there is no time for all partitions, the next call begins with others.
 	for i, from := 0, rand.IntN(len(s.tracks)); i < len(s.tracks); i++ {
 		t := &s.tracks[(from+i)%len(s.tracks)]
-		if s.wants(t) && (first || late < 0 || t.inWindow() || !t.started && late < firstRoundsGrace) {
+		// Only a first window is always finished. It is short, and a later one may hold any number of bytes.
+		if s.wants(t) && (first || late < 0 || !t.started && (t.inWindow() || late < firstRoundsGrace)) {
 			if round = append(round, t); !t.started {
 				unstarted++
 			}
@@ -182,6 +183,11 @@ func (s *scanner) result() result {
 			frontier = t.frontier()
 		}
 	}
+	// The next page reads a window again that this one has not finished.
+	s.best.kept = slices.DeleteFunc(s.best.kept, func(c *candidate) bool {
+		t := &s.tracks[c.slot]
+		return t.inWindow() && c.Offset < t.high
+	})
 	r := result{events: s.best.upTo(frontier), reached: make(position, len(s.tracks))}
 	for i := range s.tracks {
 		t := &s.tracks[i]

@@ -81,7 +81,10 @@ func (s *Stream) next(ctx context.Context, until time.Time, b batch, visit func(
 		var err error
 		switch {
 		case s.hasGap():
-			visited, err = s.catchUp(ctx, b, visit)
+			// Whether the stream is over must not depend on the time that is left.
+			if visited, err = s.catchUp(ctx, b, visit); err == nil && visited == 0 && s.query.Until != "" && !s.hasGap() {
+				return io.EOF
+			}
 		case s.query.Until != "":
 			return io.EOF
 		case s.follower == nil:

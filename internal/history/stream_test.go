@@ -276,3 +276,25 @@ func TestAPollWaitsForItsFirstEvent(t *testing.T) {
 		}
 	}
 }
+
+func TestAStreamWithNothingLeftBeforeItsLastIDIsOverAtOnce(t *testing.T) {
+	c := newCluster(t, 2)
+	c.writeRun(2, "wanted", 0)
+	l, q := c.log(), Query{Wanted: ofType(t, "wanted"), Until: c.writeRun(4, "other", 0)[3]}
+	_, cursors := c.take(c.open(l, q), 2)
+	q.Cursor = cursors[1]
+	if err := c.open(l, q).Next(t.Context(), 0, nil); !errors.Is(err, io.EOF) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAStreamFailsWithItsStore(t *testing.T) {
+	c := newCluster(t, 1)
+	l := c.log()
+	s := c.open(l, Query{From: Start{Now: true}})
+	l.events.store.Close()
+	want := l.events.store.Wait(t.Context())
+	if err := s.Next(t.Context(), 10*time.Second, nil); !errors.Is(err, want) {
+		t.Errorf("got %v, want %v", err, want)
+	}
+}

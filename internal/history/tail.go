@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -77,9 +78,13 @@ func (f *feed) startTail(x extent) (*tail, error) {
 	ctx, t.stop = context.WithCancel(context.Background())
 	go func() {
 		var tasks sync.WaitGroup
-		tasks.Go(func() { defer t.stop(); _ = f.store.Wait(ctx) }) // the store's users report its error
 		tasks.Go(func() { defer t.stop(); f.review(ctx, t) })
-		t.end(heads.read(ctx, t.offer))
+		// Without the store's error, the followers would start one tail after another.
+		failure := f.store.Do(ctx, func(ctx context.Context) error { return cmp.Or(heads.read(ctx, t.offer), ctx.Err()) })
+		if ctx.Err() != nil {
+			failure = nil
+		}
+		t.end(failure)
 		t.stop()
 		heads.close()
 		tasks.Wait()

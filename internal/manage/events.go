@@ -143,14 +143,14 @@ func (c Caller) read(ctx context.Context, q EventsQuery, work func(context.Conte
 	if c.endTurn != nil {
 		c.endTurn()
 	}
-	return explainRead(q, c.whileAllowed(ctx, r.saved, func(ctx context.Context) error { return r.run(ctx, work) }))
+	return explainRead(c.whileAllowed(ctx, r.saved, func(ctx context.Context) error { return r.run(ctx, work) }))
 }
 
 func invalidRead(pointer, detail string) error {
 	return &state.Problem{Status: http.StatusBadRequest, Pointer: pointer, Detail: detail}
 }
 
-func explainRead(q EventsQuery, err error) error {
+func explainRead(err error) error {
 	gone, isGone := errors.AsType[history.GoneError](err)
 	switch {
 	case errors.Is(err, history.ErrBadCursor):
@@ -160,13 +160,11 @@ func explainRead(q EventsQuery, err error) error {
 	case !isGone:
 		return err
 	}
-	cause, fix := "retention has removed the records at the cursor", "start again with from=earliest"
+	cause, fix := "retention has removed the records at the cursor, or their topic was truncated or made again", "start again with from=earliest"
 	if gone.ID != "" {
 		cause, fix = fmt.Sprintf("the log has no event with the id %.100q that this caller may see", gone.ID), "check the id, or start with from"
 		if _, isTime := ParseTime(gone.ID); isTime {
 			fix = "since and until take an event's id, and from takes a time"
-		} else if q.From != "" && q.From != state.Earliest {
-			fix = "check the id, or give an earlier from"
 		}
 	}
 	left := "the log is empty"
