@@ -1,6 +1,8 @@
 package filter
 
 import (
+	"math"
+
 	"github.com/eep-stream/eep-stream/internal/slab"
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
@@ -10,49 +12,71 @@ const surveySize = 1 << 17
 
 // matchInBulk is for an event whose arrays or strings are too long to go through for each candidate. It gathers the
 // costly checks of many rules, and goes through the event once for them all. It needs no tree, and no memory for the
-// event's values.
-func (m *Matcher) matchInBulk(ids []int64) {
+// event's values. price is the work of taking up one operand, or one byte of a text.
+func (m *Matcher) matchInBulk(ids []int64, price int) {
 	m.matches = m.matches[:0]
-	b := newSurvey(m)
-	for _, id := range ids {
-		if f, ok := m.index.entryByID[id]; ok {
-			b.add(f.entry)
+	b := &survey{Matcher: m, price: price, inScope: map[slab.ID]bool{0: true}, paths: make(map[jsonscan.PathID]*findings)}
+	// Scopes go first, so that the filters behind one that fails cost the event nothing.
+	b.eachEntry(ids, func(at slab.ID) {
+		scope := m.index.entries.At(at).scope
+		if _, known := b.inScope[scope]; !known {
+			b.inScope[scope] = false
+			b.add(scope)
 		}
-	}
-	if len(ids) == 0 {
-		for _, f := range m.index.entryByID {
-			b.add(f.entry)
+	})
+	b.finish()
+	b.eachEntry(ids, func(at slab.ID) {
+		if b.inScope[m.index.entries.At(at).scope] {
+			b.add(at)
 		}
-	}
+	})
 	b.finish()
 }
 
 // A survey answers the costly checks of some entries.
 type survey struct {
 	*Matcher
+	price int
+	// inScope says of each scope whether the event is known to pass it.
+	inScope map[slab.ID]bool
 	entries []slab.ID
-	// scopes says of the entries' scopes whether they may pass and, once the event has been read, whether they do.
-	scopes map[slab.ID]bool
-	paths  map[jsonscan.PathID]*findings
-	size   int
+	paths   map[jsonscan.PathID]*findings
+	size    int
 }
 
-func newSurvey(m *Matcher) *survey {
-	return &survey{Matcher: m, scopes: make(map[slab.ID]bool), paths: make(map[jsonscan.PathID]*findings)}
+// eachEntry yields the entries of the selectors with these ids, or with none of all.
+func (b *survey) eachEntry(ids []int64, yield func(slab.ID)) {
+	for _, id := range ids {
+		if f, ok := b.index.entryByID[id]; ok {
+			yield(f.entry)
+		}
+	}
+	if len(ids) == 0 {
+		for _, f := range b.index.entryByID {
+			yield(f.entry)
+		}
+	}
 }
 
 func (b *survey) add(at slab.ID) {
-	e := b.index.entries.At(at)
-	if _, known := b.scopes[e.scope]; !known {
-		b.scopes[e.scope] = e.scope == 0 || b.ask(&b.index.entries.At(e.scope).rule)
-	}
-	if b.scopes[e.scope] && b.ask(&e.rule) {
+	if b.ask(&b.index.entries.At(at).rule) {
 		b.entries = append(b.entries, at)
 	}
 	if b.size >= surveySize {
 		b.finish()
-		*b = *newSurvey(b.Matcher)
 	}
+}
+
+// takes reports whether taking a check up is less work than going through the event for it alone.
+func (b *survey) takes(r *boundRule, c check) bool {
+	if !c.costly() {
+		return false
+	}
+	size := c.count()
+	if c.op().testsText() {
+		size = len(c.operand(0).bytes)
+	}
+	return int64(size)*int64(b.price) <= b.scan.workAlone(r.path(c), c.plural())
 }
 
 // ask takes up a rule's costly checks, unless it would fail even if they all held.
@@ -61,7 +85,7 @@ func (b *survey) ask(r *boundRule) (mayPass bool) {
 		return false
 	}
 	for c := range r.code.checks {
-		if !c.costly() {
+		if !b.takes(r, c) {
 			continue
 		}
 		f := b.paths[r.path(c)]
@@ -75,7 +99,7 @@ func (b *survey) ask(r *boundRule) (mayPass bool) {
 	return true
 }
 
-// finish reads the event, and adds the entries that pass to the matches.
+// finish reads the event, notes the entries that pass, and leaves the survey empty.
 func (b *survey) finish() {
 	plural := false
 	for path, f := range b.paths {
@@ -91,21 +115,27 @@ func (b *survey) finish() {
 			}
 		})
 	}
-	b.surveys++
-
-	for at, mayPass := range b.scopes {
-		b.scopes[at] = at == 0 || mayPass && b.scan.passesBy(&b.index.entries.At(at).rule, b.holds)
+	if len(b.paths) > 0 {
+		b.surveys++
 	}
+
 	for _, at := range b.entries {
-		if e := b.index.entries.At(at); b.scopes[e.scope] && b.scan.passesBy(&e.rule, b.holds) {
+		switch e := b.index.entries.At(at); {
+		case !b.scan.passesBy(&e.rule, b.holds):
+		case e.isScope:
+			b.inScope[at] = true
+		default:
 			b.matches = append(b.matches, e.id)
 		}
 	}
+	clear(b.paths)
+	b.entries, b.size = b.entries[:0], 0
 }
 
 func (b *survey) holds(r *boundRule, c check) bool {
-	if !c.costly() {
-		return b.scan.holds(r, c)
+	if b.takes(r, c) {
+		return b.paths[r.path(c)].answer(c)
 	}
-	return b.paths[r.path(c)].answer(c)
+	b.scan.allowance = math.MaxInt // takes has bounded the work
+	return b.scan.holds(r, c)
 }

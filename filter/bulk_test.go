@@ -64,8 +64,8 @@ func TestLongListsTakeSeveralSurveys(t *testing.T) {
 		index.Put(int64(i), compile(t, within(all(when("array.*", "nin", string(list)+"]")), when("array.*", "eq", "7")), nil))
 	}
 	m := NewMatcher(index)
-	got := match(t, m, longEvent(5000))
-	if len(got) != filters/2 || slices.ContainsFunc(got, func(id int64) bool { return id%2 == 0 }) || m.surveys != 3 {
+	got := match(t, m, longEvent(10_000))
+	if len(got) != filters/2 || slices.ContainsFunc(got, func(id int64) bool { return id%2 == 0 }) || m.surveys != 1+3 {
 		t.Errorf("%v matched in %d surveys", got, m.surveys)
 	}
 }
@@ -129,5 +129,46 @@ func BenchmarkLongArray(b *testing.B) {
 				match(b, m, envelope)
 			}
 		})
+	}
+}
+
+// wordy has 19 long texts to look for, and no index can narrow it. It takes an event whose text has wordyText(i, 0).
+func wordy(i int, path string) Selection {
+	s := all(when("id", "ne", `"1"`))
+	s.Filter.Match = "any"
+	for j := range 19 {
+		s.Filter.Conditions = append(s.Filter.Conditions, when(path, "contains", `"`+wordyText(i, j)+`"`))
+	}
+	return s
+}
+
+func wordyText(i, j int) string { return fmt.Sprintf("<%d-%d>%s", i, j, strings.Repeat("z", 200)) }
+
+// Surveys of these texts would take a thousand times as long as searching the event for each.
+func TestAShortEventIsNotSurveyedForLongTexts(t *testing.T) {
+	text := `"` + strings.Repeat("some words ", 100) + wordyText(7, 0) + `"`
+	for _, path := range []string{"text", "array.*"} {
+		index := NewIndex()
+		for i := range 200 {
+			index.Put(int64(i), compile(t, wordy(i, path), nil))
+		}
+		m := NewMatcher(index)
+		got := match(t, m, []byte(`{"id":"1","source":"s","type":"t","text":`+text+`,"array":[`+text+`]}`))
+		if !slices.Equal(got, []int64{7}) || m.surveys > 0 {
+			t.Errorf("at %s, %v matched in %d surveys", path, got, m.surveys)
+		}
+	}
+}
+
+func TestAnEventIsNotSurveyedForFiltersOutsideItsScope(t *testing.T) {
+	index := NewIndex()
+	for i := range 200 {
+		index.Put(int64(i), compile(t, within(unindexable(i), when("array.*", "eq", "7")), nil))
+		index.Put(int64(200+i), compile(t, within(wordy(i, "array.*"), when("array.*", "eq", "8")), nil))
+	}
+	m := NewMatcher(index)
+	// One is for the scopes, and one for the filters of the scope that holds.
+	if got := match(t, m, longEvent(10_000)); len(got) != 100 || m.surveys > 2 {
+		t.Errorf("%d matched in %d surveys", len(got), m.surveys)
 	}
 }

@@ -14,13 +14,15 @@ const (
 	bytesPerWork = 16
 	// workPerRewalkedByte is for reading a document again, since the scan could not record all of its values.
 	workPerRewalkedByte = 4
+	// workPerSurveyed is for an operand, or a byte of a text, that a survey takes up: less if rules share it, more if not.
+	workPerSurveyed = 128
 )
 
 // keptElementBytes is the most of scan.element that outlasts an event.
 const keptElementBytes = 64 << 10
 
-// allowanceFor is about what matchInBulk would cost. A search that has spent as much gives way to it, so an event's
-// cost follows the sum of its size and the index's, and not their product.
+// allowanceFor is about what matchInBulk would cost with short operands. A search that has spent as much gives way
+// to it, so an event's cost follows the sum of its size and the index's, and not their product.
 func allowanceFor(eventBytes, selectors int) int {
 	return int(min(64<<10+32*int64(eventBytes)+512*int64(selectors), math.MaxInt))
 }
@@ -80,6 +82,18 @@ func (c check) workOn(v value) int {
 		return len(v.bytes)
 	}
 	return min(len(v.bytes), c.size())
+}
+
+// workAlone is about the most that holds spends on a costly check at a path.
+func (s *scan) workAlone(path jsonscan.PathID, plural bool) int64 {
+	switch {
+	case !plural:
+		return int64(len(s.text(path)) / 2)
+	case s.scanner.Overflowed():
+		return workPerValue * int64(len(s.envelope))
+	default:
+		return int64(workPerValue*len(s.scanner.Found()) + len(s.envelope)/2)
+	}
 }
 
 // eachValue yields the values at a path while the allowance lasts. Each is valid until the next, so calls must not nest.

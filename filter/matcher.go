@@ -70,7 +70,7 @@ func (m *Matcher) MatchAmong(envelope []byte, ids []int64) ([]int64, error) {
 		m.lastSearch = m.candidates - before
 	}
 	if m.scan.allowance < 0 {
-		m.matchInBulk(ids)
+		m.matchInBulk(ids, workPerSurveyed)
 	}
 	return m.matches, nil
 }

@@ -218,8 +218,11 @@ func checkBulk(t *testing.T, index *Index, envelope []byte, want []int64) {
 		t.Fatal(err)
 	}
 	for _, ids := range [][]int64{nil, append([]int64{-99}, want...)} {
-		if m.matchInBulk(ids); !slices.Equal(slices.Sorted(slices.Values(m.matches)), want) {
-			t.Fatalf("in bulk, %v matched among %v, want %v\n%s", m.matches, ids, want, envelope)
+		// At no price a survey takes every costly check, however short the event.
+		for _, price := range []int{0, workPerSurveyed} {
+			if m.matchInBulk(ids, price); !slices.Equal(slices.Sorted(slices.Values(m.matches)), want) {
+				t.Fatalf("in bulk at %d, %v matched among %v, want %v\n%s", price, m.matches, ids, want, envelope)
+			}
 		}
 	}
 }
