@@ -37,6 +37,7 @@ func (rs *readers) swap(p place, left *logio.Reader) *logio.Reader {
 // read is one fetch of a track, as it is gone through.
 type read struct {
 	track   *track
+	from    int64
 	fetch   *logio.Fetch
 	decoder *logio.Decoder
 	chunk   fetched.Chunk
@@ -47,8 +48,12 @@ func (f *feed) fetchAll(ctx context.Context, y *layout, tracks []*track) ([]*rea
 	reads := make([]*read, len(tracks))
 	all, ctx := errgroup.WithContext(ctx)
 	for i, t := range tracks {
-		r := &read{track: t, decoder: logio.NewEventDecoder(f.eventBytes), chunk: fetched.Chunk{From: t.next, Next: t.next}}
+		r := &read{track: t, from: t.next, decoder: logio.NewEventDecoder(f.eventBytes), chunk: fetched.Chunk{From: t.next, Next: t.next}}
 		reads[i] = r
+		if r.fetch = f.leftovers.take(y.slots[t.slot], t.next); r.fetch != nil {
+			r.decoder.StartAt(r.fetch, t.next)
+			continue
+		}
 		all.Go(func() (err error) {
 			if r.fetch, err = f.fetch(ctx, y.slots[t.slot], t.next, t.fetchBytes); err == nil {
 				r.decoder.Start(r.fetch)
@@ -102,7 +107,7 @@ func (r *read) take(n int) (records []event.Record, next int64, err error) {
 func (r *read) done() bool { return len(r.chunk.Records) == 0 && !r.decoder.More() }
 
 // moved is false while the decoder passes over the front of a batch that began before the fetch.
-func (r *read) moved() bool { return r.track.next > r.fetch.From }
+func (r *read) moved() bool { return r.track.next > r.from }
 
 func (r *read) close() {
 	r.chunk = fetched.Chunk{}

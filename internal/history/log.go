@@ -34,6 +34,8 @@ type feed struct {
 	shares     *shares
 	surveys    *joint.Calls[struct{}, surveyed]
 	readers    readers
+	leftovers  leftovers
+	crowd      crowd
 
 	mu sync.Mutex
 	// tail is nil while no stream or poll is open.
@@ -46,6 +48,9 @@ func New(s *store.Store) *Log {
 	newFeed := func(notices bool) *feed {
 		f := &feed{store: s, notices: notices, eventBytes: cmp.Or(s.Decoder.MaxBytes, defaultEventBytes), readFor: readFor, shares: shares}
 		f.surveys, f.readers.idle = joint.New(0, f.takeSurvey), make(map[readerKey]*logio.Reader)
+		for i := range f.crowd.classes {
+			f.crowd.classes[i] = joint.New(0, f.readForCrowd)
+		}
 		return f
 	}
 	return &Log{events: newFeed(false), notices: newFeed(true)}
@@ -75,7 +80,11 @@ func (l *Log) Read(ctx context.Context, q Query, use func(Page) error) error {
 	}
 	share := f.shares.memoryFor(q.Owner)
 	defer share.release()
-	found, err := f.scan(ctx, q, part, share, began.Add(f.readFor))
+	polls, scan := q.Wait > 0 && !q.NewestFirst && q.Until == "", f.scan
+	if polls {
+		scan = f.catchUp
+	}
+	found, err := scan(ctx, q, part, share, began.Add(f.readFor))
 	if err != nil {
 		return err
 	}
@@ -83,7 +92,7 @@ func (l *Log) Read(ctx context.Context, q Query, use func(Page) error) error {
 	for _, c := range found.events {
 		page.Events = append(page.Events, c.Event)
 	}
-	if len(page.Events) == 0 && !page.More && q.Wait > 0 && !q.NewestFirst && q.Until == "" {
+	if len(page.Events) == 0 && !page.More && polls {
 		part.low, part.exact = found.reached, true
 		if page, err = f.poll(ctx, q, part, share, began.Add(q.Wait)); err != nil {
 			return err

@@ -42,9 +42,11 @@ func (r result) first() *candidate {
 // scanner reads a span for one page. It reads the partitions that are furthest behind in time, a few in each round,
 // until no event can come that belongs before the page's last.
 type scanner struct {
-	feed   *feed
-	span   span
-	owner  *owner
+	feed  *feed
+	span  span
+	owner *owner
+	// visit is given each record, and must have its track see it.
+	visit  func(*track, *event.Record)
 	picker *picker
 	shape  *shape.Shape
 	shaper shape.Shaper
@@ -55,13 +57,25 @@ type scanner struct {
 
 // scan stops at about that time, but not before it has got somewhere. The events are charged to share.
 func (f *feed) scan(ctx context.Context, q Query, part span, share *memoryShare, until time.Time) (result, error) {
-	s := &scanner{feed: f, span: part, owner: f.shares.join(q.Owner), picker: newPicker(q.Wanted, f.store.Decoder), shape: q.Shape, until: until}
-	defer f.shares.leave(s.owner)
+	s := f.newScanner(q, part, share, until)
+	s.picker, s.visit = newPicker(q.Wanted, f.store.Decoder), s.offer
+	return s.run(ctx, q.Owner)
+}
+
+// newScanner returns one that lacks its visit.
+func (f *feed) newScanner(q Query, part span, share *memoryShare, until time.Time) *scanner {
+	s := &scanner{feed: f, span: part, shape: q.Shape, until: until}
 	s.best = best{limit: q.Limit, maxBytes: q.MaxBytes, share: share, dropped: func(c *candidate) { s.tracks[c.slot].leave(c.Offset) }}
 	fetchBytes := min(max(q.Limit*usualEventBytes/len(part.slots), leastFetchBytes), mostFetchBytes)
 	for slot := range part.slots {
 		s.tracks = append(s.tracks, newTrack(slot, part.low[slot], part.high[slot], q.NewestFirst, fetchBytes))
 	}
+	return s
+}
+
+func (s *scanner) run(ctx context.Context, owner string) (result, error) {
+	s.owner = s.feed.shares.join(owner)
+	defer s.feed.shares.leave(s.owner)
 	for first := true; ; first = false {
 		round := s.nextRound(first)
 		if len(round) == 0 {
@@ -124,6 +138,11 @@ func (s *scanner) readRound(ctx context.Context, round []*track) error {
 			return err
 		})
 	}
+	for _, r := range reads {
+		if t := r.track; err == nil && !t.backward && !r.fetch.Removed && t.reached() < r.fetch.Next.Offset {
+			s.feed.leftovers.keep(s.span.slots[t.slot], r.fetch, t.next)
+		}
+	}
 	return err
 }
 
@@ -151,7 +170,7 @@ func (s *scanner) step(r *read) (ended bool, err error) {
 	}
 	t := r.track
 	for i := 0; i < len(records) && records[i].Offset < t.high; i++ {
-		if s.offer(t, &records[i]); t.cut && !t.backward {
+		if s.visit(t, &records[i]); t.cut && !t.backward {
 			next = records[i].Offset + 1
 			break
 		}

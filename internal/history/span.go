@@ -99,3 +99,10 @@ func (x extent) only(m mark) span {
 	}
 	return s
 }
+
+func (s span) records() (n int64) {
+	for slot, low := range s.low {
+		n += max(s.high[slot]-low, 0)
+	}
+	return n
+}

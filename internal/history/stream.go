@@ -104,15 +104,6 @@ func (s *Stream) next(ctx context.Context, until time.Time, b batch, visit func(
 	}
 }
 
-func (s *Stream) hasGap() bool {
-	for slot, offset := range s.gap.low {
-		if offset < s.gap.high[slot] {
-			return true
-		}
-	}
-	return false
-}
-
 // behind reports whether more may be there to read at once.
 func (s *Stream) behind() bool { return s.hasGap() || s.follower == nil || s.follower.behind() }
 
@@ -123,7 +114,7 @@ func (s *Stream) catchUp(ctx context.Context, b batch, visit func(Event) error) 
 	}
 	q := s.query
 	q.Limit, q.MaxBytes = b.limit, b.maxBytes
-	found, err := s.feed.scan(ctx, q, s.gap, b.share, time.Now().Add(s.feed.readFor))
+	found, err := s.feed.catchUp(ctx, q, s.gap, b.share, time.Now().Add(s.feed.readFor))
 	if err != nil {
 		return 0, err
 	}
@@ -189,3 +180,5 @@ func (s *Stream) rejoin(ctx context.Context) error {
 	}
 	return s.startAt(from)
 }
+
+func (s *Stream) hasGap() bool { return s.gap.records() > 0 }

@@ -1,0 +1,81 @@
+package history
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+)
+
+const (
+	mostLeftoverBytes, mostLeftovers = 16 << 20, 256
+	// A fetch is trusted for this long after it came, as the log may be truncated.
+	leftoverAge = 3 * time.Second
+)
+
+// leftovers keeps the fetches that a page did not use up, for the page that follows it. Kafka sends whole record
+// batches, so each page would otherwise fetch one of every partition again.
+type leftovers struct {
+	mu sync.Mutex
+	// all has the oldest first.
+	all   []leftover
+	bytes int
+	// expiry is set while there are any.
+	expiry *time.Timer
+}
+
+type leftover struct {
+	readerKey
+	fetch *logio.Fetch
+	// readTo is how far it has been decoded without fault.
+	readTo int64
+}
+
+func (l leftover) stale() bool { return time.Since(l.fetch.Arrived) > leftoverAge }
+
+// take returns nil unless a fetch can be read from that offset on.
+func (ls *leftovers) take(p place, offset int64) *logio.Fetch {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	key := readerKey{p.Topic, p.partition}
+	i := slices.IndexFunc(ls.all, func(l leftover) bool {
+		return l.readerKey == key && l.fetch.Covers(offset) && offset <= l.readTo && !l.stale()
+	})
+	if i < 0 {
+		return nil
+	}
+	f := ls.all[i].fetch
+	ls.remove(i)
+	return f
+}
+
+func (ls *leftovers) keep(p place, f *logio.Fetch, readTo int64) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.all, ls.bytes = append(ls.all, leftover{readerKey{p.Topic, p.partition}, f, readTo}), ls.bytes+f.Bytes
+	for ls.bytes > mostLeftoverBytes || len(ls.all) > mostLeftovers {
+		ls.remove(0)
+	}
+	if ls.expiry == nil {
+		ls.expiry = time.AfterFunc(leftoverAge, ls.expire)
+	}
+}
+
+func (ls *leftovers) remove(i int) {
+	ls.bytes -= ls.all[i].fetch.Bytes
+	ls.all = slices.Delete(ls.all, i, i+1)
+}
+
+func (ls *leftovers) expire() {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	for i, l := range slices.Backward(ls.all) {
+		if l.stale() {
+			ls.remove(i)
+		}
+	}
+	if ls.expiry = nil; len(ls.all) > 0 {
+		ls.expiry = time.AfterFunc(leftoverAge, ls.expire)
+	}
+}
