@@ -8,6 +8,9 @@ import (
 // Searching for more texts than this costs about as much as matching.
 const maxPrefilterTexts = 12
 
+// Only this much of a text is searched for, since it may be compared at every place in an envelope.
+const maxSearchLength = 64
+
 // Prefilter rules out events for a few selectors with a byte search, which is much cheaper than a [Matcher].
 // The zero Prefilter rules out nothing. It serves one goroutine.
 type Prefilter struct {
@@ -23,7 +26,7 @@ func (p *Prefilter) Reset(selectors iter.Seq[*Selector], sample []byte) {
 			p.texts = p.texts[:0]
 			return
 		}
-		p.texts = append(p.texts, searchText{text: text})
+		p.texts = append(p.texts, searchText{text: lastBytes(text, maxSearchLength)})
 	}
 	for i := range p.texts {
 		p.texts[i].findRarestByte(sample)
