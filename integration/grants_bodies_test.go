@@ -9,16 +9,22 @@ import (
 // Fields that leave out what a scope looks at must not widen it.
 var grantFields = [][]string{{"data.note"}, {"data.tags.*.note", "data.total"}}
 
+func someFields(w *grantWorld) fields {
+	return fields{"fields": anyOf(w, grantFields...), "template": nil}
+}
+
+func someTemplate(w *grantWorld) fields {
+	return fields{"fields": nil, "delivery_format": nil, "template": anyOf(w,
+		fields{"text": "{{id}} {{type}} {{subject}} {{data.note}}"},
+		// A placeholder can reach only the event, and nothing of the subscription.
+		fields{"all": "{{data}}", "more": "{{id}} {{delivery_secret}} {{headers.X-Token}}"},
+	)}
+}
+
 // grantSelecting each make fields that a saved selection may have too.
 var grantSelecting = []func(w *grantWorld) fields{
-	func(w *grantWorld) fields { return fields{"fields": anyOf(w, grantFields...), "template": nil} },
-	func(w *grantWorld) fields {
-		return fields{"fields": nil, "delivery_format": nil, "template": anyOf(w,
-			fields{"text": "{{id}} {{type}} {{subject}} {{data.note}}"},
-			// A placeholder can reach only the event, and nothing of the subscription.
-			fields{"all": "{{data}}", "more": "{{id}} {{delivery_secret}} {{headers.X-Token}}"},
-		)}
-	},
+	someFields,
+	someTemplate,
 	func(w *grantWorld) fields {
 		return fields{"event_types": anyOf(w, []string{"*"}, []string{"public.*", "premium.*"}, []string{"staff.*", "com.eep.*"})}
 	},
@@ -97,7 +103,7 @@ func (w *grantWorld) subscribeBody(k *grantKey, like *grantSubscription) fields 
 		return body
 	case w.oneIn(8) || k.admin && w.oneIn(3):
 		body = body.with(fields{"feed": "notices", "all_owners": k.admin || w.oneIn(4)})
-	case w.oneIn(4):
+	case w.oneIn(7):
 		body = body.with(fields{"delivery_method": "sse", "delivery_url": nil})
 		return body.with(w.someReach(k)).with(w.someSettings(k, 3, true))
 	default:

@@ -167,9 +167,43 @@ func planPage(w *grantWorld, k *grantKey, s *grantSubscription) grantCall {
 	return c
 }
 
+// readBySavedSelection does in each round what random calls seldom string together: a key saves a shaped selection of
+// the whole log, and every key of its owner tries to renew it and to read by it.
+func (w *grantWorld) readBySavedSelection() {
+	keys := slices.DeleteFunc(slices.Clone(w.keys), func(k *grantKey) bool { return k.admin || !k.revokedAt.IsZero() })
+	maker, before := anyOf(w, keys...), len(w.subscriptions)
+	body := fields{"event_types": []string{"*"}, "delivery_method": "sse", "start_from": "earliest"}.
+		with(w.someReach(maker)).with(anyOf(w, someFields, someTemplate, someTemplate)(w))
+	created, _ := w.send("POST /eep/subscribe", maker, w.targetFor(maker), w.subscribeCall(maker, body))
+	s := w.subscription(created.ID)
+	if s == nil {
+		return
+	}
+	for _, k := range keys {
+		if !k.owns(s) {
+			continue
+		}
+		if k == maker || w.oneIn(4) {
+			w.send("POST /eep/subscribe", k, s, w.subscribeCall(k, body))
+		}
+		r := grantReading{selection: fields{"subscription_id": s.id}, forbidden: !k.covers(s.grantReach)}
+		c := w.pageCall(k, r)
+		c.query = grantQuery(r.selection)
+		w.send("GET /eep/events", k, s, c)
+	}
+	// Random calls go to the latest subscriptions, among which these would crowd out the webhooks.
+	for _, made := range w.subscriptions[before:] {
+		w.call("DELETE /eep/subscriptions/{id}", w.keys[0], made)
+	}
+}
+
 // planPoll waits at the log's end while events arrive.
 func planPoll(w *grantWorld, k *grantKey, s *grantSubscription) grantCall {
 	r := w.someSelection(k, s)
+	// A poll that selects nothing proves little, and takes its whole time.
+	maps.DeleteFunc(r.selection, func(name string, _ any) bool {
+		return slices.Contains([]string{"id", "subject", "filter", "events"}, name)
+	})
 	return grantCall{forbidden: r.forbidden, send: func() (apiAnswer, string) {
 		path := "/eep/events" + grantQuery(r.selection, fields{"cursor": w.endCursor(), "wait": 1})
 		var reply apiAnswer
@@ -180,7 +214,7 @@ func planPoll(w *grantWorld, k *grantKey, s *grantSubscription) grantCall {
 			ended <- err
 		}()
 		if !r.forbidden {
-			w.produce(8)
+			w.produce(12)
 		}
 		must(w.t, <-ended)
 		if reply.code == http.StatusOK && len(w.pageOf(reply).Events) > 0 && !k.admin {

@@ -53,11 +53,11 @@ var grantRules = map[string]grantRule{
 	"POST /eep/subscribe":                      {weight: 7, plan: planSubscribe},
 	"GET /eep/subscriptions":                   {weight: 2, plan: planList, neverRefused: true},
 	"GET /eep/subscriptions/{id}":              {weight: 2, plan: planAsOwner, reads: true},
-	"PATCH /eep/subscriptions/{id}":            {weight: 14, plan: planPatch},
+	"PATCH /eep/subscriptions/{id}":            {weight: 20, plan: planPatch},
 	"DELETE /eep/subscriptions/{id}":           {weight: 2, plan: planDelete, neverRefused: true},
 	"POST /eep/subscriptions/{id}/pause":       {weight: 2, plan: planAsOwner},
 	"POST /eep/subscriptions/{id}/resume":      {weight: 3, plan: planWithGrants},
-	"POST /eep/subscriptions/{id}/test":        {weight: 3, plan: planWithGrants},
+	"POST /eep/subscriptions/{id}/test":        {weight: 7, plan: planWithGrants},
 	"GET /eep/subscriptions/{id}/delivery-log": {weight: 2, plan: planWithGrants, reads: true},
 	"POST /eep/keys":                           {weight: 2, plan: planCreateKey, forAdmins: true},
 	"GET /eep/keys":                            {weight: 2, plan: planListKeys, forAdmins: true},
@@ -66,7 +66,7 @@ var grantRules = map[string]grantRule{
 	"DELETE /eep/subscribe/{id}":               {weight: 1, plan: planDelete, neverRefused: true},
 	"GET /eep/events":                          {weight: 4, plan: planPage, reads: true},
 	"GET /eep/events waiting":                  {weight: 1, plan: planPoll},
-	"GET /eep/stream":                          {weight: 8, plan: planStream},
+	"GET /eep/stream":                          {weight: 5, plan: planStream},
 	"GET /eep/event-types":                     {weight: 2, plan: planEventTypes},
 	"GET /health":                              {weight: 1, plan: planPlain, neverRefused: true, keyless: true},
 	"GET /.well-known/eep.json":                {weight: 1, plan: planPlain, neverRefused: true, keyless: true},
@@ -130,7 +130,10 @@ func setsReservedField(k *grantKey, body fields) bool {
 }
 
 func planSubscribe(w *grantWorld, k *grantKey, like *grantSubscription) grantCall {
-	body := w.subscribeBody(k, like)
+	return w.subscribeCall(k, w.subscribeBody(k, like))
+}
+
+func (w *grantWorld) subscribeCall(k *grantKey, body fields) grantCall {
 	maps.DeleteFunc(body, func(_ string, value any) bool { f, is := value.(fields); return value == nil || is && f == nil })
 	reach := grantReach{scope: k.scope}.after(body)
 	return grantCall{

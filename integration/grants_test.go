@@ -130,6 +130,7 @@ func (w *grantWorld) playRound() {
 		}
 	}
 	w.produce(8)
+	w.readBySavedSelection()
 	for _, s := range touched {
 		w.readAsEveryKey(s)
 	}

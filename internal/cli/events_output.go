@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/term"
+
 	"github.com/eep-stream/eep-stream/internal/manage"
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
@@ -114,11 +116,7 @@ func cell(text string) string {
 
 func isTerminal(w io.Writer) bool {
 	file, is := w.(*os.File)
-	if !is {
-		return false
-	}
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0
+	return is && term.IsTerminal(int(file.Fd()))
 }
 
 // surviveClosedPipes has a write to a closed standard output fail, where it would otherwise kill the process.
