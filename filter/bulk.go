@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"maps"
 	"math"
 
 	"github.com/eep-stream/eep-stream/internal/slab"
@@ -109,7 +110,7 @@ func (b *survey) finish() {
 		}
 	}
 	if plural {
-		b.scan.scanner.VisitPlural(b.scan.envelope, func(path jsonscan.PathID, text []byte) {
+		b.scan.scanner.VisitPlural(b.scan.envelope, maps.Keys(b.paths), func(path jsonscan.PathID, text []byte) {
 			if f := b.paths[path]; f != nil {
 				f.see(b.scan.elementValue(text))
 			}

@@ -13,6 +13,10 @@ const eachSegment = "*"
 // the document. Where there are more, rewalk.go finds them again whenever they are asked for.
 const mostFurther = 4096
 
+// mostReread is how many bytes a scan reads again for elements that both an index and a * name. Each level of
+// nested arrays may double them, so past this it records no more, as if there were too many values.
+func mostReread(docBytes int) int { return docBytes + 64<<10 }
+
 // IsPlural reports whether a path has the segment *.
 func IsPlural(path string) bool {
 	for segment := range strings.SplitSeq(path, ".") {
@@ -23,7 +27,7 @@ func IsPlural(path string) bool {
 	return false
 }
 
-// Overflowed reports whether the last document had more values at plural paths than a scan records.
+// Overflowed reports whether the last document had more at plural paths than a scan records.
 // [Scanner.Found] then says nothing true of those paths, and each call of [Scanner.Each] reads the document again.
 func (s *Scanner) Overflowed() bool { return s.further > mostFurther }
 
@@ -51,7 +55,12 @@ func (s *Scanner) each(doc []byte, path PathID, yield func([]byte) bool) {
 // Only such an element is read twice.
 func (s *Scanner) element(doc []byte, i, depth int, each, index PathID, parent int32) int {
 	if index != 0 {
-		if end := s.named(doc, i, depth, index, parent); end < 0 || s.Overflowed() {
+		end := s.named(doc, i, depth, index, parent)
+		if end < 0 || s.Overflowed() {
+			return end
+		}
+		if s.reread += end - i; s.reread > mostReread(len(doc)) {
+			s.further = mostFurther + 1
 			return end
 		}
 	}

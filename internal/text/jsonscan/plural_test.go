@@ -3,6 +3,7 @@ package jsonscan
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -36,7 +37,7 @@ func checkPlural(t *testing.T, s *Scanner, doc []byte, ids map[string]PathID) (v
 	overflowed.further = mostFurther + 1
 	for _, s := range []*Scanner{s, &overflowed} {
 		visited := map[PathID][]string{}
-		s.VisitPlural(doc, func(id PathID, text []byte) { visited[id] = append(visited[id], string(text)) })
+		s.VisitPlural(doc, maps.Values(ids), func(id PathID, text []byte) { visited[id] = append(visited[id], string(text)) })
 		values = 0
 		for path, id := range ids {
 			if !IsPlural(path) {
@@ -111,6 +112,45 @@ func TestAScanKeepsFewOfManyValuesAndFindsThemAll(t *testing.T) {
 		}
 		if len(s.Found()) > mostFurther+paths.Len() {
 			t.Errorf("of %d elements, %d values were kept", count, len(s.Found()))
+		}
+	}
+}
+
+func TestAnElementIsNotReadOnceForEachPathThatNamesIt(t *testing.T) {
+	paths, ids := NewPaths(), map[string]PathID{}
+	for i := range 1 << 7 {
+		path := "l"
+		for level := range 7 {
+			path += []string{".*", ".0"}[i>>level&1]
+		}
+		ids[path] = paths.Add(path)
+	}
+	for _, size := range []int{longestVector / 2, 2 * longestVector} {
+		var s Scanner
+		doc := []byte(`{"l":[[[[[[["` + strings.Repeat("x", size) + `"]]]]]]]}`)
+		if fault := s.Scan(doc, paths); fault != nil {
+			t.Fatal(fault)
+		}
+		readings := 0
+		for _, id := range ids {
+			if s.At(id) != nil {
+				readings++
+			}
+		}
+		if readings > 16 {
+			t.Errorf("a string of %d bytes was read %d times", size, readings)
+		}
+		if got := textAt(&s, doc, ids["l.0.0.0.0.0.0.0"]); len(got) != size+2 {
+			t.Errorf("by its indexes it has %d bytes", len(got))
+		}
+		some := map[string]PathID{}
+		for _, path := range []string{"l.*.*.*.*.*.*.*", "l.0.*.0.*.0.*.0"} {
+			some[path] = ids[path]
+		}
+		checkPlural(t, &s, doc, some)
+		visits := 0
+		if s.VisitPlural(doc, maps.Values(some), func(PathID, []byte) { visits++ }); visits > 2*7 {
+			t.Errorf("two paths took %d visits", visits)
 		}
 	}
 }

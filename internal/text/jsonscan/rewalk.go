@@ -1,6 +1,7 @@
 package jsonscan
 
 import (
+	"iter"
 	"slices"
 	"strconv"
 )
@@ -58,11 +59,17 @@ func indexNamed(segment string) int {
 	return index
 }
 
-// VisitPlural calls visit with every value at every plural path of doc, which must be the document last scanned.
-// Its cost does not grow with the number of paths.
-func (s *Scanner) VisitPlural(doc []byte, visit func(path PathID, text []byte)) {
+// VisitPlural calls visit with every value at the wanted plural paths of doc, which must be the document last scanned.
+// It may visit other plural paths too. It goes through a container once for all the paths in it.
+func (s *Scanner) VisitPlural(doc []byte, wanted iter.Seq[PathID], visit func(path PathID, text []byte)) {
 	if s.Overflowed() {
-		(&rewalk{Scanner: s, visit: visit, slot: make([]int32, len(s.place))}).value(0, Trim(doc))
+		w := rewalk{Scanner: s, visit: visit, slot: make([]int32, len(s.place)), onTheWay: make([]bool, len(s.place))}
+		for path := range wanted {
+			for ; !w.onTheWay[path]; path = s.paths.nodes.At(path).parent {
+				w.onTheWay[path] = true
+			}
+		}
+		w.value(0, Trim(doc))
 		return
 	}
 	for _, v := range s.Found() {
@@ -75,6 +82,8 @@ func (s *Scanner) VisitPlural(doc []byte, visit func(path PathID, text []byte)) 
 type rewalk struct {
 	*Scanner
 	visit func(PathID, []byte)
+	// onTheWay is set for the wanted paths and their containers.
+	onTheWay []bool
 	// members is a stack of what the open objects hold at registered paths, and slot says where in it a path may be.
 	members []memberAt
 	slot    []int32
@@ -86,6 +95,9 @@ type memberAt struct {
 }
 
 func (w *rewalk) value(path PathID, text []byte) {
+	if !w.onTheWay[path] {
+		return
+	}
 	n := w.paths.nodes.At(path)
 	if n.plural {
 		w.visit(path, text)

@@ -33,6 +33,8 @@ type Scanner struct {
 	escapes  bool
 	// further counts the values of plural paths besides the first of each, up to one more than mostFurther.
 	further int
+	// reread counts the bytes of the elements that were read twice.
+	reread int
 	// twice lists the elements that recordSpots found both by an index and by a *.
 	twice []Value
 	// These are the buffers of the passes in assembly.
@@ -42,7 +44,7 @@ type Scanner struct {
 
 // Scan validates doc and records what it holds at each of paths. Of a repeated key the last counts.
 func (s *Scanner) Scan(doc []byte, paths *Paths) *Fault {
-	s.paths, s.repeated, s.further = paths, false, 0
+	s.paths, s.repeated, s.further, s.reread = paths, false, 0, 0
 	s.found = append(s.found[:0], Value{})
 	if missing := paths.nodes.Cap() - len(s.place); missing > 0 {
 		s.place = append(s.place, make([]int32, missing)...)
