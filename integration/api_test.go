@@ -60,7 +60,7 @@ func TestAPIStoresNothingOfABadRequest(t *testing.T) {
 	}
 	api.get(400, "/eep/subscriptions?limit=0")
 	api.get(400, "/eep/subscriptions?cursor=!")
-	api.get(404, "/eep/events")
+	api.get(404, "/eep/nothing")
 	if allowed := api.get(405, "/eep/subscribe").header.Get("Allow"); allowed != "POST" {
 		t.Errorf("Allow is %q", allowed)
 	}
