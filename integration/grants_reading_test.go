@@ -295,7 +295,7 @@ func (w *grantWorld) openStream(k *grantKey, path string, header http.Header) (_
 	must(w.t, err)
 	request.Header = header.Clone()
 	request.Header.Set("Authorization", "Bearer "+k.token)
-	reply, err := http.DefaultClient.Do(request)
+	reply, err := http.DefaultClient.Do(request) //nolint:bodyclose // end closes it
 	must(w.t, err)
 	answer := apiAnswer{code: reply.StatusCode, header: reply.Header}
 	if reply.StatusCode != http.StatusOK {

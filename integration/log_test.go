@@ -133,11 +133,11 @@ func (d *deployment) transact(end kgo.TransactionEndTry, records ...*kgo.Record)
 	return records
 }
 
-// expire removes a partition's events below the offset, as retention does.
-func (d *deployment) expire(partition int32, below int64) {
+// expire removes partition 0's events below the offset, as retention does.
+func (d *deployment) expire(below int64) {
 	d.t.Helper()
 	var offsets kadm.Offsets
-	offsets.AddOffset(d.events, partition, below, -1)
+	offsets.AddOffset(d.events, 0, below, -1)
 	deleted, err := d.admin.DeleteRecords(d.context(), offsets)
 	must(d.t, err)
 	must(d.t, deleted.Error())

@@ -201,7 +201,7 @@ func TestAGapIsTold(t *testing.T) {
 	alerts.awaitNotices("paused orders")
 	d.stop(p) // so that the events are in no memory
 	d.produce(series("lost", 3)...)
-	d.expire(0, 4)
+	d.expire(4)
 	d.start()
 	s.update(fields{"paused": false}, state.Active)
 	alerts.awaitNotices("paused orders", "gap orders")

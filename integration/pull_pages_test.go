@@ -51,7 +51,7 @@ func TestPagesGoFromAndToWhereTheyAreAsked(t *testing.T) {
 	}
 
 	first := api.pull("limit", "1").Cursor
-	d.expire(0, 5)
+	d.expire(5)
 	for _, query := range []string{"cursor=" + first, "since=e-0", "until=never"} {
 		for _, route := range []string{"/eep/events?", "/eep/stream?"} {
 			must(t, says(api.get(http.StatusGone, route+query).raw, `"error":"gone"`, `"oldest":"`+began.Add(time.Second).UTC().Format(time.RFC3339)))

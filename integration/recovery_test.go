@@ -179,7 +179,7 @@ func TestRetentionPassesAStalledSubscriber(t *testing.T) {
 	failing.awaitFailing()
 	d.stop(p) // so that the failing one's batch is in no memory
 
-	d.expire(0, kept[0].Offset)
+	d.expire(kept[0].Offset)
 	failing.Answer(testbed.Always(200))
 	p = d.start()
 	paused.write(fields{"paused": false})
@@ -206,7 +206,7 @@ func TestRetentionPassesTheStoppedProcessor(t *testing.T) {
 	d.stop(p)
 	removed, kept := d.produce(series("removed", 5)...), d.produce(series("kept", 3)...)
 
-	d.expire(0, kept[0].Offset)
+	d.expire(kept[0].Offset)
 	d.start()
 
 	s.awaitOnce(first, kept)

@@ -28,7 +28,7 @@ var readingRoutes = []route{
 }
 
 // eventWriters gather small events into large writes. An idle stream holds none.
-var eventWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 32<<10) }}
+var eventWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
 
 func takeEventWriter(w http.ResponseWriter) *bufio.Writer {
 	buffered := eventWriters.Get().(*bufio.Writer)
@@ -93,6 +93,7 @@ func readEvents(ctx context.Context, c call) error {
 	if err != nil {
 		return err
 	}
+	q.Untyped = true
 	return c.caller.ReadEvents(ctx, q, func(p manage.Page) error {
 		c.writeWithin(replyTimeout)
 		return replyEvents(c.w, p)
@@ -109,18 +110,25 @@ func replyEvents(w http.ResponseWriter, p manage.Page) error {
 	if err != nil {
 		return err
 	}
+	const front = `{"events":[`
+	rest = slices.Concat([]byte("],"), rest[1:], []byte("\n"))
+	size := len(front) + max(len(p.Events)-1, 0) + len(rest)
+	for i := range p.Events {
+		size += len(p.Events[i].Body)
+	}
 	w.Header().Set("Content-Type", "application/json")
+	// Without it, each write would be a chunk and take three system calls.
+	w.Header().Set("Content-Length", strconv.Itoa(size))
 	// A write fails only when the caller has left.
 	out := takeEventWriter(w)
-	_, _ = out.WriteString(`{"events":[`)
+	_, _ = out.WriteString(front)
 	for i := range p.Events {
 		if i > 0 {
 			_ = out.WriteByte(',')
 		}
 		_, _ = out.Write(p.Events[i].Body)
 	}
-	_, _ = out.WriteString("],")
-	_, _ = out.Write(append(rest[1:], '\n'))
+	_, _ = out.Write(rest)
 	_ = returnEventWriter(out)
 	return nil
 }

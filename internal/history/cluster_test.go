@@ -102,9 +102,9 @@ func (c *cluster) writeRun(n int, kind string, padding int) []string {
 	return idsOf(c.write(events...))
 }
 
-func (c *cluster) removeBefore(topic string, partition int32, offset int64) {
+func (c *cluster) removeBefore(partition int32, offset int64) {
 	var offsets kadm.Offsets
-	offsets.AddOffset(topic, partition, offset, -1)
+	offsets.AddOffset("a", partition, offset, -1)
 	removed, err := c.admin.DeleteRecords(c.Context(), offsets)
 	must(c, err)
 	must(c, removed.Error())

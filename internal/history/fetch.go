@@ -51,7 +51,7 @@ func (f *feed) fetchAll(ctx context.Context, y *layout, tracks []*track) ([]*rea
 		r := &read{track: t, from: t.next, decoder: logio.NewEventDecoder(f.eventBytes), chunk: fetched.Chunk{From: t.next, Next: t.next}}
 		reads[i] = r
 		if r.fetch = f.leftovers.take(y.slots[t.slot], t.next); r.fetch != nil {
-			r.decoder.StartAt(r.fetch, t.next)
+			r.decoder.Resume(r.fetch, t.next)
 			continue
 		}
 		all.Go(func() (err error) {

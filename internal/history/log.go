@@ -88,7 +88,7 @@ func (l *Log) Read(ctx context.Context, q Query, use func(Page) error) error {
 	if err != nil {
 		return err
 	}
-	page := Page{Cursor: part.cursor(found.reached, part.mark), More: found.more}
+	page := Page{Events: make([]Event, 0, len(found.events)), Cursor: part.cursor(found.reached, part.mark), More: found.more}
 	for _, c := range found.events {
 		page.Events = append(page.Events, c.Event)
 	}
@@ -119,7 +119,7 @@ func (f *feed) poll(ctx context.Context, q Query, from span, share *memoryShare,
 // Open fixes where a stream starts, and returns it. It must be closed.
 func (l *Log) Open(ctx context.Context, q Query) (*Stream, error) {
 	f := l.feedOf(q)
-	q.NewestFirst = false
+	q.NewestFirst, q.Untyped = false, false
 	from, err := f.begin(ctx, q, false)
 	if err != nil {
 		return nil, err

@@ -138,8 +138,8 @@ func TestRetentionPastACursorOrAnIDIsGone(t *testing.T) {
 	}
 	l := c.log()
 	early, late := c.page(l, Query{Limit: 2}).Cursor, c.page(l, Query{Limit: 4}).Cursor
-	c.removeBefore("a", 0, 2)
-	c.removeBefore("a", 1, 2)
+	c.removeBefore(0, 2)
+	c.removeBefore(1, 2)
 
 	c.expectGone(l, Query{Cursor: early}, "", 4)
 	c.expectGone(l, Query{Since: ids[1]}, ids[1], 4)

@@ -43,6 +43,7 @@ func (s *Selection) selector() *filter.Selector { return cmp.Or(s.Selector, ever
 // picker applies one selection to records. It serves one goroutine.
 type picker struct {
 	Selection
+	untyped bool
 	decoder event.Decoder
 	matcher *filter.Matcher
 	scanner jsonscan.Scanner
@@ -50,10 +51,10 @@ type picker struct {
 	prefilters []filter.Prefilter
 }
 
-func newPicker(s Selection, decoder event.Decoder) *picker {
+func newPicker(q Query, decoder event.Decoder) *picker {
 	index := filter.NewIndex()
-	index.Put(0, s.selector())
-	return &picker{Selection: s, decoder: decoder, matcher: filter.NewMatcher(index)}
+	index.Put(0, q.Wanted.selector())
+	return &picker{Selection: q.Wanted, untyped: q.Untyped, decoder: decoder, matcher: filter.NewMatcher(index)}
 }
 
 // pick returns a selected record's envelope, which is valid until the next call, or nil.
@@ -65,6 +66,9 @@ func (p *picker) pick(t *topic, r *event.Record) ([]byte, attributes) {
 	// Delivery makes a dead letter of an invalid record, and reading passes over it.
 	if matches, _ := p.matcher.Match(envelope); len(matches) == 0 || p.ID != "" && p.ID != string(p.matcher.EventID()) {
 		return nil, attributes{}
+	}
+	if p.untyped && p.Subject == "" && p.Source == nil {
+		return envelope, attributes{id: string(p.matcher.EventID())}
 	}
 	if a := attributesOf(&p.scanner, envelope, p.matcher.EventID()); p.admits(&a) {
 		return envelope, a

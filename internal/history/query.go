@@ -36,7 +36,8 @@ type Query struct {
 	// says where to look for it.
 	Since, Until string
 
-	// The rest is only for pages.
+	// The rest is only for pages. Untyped lets them leave out each event's Type, which takes a second pass.
+	Untyped     bool
 	NewestFirst bool
 	Limit       int
 	// MaxBytes bounds the bodies of a page, which has its first event whatever the size.

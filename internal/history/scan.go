@@ -58,7 +58,7 @@ type scanner struct {
 // scan stops at about that time, but not before it has got somewhere. The events are charged to share.
 func (f *feed) scan(ctx context.Context, q Query, part span, share *memoryShare, until time.Time) (result, error) {
 	s := f.newScanner(q, part, share, until)
-	s.picker, s.visit = newPicker(q.Wanted, f.store.Decoder), s.offer
+	s.picker, s.visit = newPicker(q, f.store.Decoder), s.offer
 	return s.run(ctx, q.Owner)
 }
 

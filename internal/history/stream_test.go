@@ -182,7 +182,7 @@ func TestAQuietStreamsCursorKeepsAheadOfRetention(t *testing.T) {
 	c.writeRun(4, "other", 0)
 	c.awaitTail(l)
 	must(t, s.Next(t.Context(), 0, func(e Event, _ string) error { return errors.New("got " + e.ID) }))
-	c.removeBefore("a", 0, 2)
+	c.removeBefore(0, 2)
 	want := c.writeRun(1, "wanted", 0)
 	c.expect(c.page(l, Query{Cursor: s.Cursor()}).Events, want)
 	c.expectGone(l, Query{Cursor: first}, "", 1)
@@ -194,7 +194,7 @@ func TestAStreamThatRetentionOvertakesSaysSo(t *testing.T) {
 	cursor := c.page(l, Query{}).Cursor
 	c.writeRun(4, "t", 0)
 	s := c.open(l, Query{Cursor: cursor})
-	c.removeBefore("a", 0, 1)
+	c.removeBefore(0, 1)
 	err := s.Next(t.Context(), time.Minute, func(Event, string) error { return nil })
 	if _, gone := errors.AsType[GoneError](err); !gone {
 		t.Errorf("got %v", err)
