@@ -41,6 +41,8 @@ type read struct {
 	fetch   *logio.Fetch
 	decoder *logio.Decoder
 	chunk   fetched.Chunk
+	// bookmarks has the places from which the next page could go on, in order.
+	bookmarks []logio.Bookmark
 }
 
 // fetchAll fetches for each track at once. The reads must be closed, also after an error.
@@ -50,8 +52,8 @@ func (f *feed) fetchAll(ctx context.Context, y *layout, tracks []*track) ([]*rea
 	for i, t := range tracks {
 		r := &read{track: t, from: t.next, decoder: logio.NewEventDecoder(f.eventBytes), chunk: fetched.Chunk{From: t.next, Next: t.next}}
 		reads[i] = r
-		if r.fetch = f.leftovers.take(y.slots[t.slot], t.next); r.fetch != nil {
-			r.decoder.Resume(r.fetch, t.next)
+		if r.fetch, r.bookmarks = f.leftovers.take(y.slots[t.slot], t.next); r.fetch != nil {
+			r.decoder.Resume(r.fetch, &r.bookmarks[len(r.bookmarks)-1], t.next)
 			continue
 		}
 		all.Go(func() (err error) {
@@ -90,6 +92,9 @@ func (f *feed) fetch(ctx context.Context, p place, from int64, bytes int) (fetch
 func (r *read) take(n int) (records []event.Record, next int64, err error) {
 	c := &r.chunk
 	if len(c.Records) == 0 && r.decoder.More() {
+		if b, ok := r.decoder.Bookmark(); ok && (len(r.bookmarks) == 0 || b.Offset() > r.from) {
+			r.bookmarks = append(r.bookmarks, b)
+		}
 		if *c, err = r.decoder.Next(); err != nil {
 			return nil, 0, err
 		}

@@ -2,6 +2,7 @@ package history
 
 import (
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -27,33 +28,32 @@ type leftovers struct {
 
 type leftover struct {
 	readerKey
-	fetch *logio.Fetch
-	// readTo is how far it has been decoded without fault.
-	readTo int64
+	fetch     *logio.Fetch
+	bookmarks []logio.Bookmark
 }
 
 func (l leftover) stale() bool { return time.Since(l.fetch.Arrived) > leftoverAge }
 
-// take returns nil unless a fetch can be read from that offset on.
-func (ls *leftovers) take(p place, offset int64) *logio.Fetch {
+// take returns a fetch that has the offset, with its bookmarks up to there, or nil.
+func (ls *leftovers) take(p place, offset int64) (*logio.Fetch, []logio.Bookmark) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	key := readerKey{p.Topic, p.partition}
-	i := slices.IndexFunc(ls.all, func(l leftover) bool {
-		return l.readerKey == key && l.fetch.Covers(offset) && offset <= l.readTo && !l.stale()
-	})
-	if i < 0 {
-		return nil
+	for i, l := range ls.all {
+		if l.readerKey != (readerKey{p.Topic, p.partition}) || !l.fetch.Covers(offset) || l.stale() {
+			continue
+		}
+		if n := sort.Search(len(l.bookmarks), func(i int) bool { return l.bookmarks[i].Offset() > offset }); n > 0 {
+			ls.remove(i)
+			return l.fetch, l.bookmarks[:n]
+		}
 	}
-	f := ls.all[i].fetch
-	ls.remove(i)
-	return f
+	return nil, nil
 }
 
-func (ls *leftovers) keep(p place, f *logio.Fetch, readTo int64) {
+func (ls *leftovers) keep(p place, f *logio.Fetch, bookmarks []logio.Bookmark) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	ls.all, ls.bytes = append(ls.all, leftover{readerKey{p.Topic, p.partition}, f, readTo}), ls.bytes+f.Bytes
+	ls.all, ls.bytes = append(ls.all, leftover{readerKey{p.Topic, p.partition}, f, bookmarks}), ls.bytes+f.Bytes
 	for ls.bytes > mostLeftoverBytes || len(ls.all) > mostLeftovers {
 		ls.remove(0)
 	}

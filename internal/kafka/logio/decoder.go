@@ -35,8 +35,6 @@ type Decoder struct {
 	at      ReadPoint
 	fault   error
 	waiting bool
-	// resumed lies within a batch that is known to pass its checksum, and not at its beginning. Zero is none.
-	resumed int64
 
 	batch    openBatch
 	contents contents
@@ -81,19 +79,12 @@ func (d *Decoder) StartAt(f *Fetch, offset int64) {
 	}
 }
 
-// Resume is StartAt, and does not compute the checksum again of a batch that began before the offset.
-func (d *Decoder) Resume(f *Fetch, offset int64) {
-	if d.StartAt(f, offset); offset > f.From {
-		d.resumed = offset
-	}
-}
-
 // Stop lets go of the fetch and of all memory. The last chunk is no longer valid.
 func (d *Decoder) Stop() {
 	d.contents.release()
 	d.chunk.release()
 	d.fetch, d.batches, d.aborted, d.chunk = nil, nil, nil, nil
-	d.batch, d.fault, d.waiting, d.resumed = openBatch{}, nil, false, 0
+	d.batch, d.fault, d.waiting = openBatch{}, nil, false
 }
 
 // More reports whether Next has anything to return.
@@ -175,8 +166,7 @@ func (d *Decoder) open(h header) error {
 	if h.old {
 		return d.openMessage(h, b)
 	}
-	checked := d.resumed > 0 && h.first < d.resumed && d.resumed < h.next
-	if !checked && crc32.Checksum(b[attributesAt:], castagnoli) != binary.BigEndian.Uint32(b[checksumAt:]) {
+	if crc32.Checksum(b[attributesAt:], castagnoli) != binary.BigEndian.Uint32(b[checksumAt:]) {
 		return errChecksum
 	}
 	batch := openBatch{header: h, left: int32At(b, countAt), time: int64At(b, firstTimeAt), appendTime: h.attributes&appendTimeBit != 0}
