@@ -8,12 +8,12 @@ import (
 	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
-// A survey takes rules until it has this many operands and bytes of text to look for, at some 50 bytes each.
+// A survey takes rules until it has this many operands to look for, at some 50 bytes each. A long one counts as several.
 const surveySize = 1 << 17
 
 // matchInBulk is for an event whose arrays or strings are too long to go through for each candidate. It gathers the
-// costly checks of many rules, and goes through the event once for them all. It needs no tree, and no memory for the
-// event's values. price is the work of taking up one operand, or one byte of a text.
+// costly checks of many rules, and goes through the event once for them all. It needs no tree, and no memory for a
+// whole array. price is the work of taking up one operand.
 func (m *Matcher) matchInBulk(ids []int64, price int) {
 	m.matches = m.matches[:0]
 	b := &survey{Matcher: m, price: price, inScope: map[slab.ID]bool{0: true}, paths: make(map[jsonscan.PathID]*findings)}
@@ -70,14 +70,7 @@ func (b *survey) add(at slab.ID) {
 
 // takes reports whether taking a check up is less work than going through the event for it alone.
 func (b *survey) takes(r *boundRule, c check) bool {
-	if !c.costly() {
-		return false
-	}
-	size := c.count()
-	if c.op().testsText() {
-		size = len(c.operand(0).bytes)
-	}
-	return int64(size)*int64(b.price) <= b.scan.workAlone(r.path(c), c.plural())
+	return c.costly() && int64(c.count())*int64(b.price) <= b.scan.workAlone(r.path(c), c.plural())
 }
 
 // ask takes up a rule's costly checks, unless it would fail even if they all held.
@@ -104,7 +97,6 @@ func (b *survey) ask(r *boundRule) (mayPass bool) {
 func (b *survey) finish() {
 	plural := false
 	for path, f := range b.paths {
-		f.texts.prepare()
 		if plural = plural || f.plural; !f.plural {
 			f.see(b.scan.value(path))
 		}
@@ -115,6 +107,9 @@ func (b *survey) finish() {
 				f.see(b.scan.elementValue(text))
 			}
 		})
+	}
+	for _, f := range b.paths {
+		f.texts.flush()
 	}
 	if len(b.paths) > 0 {
 		b.surveys++

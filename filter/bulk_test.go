@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -86,28 +87,35 @@ func TestMemoryDoesNotGrowWithAnArray(t *testing.T) {
 	}
 }
 
-func TestATextSetAgreesWithContains(t *testing.T) {
+func TestATextSetAgreesWithEachCheck(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
-	word := func(longest int) (w string) {
-		for range random.IntN(longest + 1) {
-			w += string("aab"[random.IntN(3)])
+	word := func(longest int) value {
+		w := make([]byte, random.IntN(longest+1))
+		for i := range w {
+			w[i] = "aab"[random.IntN(3)]
 		}
-		return w
+		return value{kindString, w}
 	}
-	for range 500 {
+	for round := range 300 {
 		var set textSet
-		texts := make([]string, 1+random.IntN(12))
-		for i := range texts {
-			texts[i] = word(7)
-			set.add([]byte(texts[i]))
+		checks, words := make([]check, 1+random.IntN(3*fewTexts)), make([]value, random.IntN(4))
+		if round%100 == 0 { // several batches
+			checks, words = make([]check, 10*fewTexts), make([]value, leastBatch/4)
 		}
-		set.prepare()
-		first, second := word(20), word(20)
-		set.search([]byte(first))
-		set.search([]byte(second))
-		for _, text := range texts {
-			if want := strings.Contains(first+" "+second, text); set.found([]byte(text)) != want {
-				t.Fatalf("%q of %q in %q and %q: want %t", text, texts, first, second, want)
+		for i := range checks {
+			checks[i] = check(program{}.appendCheck([]operator{opPrefix, opSuffix, opContains}[i%3], "*", word(16)))
+			set.add(checks[i])
+		}
+		for i := range words {
+			words[i] = word(20)
+			if set.see(words[i].bytes); len(set.batch) >= leastBatch+set.extra {
+				t.Fatalf("a batch has grown to %d bytes", len(set.batch))
+			}
+		}
+		set.flush()
+		for _, c := range checks {
+			if want := slices.ContainsFunc(words, c.holds); set.holds(c) != want {
+				t.Fatalf("round %d, operator %d with %q: want %t", round, c.op(), c.operand(0).bytes, want)
 			}
 		}
 	}
@@ -144,18 +152,72 @@ func wordy(i int, path string) Selection {
 
 func wordyText(i, j int) string { return fmt.Sprintf("<%d-%d>%s", i, j, strings.Repeat("z", 200)) }
 
-// Surveys of these texts would take a thousand times as long as searching the event for each.
-func TestAShortEventIsNotSurveyedForLongTexts(t *testing.T) {
-	text := `"` + strings.Repeat("some words ", 100) + wordyText(7, 0) + `"`
-	for _, path := range []string{"text", "array.*"} {
+// These are 4 MB of texts, about as much as one key may have by default.
+func TestManyLongTextsTakeOneSurveyAndLittleMemory(t *testing.T) {
+	text := `"` + strings.Repeat("some words ", 9000) + wordyText(7, 0) + `"`
+	for path, member := range map[string]string{"text": `"text":` + text, "array.*": `"array":[` + text + `]`} {
 		index := NewIndex()
-		for i := range 200 {
+		for i := range 1000 {
 			index.Put(int64(i), compile(t, wordy(i, path), nil))
 		}
 		m := NewMatcher(index)
-		got := match(t, m, []byte(`{"id":"1","source":"s","type":"t","text":`+text+`,"array":[`+text+`]}`))
-		if !slices.Equal(got, []int64{7}) || m.surveys > 0 {
-			t.Errorf("at %s, %v matched in %d surveys", path, got, m.surveys)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		got := match(t, m, []byte(`{"id":"1","source":"s","type":"t",`+member+`}`))
+		runtime.ReadMemStats(&after)
+		if allocated := after.TotalAlloc - before.TotalAlloc; !slices.Equal(got, []int64{7}) || m.surveys != 1 || allocated > 4<<20 {
+			t.Errorf("at %s, %v matched in %d surveys and %d bytes", path, got, m.surveys, allocated)
+		}
+	}
+}
+
+func TestOnlyContainsLimitsItsText(t *testing.T) {
+	longest := strings.Repeat(`\u00e9`, maxContainsBytes/2)
+	compile(t, all(when("a", "contains", `"`+longest+`"`), when("a", "prefix", `"x`+longest+`"`), when("a", "suffix", `"x`+longest+`"`)), nil)
+	var fault *Error
+	if err := all(when("a", "contains", `"x`+longest+`"`)).Validate(); !errors.As(err, &fault) ||
+		fault.Pointer != "/filter/conditions/0/value" || !strings.Contains(fault.Detail, "at most 256 bytes, but the value has 257") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
+// BenchmarkManyTexts matches a string against 1,000 filters of 19 contains that no index can narrow. With two letters,
+// a search keeps nearly finding them. With "found" they are all parts of the string.
+func BenchmarkManyTexts(b *testing.B) {
+	for _, size := range []int{10_000, 100_000} {
+		for _, length := range []int{32, 200} {
+			for _, kind := range []string{"words", "two letters", "one letter", "found"} {
+				b.Run(fmt.Sprintf("event=%d/operand=%d/%s", size, length, kind), func(b *testing.B) {
+					random := rand.New(rand.NewPCG(1, 2))
+					letters := map[string]string{"words": "etaoin shrdlu", "two letters": "ab", "one letter": "a", "found": "ab"}[kind]
+					text := make([]byte, size)
+					for i := range text {
+						text[i] = letters[random.IntN(len(letters))]
+					}
+					index := NewIndex()
+					for i := range 1000 {
+						s := wordy(i, "text")
+						for j := 1; j < len(s.Filter.Conditions); j++ {
+							part := slices.Clone(text[random.IntN(size-length):][:length])
+							if kind != "found" {
+								copy(part[length-6:], fmt.Sprint(19*i+j))
+							}
+							s.Filter.Conditions[j] = when("text", "contains", `"`+string(part)+`"`)
+						}
+						index.Put(int64(i), compile(b, s, nil))
+					}
+					if kind == "found" { // so that the search runs out of its allowance
+						for i := range 10 {
+							index.Put(int64(1000+i), compile(b, wordy(i, "text"), nil))
+						}
+					}
+					m, envelope := NewMatcher(index), fmt.Appendf(nil, `{"id":"1","source":"s","type":"t","text":"%s"}`, text)
+					b.ReportAllocs()
+					for b.Loop() {
+						match(b, m, envelope)
+					}
+				})
+			}
 		}
 	}
 }

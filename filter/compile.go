@@ -13,6 +13,8 @@ const (
 	maxPatterns   = 50
 	maxConditions = 20
 	maxSegments   = 8
+	// maxContainsBytes bounds what a search may compare at each place in a string.
+	maxContainsBytes = 256
 	// maxChecks adds those of the source and the types.
 	maxChecks = maxConditions + 2
 )
@@ -283,6 +285,9 @@ func (c *compiler) readOperands(condition Condition) *Error {
 	case "prefix", "suffix", "contains":
 		if v.kind != kindString {
 			want = "a string"
+		} else if condition.Op == "contains" && len(v.bytes) > maxContainsBytes {
+			return &Error{Detail: fmt.Sprintf(
+				"contains takes at most %d bytes, but the value has %d: look for a shorter part of it", maxContainsBytes, len(v.bytes))}
 		}
 	case "gt", "gte", "lt", "lte":
 		if v.kind != kindNumber {

@@ -14,7 +14,7 @@ const (
 	bytesPerWork = 16
 	// workPerRewalkedByte is for reading a document again, since the scan could not record all of its values.
 	workPerRewalkedByte = 4
-	// workPerSurveyed is for an operand, or a byte of a text, that a survey takes up: less if rules share it, more if not.
+	// workPerSurveyed is for an operand that a survey takes up: less if rules share it, more if not.
 	workPerSurveyed = 128
 )
 

@@ -18,7 +18,7 @@ const findingsSize = 8
 func (f *findings) ask(c check) (grown int) {
 	switch op := c.op(); {
 	case op.testsText():
-		return f.texts.add(markEnds(op, c.operand(0).bytes))
+		return f.texts.add(c)
 	case op == opIn || op == opNotIn:
 		for i := range c.count() {
 			v := c.operand(i)
@@ -39,7 +39,11 @@ func (f *findings) see(v value) {
 	if seen, asked := f.equal[v.kind][string(v.bytes)]; asked && !seen {
 		f.equal[v.kind][string(v.bytes)] = true
 	}
-	if v.kind == kindString {
+	switch {
+	case v.kind != kindString:
+	case f.plural:
+		f.texts.see(v.bytes)
+	default: // only contains is costly here, so the string need not be copied
 		f.texts.search(v.bytes)
 	}
 }
@@ -49,7 +53,7 @@ func (f *findings) answer(c check) bool {
 	case op == opExists:
 		return f.present
 	case op.testsText():
-		return f.texts.found(markEnds(op, c.operand(0).bytes))
+		return f.texts.holds(c)
 	case op.isBound():
 		bounds := c.interval()
 		return bounds.low.less(f.numbers.high) && f.numbers.low.less(bounds.high)
@@ -60,16 +64,4 @@ func (f *findings) answer(c check) bool {
 		}
 	}
 	return c.op() == opNotIn
-}
-
-// markEnds returns what a textSet must find for the operator to hold.
-func markEnds(op operator, text []byte) []byte {
-	switch op {
-	case opPrefix:
-		return append([]byte{startMark}, text...)
-	case opSuffix:
-		return append(text[:len(text):len(text)], endMark)
-	default:
-		return text
-	}
 }

@@ -87,14 +87,14 @@ func TestAPrefilterOfTooManySelectorsRulesOutNothing(t *testing.T) {
 
 // A long text is compared at every place where it nearly matches, which takes seconds for one event.
 func TestAPrefilterSearchesForOnlyPartOfALongText(t *testing.T) {
-	text := strings.Repeat("a", 200_000) + "b"
-	for _, op := range []string{"eq", "prefix", "suffix", "contains"} {
+	for op, length := range map[string]int{"eq": 200_000, "prefix": 200_000, "suffix": 200_000, "contains": maxContainsBytes} {
+		text := strings.Repeat("a", length-1) + "b"
 		var prefilter Prefilter
 		prefilter.Reset(slices.Values([]*Selector{compile(t, all(when("x", op, `"`+text+`"`)), nil)}), []byte("b"))
 		if n := len(prefilter.texts[0].text); n > 100 {
 			t.Fatalf("for %s it searches for %d bytes", op, n)
 		}
-		if !prefilter.MayMatch([]byte(`{"x":"`+text+`"}`)) || prefilter.MayMatch([]byte(`{"x":"`+text[:1000]+`"}`)) {
+		if !prefilter.MayMatch([]byte(`{"x":"`+text+`"}`)) || prefilter.MayMatch([]byte(`{"x":"`+text[:min(1000, length-1)]+`"}`)) {
 			t.Errorf("for %s it does not tell the text from its start", op)
 		}
 	}

@@ -98,7 +98,11 @@ func (g generator) condition() Condition {
 		}
 		c.Value = json.RawMessage("[" + strings.Join(values, ", ") + "]")
 	case "prefix", "suffix", "contains":
-		c.Value = json.RawMessage(g.pick(someStrings...))
+		text := g.pick(someStrings...)
+		if c.Op == "contains" {
+			text = strings.Replace(text, longText, longText[:maxContainsBytes-1], 1)
+		}
+		c.Value = json.RawMessage(text)
 	case "gt", "lt", "gte", "lte":
 		c.Value = json.RawMessage(g.pick(someNumbers...))
 	}

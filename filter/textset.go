@@ -1,106 +1,96 @@
 package filter
 
 import (
-	"cmp"
+	"bytes"
+	"index/suffixarray"
 	"slices"
 )
 
-// A textSet finds which of many texts occur in some strings, and reads each string once. It is the automaton of
-// Aho and Corasick. Texts are added first, then it is prepared, and then strings are searched.
+// A textSet finds which of many prefix, suffix and contains checks hold for one of some strings. It indexes the
+// strings and not the operands, which may be far longer in all, and would have to be indexed again for each event.
 type textSet struct {
-	// states has one for each prefix of a text. The first is the empty one.
-	states []textState
-	next   map[textStep]int32
-	// starts has a bit for each byte that a text starts with.
-	starts [4]uint64
+	missing []check
+	// found has the address of each check that holds.
+	found map[*byte]bool
+	// batch has the strings that are yet to be searched, each between marks.
+	batch []byte
+	// extra is how far a batch goes beyond leastBatch, so that looking the checks up costs no more than indexing it.
+	extra int
+	// marked holds the operand last given a mark.
+	marked []byte
 }
 
-// A string is searched with these around it. UTF-8 has neither.
+// UTF-8 has neither of these.
 const (
 	startMark = 0xfe
 	endMark   = 0xff
 )
 
-type textStep struct{ from, by int32 }
+const (
+	leastBatch = 32 << 10
+	// Indexing a string costs about as much as searching it this many times.
+	fewTexts = 32
+)
 
-type textState struct {
-	textStep
-	length int32
-	// shorter is the state of the longest proper suffix that has one.
-	shorter int32
-	found   bool
+// add must come before any string. It returns by how much the set has grown, in the units of surveySize.
+func (t *textSet) add(c check) int {
+	size := 1 + c.size()/256
+	t.missing, t.extra = append(t.missing, c), t.extra+8*size
+	return size
 }
 
-// add returns how many states are new.
-func (t *textSet) add(text []byte) int {
-	before := len(t.states)
-	if before == 0 {
-		t.states, t.next = []textState{{}}, make(map[textStep]int32)
-	}
-	if len(text) > 0 {
-		t.starts[text[0]/64] |= 1 << (text[0] % 64)
-	}
-	var at int32
-	for i, c := range text {
-		step := textStep{at, int32(c)}
-		if at = t.next[step]; at == 0 {
-			at = int32(len(t.states))
-			t.states, t.next[step] = append(t.states, textState{textStep: step, length: int32(i + 1)}), at
-		}
-	}
-	return len(t.states) - before
-}
-
-func (t *textSet) prepare() {
-	order := make([]int32, len(t.states))
-	for i := range order {
-		order[i] = int32(i)
-	}
-	slices.SortFunc(order, func(a, b int32) int { return cmp.Compare(t.states[a].length, t.states[b].length) })
-	for _, at := range order {
-		if s := &t.states[at]; s.length > 1 {
-			s.shorter = t.step(t.states[s.from].shorter, byte(s.by))
-		}
-	}
-}
-
-func (t *textSet) step(at int32, c byte) int32 {
-	for ; at != 0; at = t.states[at].shorter {
-		if next := t.next[textStep{at, int32(c)}]; next != 0 {
-			return next
-		}
-	}
-	if t.starts[c/64]&(1<<(c%64)) == 0 {
-		return 0
-	}
-	return t.next[textStep{0, int32(c)}]
-}
-
-func (t *textSet) search(text []byte) {
-	if len(t.states) == 0 {
+func (t *textSet) see(text []byte) {
+	if len(t.missing) == 0 {
 		return
 	}
-	at := t.visit(0, startMark)
-	for _, c := range text {
-		at = t.visit(at, c)
+	t.batch = append(append(append(t.batch, startMark), text...), endMark)
+	if len(t.batch) >= leastBatch+t.extra {
+		t.flush()
 	}
-	t.visit(at, endMark)
 }
 
-// visit takes a step, and notes the texts that end there.
-func (t *textSet) visit(at int32, c byte) int32 {
-	at = t.step(at, c)
-	for s := &t.states[at]; !s.found; s = &t.states[s.shorter] {
-		s.found = true
+// flush must follow the last string.
+func (t *textSet) flush() {
+	if len(t.batch) > 0 {
+		t.search(t.batch)
+		t.batch = t.batch[:0]
 	}
-	return at
 }
 
-// found is for a text that was added.
-func (t *textSet) found(text []byte) bool {
-	var at int32
-	for _, c := range text {
-		at = t.next[textStep{at, int32(c)}]
+// search takes a batch or, if every check is a contains, a bare string.
+func (t *textSet) search(text []byte) {
+	if t.found == nil {
+		t.found = make(map[*byte]bool)
 	}
-	return t.states[at].found
+	few := len(t.missing) <= fewTexts
+	var index *suffixarray.Index
+	t.missing = slices.DeleteFunc(t.missing, func(c check) (found bool) {
+		if wanted := t.wanted(c); len(wanted) == 0 || few && len(wanted) <= maxContainsBytes {
+			found = bytes.Contains(text, wanted)
+		} else {
+			if index == nil {
+				index = suffixarray.New(text)
+			}
+			found = len(index.Lookup(wanted, 1)) > 0
+		}
+		if found {
+			t.found[&c[0]] = true
+		}
+		return found
+	})
 }
+
+// wanted returns what a batch has if the check holds. It is valid until the next call.
+func (t *textSet) wanted(c check) []byte {
+	switch text := c.operand(0).bytes; c.op() {
+	case opPrefix:
+		t.marked = append(append(t.marked[:0], startMark), text...)
+	case opSuffix:
+		t.marked = append(append(t.marked[:0], text...), endMark)
+	default:
+		return text
+	}
+	return t.marked
+}
+
+func (t *textSet) holds(c check) bool { return t.found[&c[0]] }
