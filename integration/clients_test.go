@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -68,9 +69,9 @@ func TestTheComplianceCheckersCallsSucceed(t *testing.T) {
 
 	live := api.openAsChecker("")
 	d.produce(series("e", 2)...)
-	firstID, _ := checkerFrame(t, live)
-	if id, data := checkerFrame(t, api.openAsChecker(firstID)); id == firstID || !strings.Contains(data, `"e-1"`) {
-		t.Errorf("after %s the stream replays %s: %s", firstID, id, data)
+	seen := checkerIDs(t, live, "e-1")
+	if replayed := checkerIDs(t, api.openAsChecker(seen[0]), "e-1"); len(replayed) < 2 || slices.Contains(replayed, seen[0]) {
+		t.Errorf("after the first of %q the stream replays %q", seen, replayed)
 	}
 
 	if listed := api.get(http.StatusOK, "/eep/subscriptions"); listed.header.Get("X-RateLimit-Limit") != "1200" {
@@ -101,21 +102,19 @@ func (c apiCaller) openAsChecker(lastEventID string) *bufio.Scanner {
 	return bufio.NewScanner(reply.Body)
 }
 
-// checkerFrame reads one event. Unlike the checker, it does not take the cursor that opens a stream for an event's id.
-func checkerFrame(t *testing.T, lines *bufio.Scanner) (id, data string) {
+// checkerIDs reads up to an event. Like the checker, it takes every id line for an event's, also the one that opens a stream.
+func checkerIDs(t *testing.T, lines *bufio.Scanner, lastEvent string) (ids []string) {
 	t.Helper()
-	for data == "" && lines.Scan() {
-		switch name, value, _ := strings.Cut(lines.Text(), ":"); name {
-		case "id":
-			id = strings.TrimSpace(value)
-		case "data":
-			data = value
+	for lines.Scan() {
+		switch name, value, _ := strings.Cut(lines.Text(), ":"); {
+		case name == "id":
+			ids = append(ids, strings.TrimSpace(value))
+		case name == "data" && strings.Contains(value, `"`+lastEvent+`"`):
+			return ids
 		}
 	}
-	if data == "" {
-		t.Fatalf("the stream ended without an event: %v", lines.Err())
-	}
-	return id, data
+	t.Fatalf("the stream ended without %s: %v", lastEvent, lines.Err())
+	return nil
 }
 
 func TestRepliesHaveTheFieldsAndAliasesOfEEPsClients(t *testing.T) {

@@ -39,7 +39,7 @@ func streamEvents(ctx context.Context, c call) error {
 	if last = cmp.Or(c.Header.Get("Last-Event-ID"), last); last != "" {
 		q.Resume(last)
 	}
-	out := &streamReply{call: c}
+	out := &streamReply{call: c, lastID: last}
 	err = c.caller.FollowEvents(ctx, q, func(ctx context.Context, stream *manage.Stream) error {
 		return out.send(ctx, stream, q.Until != "" && q.Cursor != "")
 	})
@@ -49,7 +49,9 @@ func streamEvents(ctx context.Context, c call) error {
 // streamReply writes Server-Sent Events.
 type streamReply struct {
 	call
-	begun bool
+	// lastID is the Last-Event-ID that the client came with.
+	lastID string
+	begun  bool
 	// batch is set from a batch's first write to its flush.
 	batch *bufio.Writer
 	// broken means that the reader has left, or was dropped.
@@ -122,7 +124,7 @@ func (r *streamReply) prepare(ctx context.Context, start string) error {
 		header.Set("X-Accel-Buffering", "no")
 		// This has net/http leave out the chunks, which would cost a large event three system calls in place of one.
 		header.Set("Transfer-Encoding", "identity")
-		writeOpeningFrame(r.batch, start, reconnectAfter)
+		writeOpeningFrame(r.batch, start, r.lastID, reconnectAfter)
 	}
 	return nil
 }

@@ -15,8 +15,14 @@ const otherLineEnds = "\u0085\u2028\u2029"
 
 // A bufio.Writer keeps its first error, so only a frame's last write, or the flush, needs to be checked.
 
-func writeOpeningFrame(w *bufio.Writer, cursor string, retry time.Duration) {
-	_, _ = fmt.Fprintf(w, "retry: %d\nid: %s\n\n", retry.Milliseconds(), cursor)
+// A blank line must never come before a stream's first id: it would have the client forget the id that it came with.
+
+// writeOpeningFrame leaves out a cursor that the client came with, which EEP's checker takes for an event sent twice.
+func writeOpeningFrame(w *bufio.Writer, cursor, lastID string, retry time.Duration) {
+	_, _ = fmt.Fprintf(w, "retry: %d\n", retry.Milliseconds())
+	if cursor != lastID {
+		_, _ = fmt.Fprintf(w, "id: %s\n\n", cursor)
+	}
 }
 
 // writeHeartbeatFrame moves the client past what was not selected, so that its cursor stays within retention.
@@ -24,8 +30,9 @@ func writeHeartbeatFrame(w *bufio.Writer, cursor string, now time.Time) {
 	_, _ = fmt.Fprintf(w, ": heartbeat %s\nid: %s\n\n", now.UTC().Format(time.RFC3339), cursor)
 }
 
+// writeClosingFrame has no blank line, as there may have been no id.
 func writeClosingFrame(w *bufio.Writer, why string) {
-	_, _ = fmt.Fprintf(w, ": closed: %s\n\n", oneLine(why))
+	_, _ = fmt.Fprintf(w, ": closed: %s\n", oneLine(why))
 }
 
 // writeEventFrame needs a body that is valid JSON.

@@ -106,13 +106,13 @@ func (s *fedSource) Next(ctx context.Context, quiet time.Duration, visit func(ma
 }
 
 // openFedStream serves one stream in memory, with the API's own timeouts. ended gets why it has ended.
-func openFedStream(t *testing.T) (client net.Conn, source *fedSource, revoke func(), ended chan error) {
+func openFedStream(t *testing.T, lastID string) (client net.Conn, source *fedSource, revoke func(), ended chan error) {
 	source, ended = &fedSource{events: make(chan manage.Event, 1), cursor: "start"}, make(chan error, 1)
 	allowed, revoke := context.WithCancel(t.Context())
 	config := Config{Service: new(manage.Service), Logger: slog.New(slog.DiscardHandler)}
 	web, listener := NewServer(config), make(pipes)
 	web.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		out := &streamReply{call: call{Request: r, server: &server{Config: config}, w: w}}
+		out := &streamReply{call: call{Request: r, server: &server{Config: config}, w: w}, lastID: lastID}
 		ended <- out.send(allowed, source, false)
 		_ = out.finish(refuse(http.StatusUnauthorized, "the key\nhas ended"))
 	})
@@ -128,7 +128,7 @@ func openFedStream(t *testing.T) (client net.Conn, source *fedSource, revoke fun
 
 func TestAStreamOutlastsTheTimeoutsAndBeatsOnTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, source, revoke, _ := openFedStream(t)
+		client, source, revoke, _ := openFedStream(t, "")
 		time.AfterFunc(20*time.Second, func() { source.events <- manage.Event{ID: "one", Type: "t", Body: []byte("{}")} })
 		time.AfterFunc(50*time.Second, revoke)
 
@@ -144,7 +144,7 @@ func TestAStreamOutlastsTheTimeoutsAndBeatsOnTime(t *testing.T) {
 			"id: one\nevent: t\ndata: {}\n\n" +
 			": heartbeat 2000-01-01T00:00:30Z\nid: one+\n\n" +
 			": heartbeat 2000-01-01T00:00:45Z\nid: one++\n\n" +
-			": closed: the key\ufffdhas ended\n\n"
+			": closed: the key\ufffdhas ended\n"
 		if string(got) != want || err != nil {
 			t.Errorf("the stream is %q and %v, want %q", got, err, want)
 		}
@@ -158,7 +158,7 @@ func TestAReaderThatNeverReadsIsDropped(t *testing.T) {
 	for revokeAfter, want := range map[time.Duration]time.Duration{time.Hour: streamWriteTimeout, time.Second: time.Second + lastWriteTimeout} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
-			_, _, revoke, ended := openFedStream(t)
+			_, _, revoke, ended := openFedStream(t, "")
 			time.AfterFunc(revokeAfter, revoke)
 
 			if err := <-ended; !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(began) != want {
@@ -170,10 +170,28 @@ func TestAReaderThatNeverReadsIsDropped(t *testing.T) {
 
 func TestAStreamThatIsOverLeavesItsLastCursor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, source, _, _ := openFedStream(t)
+		client, source, _, _ := openFedStream(t, "")
 		close(source.events)
 		if got, err := io.ReadAll(client); !bytes.Contains(got, []byte("\nid: end\n\n: closed")) {
 			t.Errorf("the stream is %q and %v", got, err)
 		}
 	})
+}
+
+func TestAResumedStreamNeitherRepeatsNorResetsTheClientsID(t *testing.T) {
+	const closed = ": closed: the key\ufffdhas ended\n"
+	for endAfter, want := range map[time.Duration]string{
+		time.Second:     "retry: 1000\n" + closed,
+		3 * time.Second: "retry: 1000\nid: one\nevent: t\ndata: {}\n\n" + closed,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			client, source, revoke, _ := openFedStream(t, "start")
+			time.AfterFunc(2*time.Second, func() { source.events <- manage.Event{ID: "one", Type: "t", Body: []byte("{}")} })
+			time.AfterFunc(endAfter, revoke)
+			got, err := io.ReadAll(client)
+			if _, body, _ := strings.Cut(string(got), "\r\n\r\n"); body != want {
+				t.Errorf("the stream is %q and %v, want %q", body, err, want)
+			}
+		})
+	}
 }
