@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/eep-stream/eep-stream/internal/manage"
@@ -21,7 +22,7 @@ func devKeyIn(dataDir string) devKeyFile { return devKeyFile(filepath.Join(dataD
 func (f devKeyFile) load() (manage.Keys, error) {
 	path := string(f)
 	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
-		if err := os.WriteFile(path, []byte(manage.NewToken()+"\n"), 0o600); err != nil {
+		if err := f.create(); err != nil {
 			return nil, fmt.Errorf("saving the API key: %w", err)
 		}
 	}
@@ -32,6 +33,25 @@ func (f devKeyFile) load() (manage.Keys, error) {
 	return keys, nil
 }
 
+// create does not write to what is there, as an empty file would keep its owner and mode, and a link may lead anywhere.
+func (f devKeyFile) create() error {
+	if err := os.Remove(string(f)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	file, err := os.OpenFile(string(f), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(file, manage.NewToken())
+	return errors.Join(err, file.Close())
+}
+
+// exposed is no reason to refuse the key: some file systems show every file as open to all.
+func (f devKeyFile) exposed() bool {
+	info, err := os.Stat(string(f))
+	return err == nil && runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0
+}
+
 // advice leaves the key itself out, as the output may end up in a log.
 func (f devKeyFile) advice(apiListen string) string {
 	where := "http://" + apiListen
@@ -40,5 +60,9 @@ func (f devKeyFile) advice(apiListen string) string {
 	} else if strings.HasPrefix(apiListen, ":") {
 		where = "http://127.0.0.1" + apiListen
 	}
-	return printable(fmt.Sprintf("The API is at %s, with MCP under /mcp. An admin's key for it is in %s", where, f))
+	advice := printable(fmt.Sprintf("The API is at %s, with MCP under /mcp. An admin's key for it is in %s", where, f))
+	if f.exposed() {
+		advice += "\nwarning: that file is open to other users: remove it and start again, to have a private one made"
+	}
+	return advice
 }

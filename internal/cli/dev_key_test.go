@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -53,4 +54,38 @@ func TestDevMakesNoKeyBesideAKeysFile(t *testing.T) {
 func TestABadIdentityIsWrongUsage(t *testing.T) {
 	launchDev(t, t.TempDir(), "--did", "example.com").exits(exitUsage, "--did must be", "did:web:example.com")
 	launch(t, "", "run", "--brokers", vacatedAddress(t), "--public-url", "example.com").exits(exitUsage, "--public-url must be")
+}
+
+func TestDevWritesItsKeyOnlyToAFileOfItsOwn(t *testing.T) {
+	elsewhere := filepath.Join(t.TempDir(), "shared")
+	for name, leave := range map[string]func(path string) error{
+		"an empty file that all may read": func(path string) error { return errors.Join(os.WriteFile(path, nil, 0o600), os.Chmod(path, 0o644)) },
+		"a link to nothing":               func(path string) error { return os.Symlink(elsewhere, path) },
+	} {
+		key := devKeyIn(t.TempDir())
+		if err := leave(string(key)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := key.load(); err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if info, err := os.Lstat(string(key)); err != nil || info.Mode() != 0o600 {
+			t.Errorf("%s: others may read the key: %v", name, err)
+		}
+	}
+}
+
+func TestDevSaysWhenOthersMayReadItsKey(t *testing.T) {
+	key := devKeyIn(t.TempDir())
+	if _, err := key.load(); err != nil {
+		t.Fatal(err)
+	}
+	for mode, warned := range map[os.FileMode]bool{0o600: false, 0o640: true, 0o602: true} {
+		if err := os.Chmod(string(key), mode); err != nil {
+			t.Fatal(err)
+		}
+		if advice := key.advice(":8081"); strings.Contains(advice, "other users") != warned {
+			t.Errorf("with the mode %s it says %q", mode, advice)
+		}
+	}
 }
