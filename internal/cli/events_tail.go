@@ -40,8 +40,14 @@ It starts now, unless told otherwise. Ctrl-C ends it, and prints the cursor to g
 	return cmd
 }
 
+// eventSource is what follow needs of a manage.Stream.
+type eventSource interface {
+	Next(ctx context.Context, quiet time.Duration, visit func(e manage.Event, cursor string) error) error
+	Cursor() string
+}
+
 // follow prints the stream until it ends, or limit events have been printed.
-func follow(ctx context.Context, stream *manage.Stream, limit int, out *eventPrinter) error {
+func follow(ctx context.Context, stream eventSource, limit int, out *eventPrinter) error {
 	for out.cursor = stream.Cursor(); ; {
 		reached := out.cursor
 		err := stream.Next(ctx, tailQuiet, func(e manage.Event, cursor string) error {
@@ -58,7 +64,7 @@ func follow(ctx context.Context, stream *manage.Stream, limit int, out *eventPri
 			return err
 		}
 		switch {
-		case errors.Is(err, io.EOF):
+		case err == io.EOF: //nolint:errorlint // one that is wrapped is a broken connection to Kafka
 			return nil
 		case err != nil:
 			return err

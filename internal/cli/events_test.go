@@ -2,8 +2,10 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"strings"
@@ -210,4 +212,20 @@ func FuzzAJSONLineMeansTheSame(f *testing.F) {
 			t.Errorf("%q became %q, with the data %q", value, line, data)
 		}
 	})
+}
+
+// cutSource is a stream whose connection to Kafka has ended.
+type cutSource struct{}
+
+func (cutSource) Cursor() string { return "start" }
+
+func (cutSource) Next(context.Context, time.Duration, func(manage.Event, string) error) error {
+	return fmt.Errorf("fetching: %w", io.EOF)
+}
+
+func TestATailThatLosesKafkaIsNoSuccess(t *testing.T) {
+	out := newEventPrinter(io.Discard, true)
+	if err := follow(t.Context(), cutSource{}, 0, out); err == nil || out.cursor != "start" {
+		t.Errorf("it ends at %q with %v", out.cursor, err)
+	}
 }
