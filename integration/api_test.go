@@ -279,7 +279,14 @@ func TestAPIPausesResumesAndTests(t *testing.T) {
 	bystander, _ := d.subscribeOver(api, fields{"event_types": []string{"*"}})
 	path := created.path()
 
+	// The failure comes first: news of an update or of a test that succeeded can reach the partition late, and brings a retry forward.
 	api.post(409, path+"/resume")
+	s.Answer(inTurn(testbed.Reply{Status: 500}, testbed.Reply{}))
+	d.produce(series("e", 1)...)
+	api.awaitAnswer(path, "an error", func(a apiAnswer) bool { return strings.HasPrefix(a.LastError, "HTTP 500: ") })
+	api.post(200, path+"/resume")
+	api.awaitAnswer(path+"/delivery-log", "2 attempts", func(a apiAnswer) bool { return len(a.Attempts) == 2 })
+
 	if paused := api.post(200, path+"/pause"); !paused.is("paused") || paused.Reason != "requested" {
 		t.Errorf("pause answers %s", paused.raw)
 	}
@@ -289,20 +296,17 @@ func TestAPIPausesResumesAndTests(t *testing.T) {
 	api.awaitStatus(path, "active")
 
 	accepted := api.post(202, path+"/test")
-	test := s.awaitRequests(1)[0]
+	test := s.awaitRequests(3)[2]
 	must(t, verifyAsStandardWebhook(created.Secret, test))
 	requireAttributes(t, test.Body, fields{
 		"id": accepted.EventID, "type": "com.eep.subscription.test", "specversion": "1.0", "eep_version": "0.1", "data": fields{"subscription_id": created.ID},
 	})
-	must(t, bystander.hasHadRequests(0)())
-
-	s.Answer(inTurn(testbed.Reply{Status: 500}, testbed.Reply{}))
-	d.produce(series("e", 1)...)
-	api.awaitAnswer(path, "an error", func(a apiAnswer) bool { return strings.HasPrefix(a.LastError, "HTTP 500: ") })
-	api.post(200, path+"/resume")
+	// The bystander selects the event, and must not get the test.
+	bystander.awaitRequests(1)
 	log := api.awaitAnswer(path+"/delivery-log", "3 attempts", func(a apiAnswer) bool { return len(a.Attempts) == 3 })
+	must(t, bystander.hasHadRequests(1)())
 	latest := api.get(200, path+"/delivery-log?limit=2").Attempts
-	if log.Attempts[0].EventIDs[0] != accepted.EventID || len(latest) != 2 || latest[0].StatusCode != 500 || latest[1].Outcome != "delivered" {
+	if log.Attempts[0].StatusCode != 500 || len(latest) != 2 || latest[0].Outcome != "delivered" || latest[1].EventIDs[0] != accepted.EventID {
 		t.Errorf("the log is %s, and its latest two are %+v", log.raw, latest)
 	}
 }
