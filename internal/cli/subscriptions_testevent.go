@@ -30,9 +30,6 @@ It bypasses the filter and any backlog, is not retried if it fails, and counts t
 }
 
 func (op operator) sendTest(ctx context.Context, id string) error {
-	if err := op.RequireWebhook(ctx, id); err != nil {
-		return err
-	}
 	waiting := startProgress(op.cmd, "waiting for the answer", 0)
 	report, err := op.RunTest(ctx, id, op.wait)
 	waiting.stop()

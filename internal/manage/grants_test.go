@@ -51,7 +51,6 @@ func TestNoOperationReachesAnotherOwnersSubscription(t *testing.T) {
 		"StartTest":       missing(c.StartTest(ctx, "theirs")),
 		"RunTest":         missing(c.RunTest(ctx, "theirs", time.Second)),
 		"Attempts":        missing(c.Attempts(ctx, "theirs", AttemptsQuery{Limit: 1})),
-		"RequireWebhook":  missing(nil, c.RequireWebhook(ctx, "theirs")),
 		"ReadEvents":      missing(nil, c.ReadEvents(ctx, EventsQuery{SubscriptionID: "theirs"}, nil)),
 		"FollowEvents":    missing(nil, c.FollowEvents(ctx, EventsQuery{SubscriptionID: "theirs"}, nil)),
 		"EventTypes":      missing(c.EventTypes(ctx, EventsQuery{SubscriptionID: "theirs"})),

@@ -1,7 +1,6 @@
 package manage
 
 import (
-	"context"
 	"fmt"
 	"time"
 
@@ -63,15 +62,7 @@ func hideSending(s *state.Subscription) {
 	s.MaxBatchSize, s.MaxBatchWaitMS, s.MaxBatchBytes, s.MaxInFlightPerPartition = 0, nil, 0, 0
 }
 
-// RequireWebhook returns a 409 for a saved selection.
-func (c Caller) RequireWebhook(ctx context.Context, id string) error {
-	s, err := c.find(ctx, id)
-	if err != nil {
-		return err
-	}
-	return s.requireWebhook()
-}
-
+// requireWebhook returns a 409 for a saved selection.
 func (s stored) requireWebhook() error {
 	if s.isSaved() {
 		return conflict(fmt.Sprintf("subscription %s is a saved selection, with no endpoint, secret or deliveries: read it with GET %s",
