@@ -13,6 +13,9 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
 
+// Smaller fetches go over the store's connections, where many can be on their way at once.
+const leastLentBytes = 256 << 10
+
 // readers keeps an idle reader for each partition, since a new one must first look up its broker.
 type readers struct {
 	mu   sync.Mutex
@@ -72,7 +75,13 @@ func (f *feed) fetch(ctx context.Context, p place, from int64, bytes int) (fetch
 		reader = logio.NewReader(f.store.Client(), p.Topic, p.partition, 0)
 	}
 	defer f.readers.swap(p, reader)
-	reader.Resize(bytes)
+	var lender *logio.Lender
+	if bytes >= leastLentBytes {
+		if lender, err = f.store.Lender(); err != nil {
+			return nil, err
+		}
+	}
+	reader.Resize(bytes, lender)
 	// Others wait for the place that this fetch has, so Kafka gets a limited time.
 	ctx, cancel := context.WithTimeout(ctx, kafkaTimeout)
 	defer cancel()

@@ -43,8 +43,7 @@ func (ls *leftovers) take(p place, offset int64) (*logio.Fetch, []logio.Bookmark
 			continue
 		}
 		if n := sort.Search(len(l.bookmarks), func(i int) bool { return l.bookmarks[i].Offset() > offset }); n > 0 {
-			ls.remove(i)
-			return l.fetch, l.bookmarks[:n]
+			return ls.remove(i), l.bookmarks[:n]
 		}
 	}
 	return nil, nil
@@ -55,16 +54,17 @@ func (ls *leftovers) keep(p place, f *logio.Fetch, bookmarks []logio.Bookmark) {
 	defer ls.mu.Unlock()
 	ls.all, ls.bytes = append(ls.all, leftover{readerKey{p.Topic, p.partition}, f, bookmarks}), ls.bytes+f.Bytes
 	for ls.bytes > mostLeftoverBytes || len(ls.all) > mostLeftovers {
-		ls.remove(0)
+		ls.remove(0).Release()
 	}
 	if ls.expiry == nil {
 		ls.expiry = time.AfterFunc(leftoverAge, ls.expire)
 	}
 }
 
-func (ls *leftovers) remove(i int) {
-	ls.bytes -= ls.all[i].fetch.Bytes
-	ls.all = slices.Delete(ls.all, i, i+1)
+func (ls *leftovers) remove(i int) *logio.Fetch {
+	f := ls.all[i].fetch
+	ls.all, ls.bytes = slices.Delete(ls.all, i, i+1), ls.bytes-f.Bytes
+	return f
 }
 
 func (ls *leftovers) expire() {
@@ -72,7 +72,7 @@ func (ls *leftovers) expire() {
 	defer ls.mu.Unlock()
 	for i, l := range slices.Backward(ls.all) {
 		if l.stale() {
-			ls.remove(i)
+			ls.remove(i).Release()
 		}
 	}
 	if ls.expiry = nil; len(ls.all) > 0 {

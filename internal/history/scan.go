@@ -141,6 +141,9 @@ func (s *scanner) readRound(ctx context.Context, round []*track) error {
 	for _, r := range reads {
 		if t := r.track; err == nil && !t.backward && !r.fetch.Removed && t.reached() < r.fetch.Next.Offset {
 			s.feed.leftovers.keep(s.span.slots[t.slot], r.fetch, r.bookmarks)
+		} else {
+			r.close()
+			r.fetch.Release()
 		}
 	}
 	return err

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -72,6 +74,29 @@ func (s *shelf) redeem(answer *kmsg.FetchResponseTopicPartition) (*buffer, error
 }
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// options returns opts, which cl was made with, for a client whose connections use the shelf.
+func (s *shelf) options(cl *kgo.Client, opts []kgo.Opt) []kgo.Opt {
+	// The client's own dialer has the TLS settings in it.
+	dial, _ := cl.OptValue(kgo.Dialer).(dialFunc)
+	mostBytes, _ := cl.OptValue(kgo.BrokerMaxReadBytes).(int32)
+	return append(slices.Clip(opts), kgo.DialTLSConfig(nil), kgo.Dialer(s.dialer(dial, int(mostBytes))))
+}
+
+func hooksOf(cl *kgo.Client) []kgo.Hook {
+	hooks, _ := cl.OptValue(kgo.WithHooks).([]kgo.Hook)
+	return hooks
+}
+
+// countRead tells the clients' hooks of the bytes that went past franz-go. They belong to no request of their own.
+func countRead(hooks []kgo.Hook, broker int32, bytes int) {
+	const noKey = -1
+	for _, hook := range hooks {
+		if h, ok := hook.(kgo.HookBrokerE2E); ok && bytes > 0 {
+			h.OnBrokerE2E(kgo.BrokerMetadata{NodeID: broker}, noKey, kgo.BrokerE2E{BytesRead: bytes})
+		}
+	}
+}
 
 // dialer returns dial with connections that use the shelf, for responses of up to mostBytes.
 func (s *shelf) dialer(dial dialFunc, mostBytes int) dialFunc {

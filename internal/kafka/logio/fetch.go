@@ -41,7 +41,7 @@ type Fetch struct {
 	partition int32
 	fromEpoch int32
 	batches   []byte
-	// memory holds the batches of a Cursor's fetch.
+	// memory holds the batches of a Cursor's or a Lender's fetch.
 	memory  *buffer
 	aborted []abortedTransaction
 
@@ -99,5 +99,5 @@ func (f *Fetch) Keep() {
 	}
 }
 
-// Release undoes one Keep.
+// Release undoes one Keep, or gives back a Lender's fetch.
 func (f *Fetch) Release() { f.memory.release() }

@@ -3,7 +3,6 @@ package logio
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -78,11 +77,8 @@ func NewFetcher(cfg FetcherConfig) (*Fetcher, error) {
 	}
 	f.decoding.limit = f.limit
 	f.ctx, f.stop = context.WithCancel(context.Background())
-	f.hooks, _ = cfg.Client.OptValue(kgo.WithHooks).([]kgo.Hook)
-	// The client's own dialer has the TLS settings in it.
-	dial, _ := cfg.Client.OptValue(kgo.Dialer).(dialFunc)
-	mostBytes, _ := cfg.Client.OptValue(kgo.BrokerMaxReadBytes).(int32)
-	opts := append(slices.Clip(cfg.Options), kgo.DialTLSConfig(nil), kgo.Dialer(f.shelf.dialer(dial, int(mostBytes))))
+	f.hooks = hooksOf(cfg.Client)
+	opts := f.shelf.options(cfg.Client, cfg.Options)
 	for i := range f.clients {
 		cl, err := kgo.NewClient(opts...)
 		if err != nil {
@@ -175,14 +171,4 @@ func (f *Fetcher) newRequest(wait time.Duration, now time.Time) *fetchRequest {
 		return newFetchRequest(wait, "")
 	}
 	return newFetchRequest(wait, f.rack)
-}
-
-// countRead tells the clients' hooks of the bytes that went past franz-go. They belong to no request of their own.
-func (f *Fetcher) countRead(broker int32, bytes int) {
-	const noKey = -1
-	for _, hook := range f.hooks {
-		if h, ok := hook.(kgo.HookBrokerE2E); ok && bytes > 0 {
-			h.OnBrokerE2E(kgo.BrokerMetadata{NodeID: broker}, noKey, kgo.BrokerE2E{BytesRead: bytes})
-		}
-	}
 }

@@ -115,7 +115,7 @@ func (l *line) run(x *exchange) {
 		f.dispatch()
 		f.mu.Unlock()
 		if unreached {
-			l.findBrokers()
+			findBrokers(f.ctx, l.client)
 		}
 		_ = kafkaconn.Sleep(f.ctx, rest)
 		f.mu.Lock()
@@ -124,14 +124,14 @@ func (l *line) run(x *exchange) {
 	f.dispatch()
 }
 
-// findBrokers lets the line's client learn that a broker has a new address.
-func (l *line) findBrokers() {
-	ctx, cancel := context.WithTimeout(l.broker.f.ctx, time.Second)
+// findBrokers lets a client that only fetches learn that a broker has a new address.
+func findBrokers(ctx context.Context, cl *kgo.Client) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	req := kmsg.NewPtrMetadataRequest()
 	req.Topics = []kmsg.MetadataRequestTopic{}
 	// If this fails too, the next fetch does, and reports it.
-	_, _ = req.RequestWith(ctx, l.client)
+	_, _ = req.RequestWith(ctx, cl)
 }
 
 func (l *line) redeem(resp *kmsg.FetchResponse) (answers []answer, err error) {
@@ -149,7 +149,7 @@ func (l *line) redeem(resp *kmsg.FetchResponse) (answers []answer, err error) {
 			answers = append(answers, a)
 		}
 	}
-	f.countRead(l.broker.id, bytes)
+	countRead(f.hooks, l.broker.id, bytes)
 	return answers, kerr.ErrorForCode(resp.ErrorCode)
 }
 

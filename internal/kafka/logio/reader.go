@@ -14,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
@@ -31,6 +32,7 @@ const (
 type Reader struct {
 	source
 	maxBytes  int
+	lender    *Lender
 	sizes     batchSizes
 	rack      string
 	rackOffAt time.Time
@@ -44,8 +46,8 @@ func NewReader(cl *kgo.Client, topic Topic, partition int32, maxBytes int32) *Re
 	return &Reader{source: source{locator: newLocator(cl), topic: topic, partition: partition}, maxBytes: int(maxBytes), rack: rackOf(cl)}
 }
 
-// Resize changes how much the next fetches ask for.
-func (r *Reader) Resize(maxBytes int) { r.maxBytes = maxBytes }
+// Resize changes how much the next fetches ask for. With a lender, which may be nil, they should be released after use.
+func (r *Reader) Resize(maxBytes int, lender *Lender) { r.maxBytes, r.lender = maxBytes, lender }
 
 // Fetch tries once to read from that point, and waits up to wait for a record to arrive.
 // What it returns has moved on, or is at the end.
@@ -123,7 +125,7 @@ func (r *Reader) request(ctx context.Context, from ReadPoint, wait time.Duration
 	}
 	req := newFetchRequest(wait, rack)
 	req.add(&r.source, from.Offset, r.sizes.limit(r.maxBytes))
-	resp, err := req.send(ctx, r.locator.client, r.broker)
+	resp, memory, err := r.send(ctx, req)
 	if err == nil {
 		err = kerr.ErrorForCode(resp.ErrorCode)
 	}
@@ -131,6 +133,7 @@ func (r *Reader) request(ctx context.Context, from ReadPoint, wait time.Duration
 		return nil, err
 	}
 	f := r.newFetch(from, asked)
+	f.memory = memory
 	if len(resp.Topics) == 0 || len(resp.Topics[0].Partitions) == 0 {
 		// A quota made the broker answer with nothing.
 		return nil, errNoRecords
@@ -150,6 +153,14 @@ func (r *Reader) request(ctx context.Context, from ReadPoint, wait time.Duration
 		f.AtEnd = f.Next.Offset >= end
 	}
 	return f, nil
+}
+
+func (r *Reader) send(ctx context.Context, req *fetchRequest) (*kmsg.FetchResponse, *buffer, error) {
+	if r.lender != nil {
+		return r.lender.send(ctx, req, r.broker)
+	}
+	resp, err := req.send(ctx, r.locator.client, r.broker)
+	return resp, nil, err
 }
 
 // Trouble may be called from any goroutine.

@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/internal/state/stall"
@@ -62,6 +63,7 @@ type Store struct {
 	mu     sync.Mutex
 	users  int
 	client *kgo.Client
+	lender *logio.Lender
 }
 
 // New returns an empty store. It starts nothing.
@@ -100,12 +102,25 @@ func (s *Store) Close() {
 		s.stopReading(errors.New("the state is no longer being read"))
 		s.readers.Wait()
 		s.client.Close()
+		if s.lender != nil {
+			s.lender.Close()
+		}
 	}
 }
 
 // Client returns a client whose writes leave at once, and end with their context. It must not be
 // used for a fetch that waits.
 func (s *Store) Client() *kgo.Client { return s.client }
+
+// Lender returns the process's one for long scans, and makes it at the first call.
+func (s *Store) Lender() (_ *logio.Lender, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lender == nil && s.users > 0 {
+		s.lender, err = logio.NewLender(s.client, s.KafkaOptions)
+	}
+	return s.lender, err
+}
 
 // Wait returns the error of a reader that waiting for Kafka cannot help, or ctx's if that ends first.
 func (s *Store) Wait(ctx context.Context) error {
