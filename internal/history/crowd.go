@@ -87,7 +87,7 @@ func (f *feed) readForCrowd(ctx context.Context, members []*member) position {
 		}
 	}
 	g := &gathering{members: members, decoder: f.store.Decoder, matcher: filter.NewMatcher(index)}
-	s := f.newScanner(Query{Limit: catchUpEvents}, all, nil, time.Now().Add(f.readFor))
+	s := f.newScanner(Query{Limit: catchUpEvents, Paced: true}, all, nil, time.Now().Add(f.readFor))
 	s.visit = func(t *track, r *event.Record) {
 		if t.see(r, false); g.bytes > crowdBytes {
 			t.leave(r.Offset)

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	mostLeftoverBytes, mostLeftovers = 16 << 20, 256
+	mostLeftoverBytes, mostLeftovers = 12 << 20, 256
 	// A fetch is trusted for this long after it came, as the log may be truncated.
 	leftoverAge = 3 * time.Second
 )

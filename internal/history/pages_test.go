@@ -7,9 +7,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 )
 
 // randomCluster has times that never go back within a partition, unless disordered.
@@ -256,4 +258,20 @@ func TestTransactionsShowOnlyWhatIsCommitted(t *testing.T) {
 	c.expect(got, idsOf(want))
 	must(t, c.client.EndTransaction(t.Context(), kgo.TryCommit))
 	c.expect(c.page(l, Query{Cursor: cursor}).Events, idsOf(c.selected("open")))
+}
+
+func TestAPacedReadingRestsBetweenItsTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShares()
+		s.resting = semaphore.NewWeighted(1)
+		for paced, want := range map[bool]time.Duration{true: 5 * time.Second, false: 3 * time.Second} {
+			began := time.Now()
+			for i := range 3 {
+				must(t, s.inTurn(t.Context(), s.join(fmt.Sprint(i)), paced, func() error { time.Sleep(time.Second); return nil }))
+			}
+			if took := time.Since(began); took != want {
+				t.Errorf("paced %t: three turns of a second took %s", paced, took)
+			}
+		}
+	})
 }

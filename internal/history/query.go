@@ -22,6 +22,8 @@ type Selection struct {
 type Query struct {
 	// Owner is whose share of the processor the reading takes.
 	Owner string
+	// Paced is for an owner with limits. All such together leave delivery most of the machine, however few CPUs it has.
+	Paced bool
 	// Notices reads the notices topic in place of the events topics.
 	Notices bool
 	Wanted  Selection

@@ -53,6 +53,7 @@ type scanner struct {
 	tracks []track
 	best   best
 	until  time.Time
+	paced  bool
 }
 
 // scan stops at about that time, but not before it has got somewhere. The events are charged to share.
@@ -64,7 +65,7 @@ func (f *feed) scan(ctx context.Context, q Query, part span, share *memoryShare,
 
 // newScanner returns one that lacks its visit.
 func (f *feed) newScanner(q Query, part span, share *memoryShare, until time.Time) *scanner {
-	s := &scanner{feed: f, span: part, shape: q.Shape, until: until}
+	s := &scanner{feed: f, span: part, paced: q.Paced, shape: q.Shape, until: until}
 	s.best = best{limit: q.Limit, maxBytes: q.MaxBytes, share: share, dropped: func(c *candidate) { s.tracks[c.slot].leave(c.Offset) }}
 	fetchBytes := min(max(q.Limit*usualEventBytes/len(part.slots), leastFetchBytes), mostFetchBytes)
 	for slot := range part.slots {
@@ -110,7 +111,7 @@ func (s *scanner) nextRound(first bool) (round []*track) {
 }
 
 func (s *scanner) readRound(ctx context.Context, round []*track) error {
-	release, err := s.feed.shares.holdFetches(ctx, s.owner, len(round))
+	release, err := s.feed.shares.holdFetches(ctx, s.owner, int64(len(round)))
 	if err != nil {
 		return err
 	}
@@ -133,7 +134,7 @@ func (s *scanner) readRound(ctx context.Context, round []*track) error {
 		open = append(open, r)
 	}
 	for turns := 0; len(open) > 0 && err == nil; turns++ {
-		err = s.feed.shares.inTurn(ctx, s.owner, func() (err error) {
+		err = s.feed.shares.inTurn(ctx, s.owner, s.paced, func() (err error) {
 			open, err = s.readForTurn(open, turns >= leastTurns && time.Now().After(s.until))
 			return err
 		})

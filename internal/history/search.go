@@ -66,7 +66,7 @@ func (s search) find(ctx context.Context, id string) (*candidate, error) {
 }
 
 func (s search) look(ctx context.Context, id string, part span, newestFirst bool, until time.Time) (result, error) {
-	q := Query{Owner: s.query.Owner, Wanted: s.query.Granted, NewestFirst: newestFirst, Limit: 1}
+	q := Query{Owner: s.query.Owner, Paced: s.query.Paced, Wanted: s.query.Granted, NewestFirst: newestFirst, Limit: 1}
 	q.Wanted.ID = id
 	return s.feed.scan(ctx, q, part, nil, until)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -13,7 +14,7 @@ const (
 	// A fetch is about mostFetchBytes, or one record batch.
 	mostFetches, fetchesPerOwner = 16, 8
 	// These bound the events of pages that are being gathered or sent. Beyond them, pages get shorter.
-	mostPageBytes, pageBytesPerOwner = 96 << 20, 24 << 20
+	mostPageBytes, pageBytesPerOwner = 96 << 20, 17 << 20
 	// A page may always have this much, and is charged in steps of it.
 	leastPageBytes = 256 << 10
 )
@@ -22,6 +23,8 @@ const (
 // process's, so that with any number of calls it has one place in that queue.
 type shares struct {
 	fetches, cpus *semaphore.Weighted
+	// resting is set if one CPU is more than their share. A paced reading holds it for twice the length of its turn.
+	resting *semaphore.Weighted
 
 	mu        sync.Mutex
 	owners    map[string]*owner
@@ -37,8 +40,12 @@ type owner struct {
 
 // newShares leaves most CPUs to delivery.
 func newShares() *shares {
-	cpus := int64(max(1, runtime.GOMAXPROCS(0)/4))
-	return &shares{fetches: semaphore.NewWeighted(mostFetches), cpus: semaphore.NewWeighted(cpus), owners: make(map[string]*owner)}
+	quarter := int64(runtime.GOMAXPROCS(0) / 4)
+	s := &shares{fetches: semaphore.NewWeighted(mostFetches), cpus: semaphore.NewWeighted(max(quarter, 1)), owners: make(map[string]*owner)}
+	if quarter == 0 {
+		s.resting = semaphore.NewWeighted(1)
+	}
+	return s
 }
 
 // join must be followed by leave.
@@ -62,29 +69,39 @@ func (s *shares) leave(o *owner) {
 	}
 }
 
-func holdBoth(ctx context.Context, own, common *semaphore.Weighted, n int64) (release func(), err error) {
-	if err := own.Acquire(ctx, n); err != nil {
+func (s *shares) holdFetches(ctx context.Context, o *owner, n int64) (release func(), err error) {
+	if err := o.fetches.Acquire(ctx, n); err != nil {
 		return nil, err
 	}
-	if err := common.Acquire(ctx, n); err != nil {
-		own.Release(n)
+	if err := s.fetches.Acquire(ctx, n); err != nil {
+		o.fetches.Release(n)
 		return nil, err
 	}
-	return func() { common.Release(n); own.Release(n) }, nil
-}
-
-func (s *shares) holdFetches(ctx context.Context, o *owner, n int) (release func(), err error) {
-	return holdBoth(ctx, o.fetches, s.fetches, int64(n))
+	return func() { s.fetches.Release(n); o.fetches.Release(n) }, nil
 }
 
 // inTurn calls work, which must be short, when the owner has a CPU.
-func (s *shares) inTurn(ctx context.Context, o *owner, work func() error) error {
-	release, err := holdBoth(ctx, o.cpu, s.cpus, 1)
-	if err != nil {
+func (s *shares) inTurn(ctx context.Context, o *owner, paced bool, work func() error) error {
+	if err := o.cpu.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer release()
-	return work()
+	defer o.cpu.Release(1)
+	var worked time.Duration
+	if paced && s.resting != nil {
+		if err := s.resting.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		// The next turn waits for this, and not the reply of a short reading.
+		defer func() { time.AfterFunc(worked, func() { s.resting.Release(1) }) }()
+	}
+	if err := s.cpus.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.cpus.Release(1)
+	began := time.Now()
+	err := work()
+	worked = time.Since(began)
+	return err
 }
 
 // memoryShare is what one page holds. It serves one goroutine.
