@@ -143,12 +143,23 @@ linters:
             - github.com/eep-stream/eep-stream/internal/state/
             - github.com/eep-stream/eep-stream/internal/shape
             - github.com/eep-stream/eep-stream/internal/history
+            - github.com/eep-stream/eep-stream/internal/trace
         api:
           list-mode: lax
           files: ["**/internal/api/**", "!$test"]
           deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
           allow:
             - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/internal/manage
+            - github.com/eep-stream/eep-stream/internal/text/
+            - github.com/eep-stream/eep-stream/internal/console
+        console:
+          list-mode: lax
+          files: ["**/internal/console/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/filter$
             - github.com/eep-stream/eep-stream/internal/manage
             - github.com/eep-stream/eep-stream/internal/text/
         server:

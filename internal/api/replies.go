@@ -34,28 +34,3 @@ type testReply struct {
 	Status string `json:"status"`
 	manage.Test
 }
-
-type logReply struct {
-	manage.Log
-	// Attempts hides the log's own.
-	Attempts []attemptReply `json:"attempts"`
-}
-
-type attemptReply struct {
-	manage.Attempt
-	// EventID is the first of a batch.
-	EventID        string `json:"event_id"`
-	ResponseTimeMS int64  `json:"response_time_ms"`
-	FinalStatus    string `json:"final_status"`
-}
-
-func newLogReply(log manage.Log) logReply {
-	r := logReply{Log: log, Attempts: make([]attemptReply, len(log.Attempts))}
-	for i, a := range log.Attempts {
-		r.Attempts[i] = attemptReply{Attempt: a, ResponseTimeMS: a.DurationMS, FinalStatus: a.Outcome}
-		if len(a.EventIDs) > 0 {
-			r.Attempts[i].EventID = a.EventIDs[0]
-		}
-	}
-	return r
-}

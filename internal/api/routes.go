@@ -39,9 +39,9 @@ type route struct {
 
 var (
 	// shortRoutes are answered within manage.CallTimeout.
-	shortRoutes = slices.Concat(subscriptionRoutes, aliasRoutes, keyRoutes)
+	shortRoutes = slices.Concat(subscriptionRoutes, aliasRoutes, keyRoutes, activityRoutes)
 	// longRoutes may wait for events. Their context has no deadline, and they have longReplyTimeout to write.
-	longRoutes = slices.Concat(readingRoutes, mcpRoutes)
+	longRoutes = slices.Concat(readingRoutes, traceRoutes, repairRoutes, mcpRoutes)
 	routes     = slices.Concat(shortRoutes, longRoutes, discoveryRoutes)
 )
 

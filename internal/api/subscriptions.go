@@ -6,12 +6,9 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
-	"time"
 
 	"github.com/eep-stream/eep-stream/internal/manage"
 )
-
-const logSearchTime = 3 * time.Second
 
 // aliasRoutes are the paths that EEP's earlier clients use.
 var aliasRoutes = []route{
@@ -112,16 +109,4 @@ func startTest(ctx context.Context, c call) error {
 		return err
 	}
 	return reply(c.w, http.StatusAccepted, testReply{Status: "accepted", Test: test})
-}
-
-func deliveryLog(ctx context.Context, c call) error {
-	limit, err := c.limit()
-	if err != nil {
-		return err
-	}
-	log, err := c.caller.Attempts(ctx, c.PathValue("id"), manage.AttemptsQuery{Limit: limit, SearchFor: logSearchTime})
-	if err != nil {
-		return err
-	}
-	return reply(c.w, http.StatusOK, newLogReply(log))
 }

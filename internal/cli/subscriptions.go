@@ -23,7 +23,7 @@ func newSubscriptionsCommand() *cobra.Command {
 		newSubscriptionsApplyCommand(), newSubscriptionsListCommand(), newSubscriptionsShowCommand(),
 		newSubscriptionsPauseCommand(), newSubscriptionsResumeCommand(), newSubscriptionsSeekCommand(),
 		newSubscriptionsTestCommand(), newSubscriptionsLogCommand(), newSubscriptionsDeleteCommand(),
-		newSubscriptionsResealCommand(),
+		newSubscriptionsResealCommand(), newSubscriptionsRedeliverCommand(), newSubscriptionsTopCommand(),
 	)
 	return cmd
 }

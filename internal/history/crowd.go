@@ -100,7 +100,7 @@ func (f *feed) readForCrowd(ctx context.Context, members []*member) position {
 }
 
 func (g *gathering) offer(p place, slot int, r *event.Record) {
-	envelope := p.envelope(&g.decoder, r)
+	envelope, _ := p.envelope(&g.decoder, r)
 	if envelope == nil {
 		return
 	}

@@ -52,14 +52,15 @@ func (y *layout) equal(other *layout) bool {
 	return slices.EqualFunc(y.topics, other.topics, func(a, b topic) bool { return a.Topic == b.Topic && a.partitions == b.partitions })
 }
 
+var errTooManyHeaders = &event.Error{Code: event.CodeTooLarge, Reason: "the record has too many headers"}
+
 // envelope returns nil for a record that is no event. The result is valid until the decoder's next use.
-func (t *topic) envelope(d *event.Decoder, r *event.Record) []byte {
-	d.TopicInID = t.added != nil
-	envelope, err := d.Envelope(r)
-	if err != nil || len(r.Headers) > fetched.MostHeaders {
-		return nil
+func (t *topic) envelope(d *event.Decoder, r *event.Record) ([]byte, error) {
+	if len(r.Headers) > fetched.MostHeaders {
+		return nil, errTooManyHeaders
 	}
-	return envelope
+	d.TopicInID = t.added != nil
+	return d.Envelope(r)
 }
 
 // extent is what the log held at one moment. It is shared, and never changes.
@@ -190,17 +191,22 @@ func (f *feed) positionAt(ctx context.Context, x extent, unixMilli int64) (posit
 	return at, nil
 }
 
+// oldest returns the time of the oldest record, which is zero if there is none.
+func (f *feed) oldest(ctx context.Context, y *layout) (oldest time.Time, err error) {
+	found, err := f.firstAt(ctx, y, 0)
+	for _, first := range found {
+		if at := time.UnixMilli(first.UnixMilli).UTC(); first.Offset >= 0 && (oldest.IsZero() || at.Before(oldest)) {
+			oldest = at
+		}
+	}
+	return oldest, err
+}
+
 // gone returns a GoneError, unless the time of the oldest record cannot be had.
 func (f *feed) gone(ctx context.Context, y *layout, id string) error {
-	found, err := f.firstAt(ctx, y, 0)
+	oldest, err := f.oldest(ctx, y)
 	if err != nil {
 		return err
 	}
-	gone := GoneError{ID: id}
-	for _, first := range found {
-		if at := time.UnixMilli(first.UnixMilli).UTC(); first.Offset >= 0 && (gone.Oldest.IsZero() || at.Before(gone.Oldest)) {
-			gone.Oldest = at
-		}
-	}
-	return gone
+	return GoneError{ID: id, Oldest: oldest}
 }

@@ -17,7 +17,10 @@ var (
 )
 
 // attributes are what is read of an event once a selector has taken it.
-type attributes struct{ id, eventType, source, subject string }
+type attributes struct {
+	id, eventType, source, subject string
+	fault                          error
+}
 
 func attributesOf(s *jsonscan.Scanner, envelope, id []byte) attributes {
 	_ = s.Scan(envelope, attributePaths) // the matcher has validated it
@@ -27,7 +30,7 @@ func attributesOf(s *jsonscan.Scanner, envelope, id []byte) attributes {
 		}
 		return ""
 	}
-	return attributes{string(id), text(typePath), text(sourcePath), text(subjectPath)}
+	return attributes{id: string(id), eventType: text(typePath), source: text(sourcePath), subject: text(subjectPath)}
 }
 
 // admits checks all but the selector.
@@ -57,23 +60,24 @@ func newPicker(q Query, decoder event.Decoder) *picker {
 	return &picker{Selection: q.Wanted, untyped: q.Untyped, decoder: decoder, matcher: filter.NewMatcher(index)}
 }
 
-// pick returns a selected record's envelope, which is valid until the next call, or nil.
-func (p *picker) pick(t *topic, r *event.Record) ([]byte, attributes) {
-	envelope := t.envelope(&p.decoder, r)
-	if envelope == nil || !p.mayMatch(envelope) {
-		return nil, attributes{}
+// pick reports whether the record is selected. The envelope is valid until the next call, and nil for an invalid record.
+func (p *picker) pick(t *topic, r *event.Record) (envelope []byte, a attributes, selected bool) {
+	envelope, fault := t.envelope(&p.decoder, r)
+	var matches []int64
+	if envelope != nil && p.mayMatch(envelope) {
+		matches, fault = p.matcher.Match(envelope)
 	}
-	// Delivery makes a dead letter of an invalid record, and reading passes over it.
-	if matches, _ := p.matcher.Match(envelope); len(matches) == 0 || p.ID != "" && p.ID != string(p.matcher.EventID()) {
-		return nil, attributes{}
+	switch {
+	case fault != nil:
+		// Delivery makes a dead letter of it, and reading passes over it.
+		return nil, attributes{id: p.ID, fault: fault}, p.Invalid && claimsID(r, p.ID)
+	case len(matches) == 0 || p.ID != "" && p.ID != string(p.matcher.EventID()):
+		return nil, a, false
+	case p.untyped && p.Subject == "" && p.Source == nil:
+		return envelope, attributes{id: string(p.matcher.EventID())}, true
 	}
-	if p.untyped && p.Subject == "" && p.Source == nil {
-		return envelope, attributes{id: string(p.matcher.EventID())}
-	}
-	if a := attributesOf(&p.scanner, envelope, p.matcher.EventID()); p.admits(&a) {
-		return envelope, a
-	}
-	return nil, attributes{}
+	a = attributesOf(&p.scanner, envelope, p.matcher.EventID())
+	return envelope, a, p.admits(&a)
 }
 
 func (p *picker) mayMatch(envelope []byte) bool {
@@ -115,5 +119,5 @@ func (f *feed) shaped(shaper *shape.Shaper, s *shape.Shape, envelope []byte) []b
 }
 
 func newEvent(p place, r *event.Record, a attributes, body []byte) Event {
-	return Event{ID: a.id, Type: a.eventType, Body: bytes.Clone(body), Topic: p.Name, Partition: p.partition, Offset: r.Offset, Time: r.Time}
+	return Event{ID: a.id, Type: a.eventType, Body: bytes.Clone(body), Topic: p.Name, Partition: p.partition, Offset: r.Offset, Time: r.Time, Fault: a.fault}
 }

@@ -16,6 +16,8 @@ type Selection struct {
 	// Source is given an event's source, for the grants that a selector cannot hold.
 	Source      func(string) bool
 	ID, Subject string
+	// Invalid lets Find take a record that has the ID but is no event, whatever the rest says.
+	Invalid bool
 }
 
 // Query says what to read, and from where.
@@ -65,6 +67,8 @@ type Event struct {
 	Offset    int64
 	// Time is the record's.
 	Time time.Time
+	// Fault is set, and Type and Body are not, for a record that Selection.Invalid has let in.
+	Fault error
 }
 
 // Page is a run of events.

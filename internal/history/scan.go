@@ -30,6 +30,8 @@ type result struct {
 	events  []*candidate
 	reached position
 	more    bool
+	// reachedTime is about how far all partitions have been read. It is zero at the end, and where that is not known.
+	reachedTime time.Time
 }
 
 func (r result) first() *candidate {
@@ -188,9 +190,9 @@ func (s *scanner) step(r *read) (ended bool, err error) {
 
 func (s *scanner) offer(t *track, r *event.Record) {
 	p := s.span.slots[t.slot]
-	envelope, a := s.picker.pick(p.topic, r)
-	switch rank := t.see(r, envelope != nil); {
-	case envelope == nil:
+	envelope, a, selected := s.picker.pick(p.topic, r)
+	switch rank := t.see(r, selected); {
+	case !selected:
 	case s.best.closedAt(rank):
 		t.leave(r.Offset)
 	default:
@@ -212,6 +214,9 @@ func (s *scanner) result() result {
 		return t.inWindow() && c.Offset < t.high
 	})
 	r := result{events: s.best.upTo(frontier), reached: make(position, len(s.tracks))}
+	if frontier.time != math.MaxInt64 && frontier.time != math.MinInt64 {
+		r.reachedTime = time.UnixMilli(max(frontier.time, -frontier.time)).UTC()
+	}
 	for i := range s.tracks {
 		t := &s.tracks[i]
 		r.reached[i], r.more = t.reached(), r.more || t.cut || !t.done()

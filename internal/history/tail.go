@@ -162,7 +162,7 @@ func (t *tail) offer(slot int, chunk fetched.Chunk) {
 	p, now := t.slots[slot], time.Now()
 	for i := 0; i < len(chunk.Records) && len(t.followers) > 0; i++ {
 		r := &chunk.Records[i]
-		envelope := p.envelope(&t.decoder, r)
+		envelope, _ := p.envelope(&t.decoder, r)
 		if envelope == nil {
 			continue
 		}

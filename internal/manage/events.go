@@ -131,12 +131,18 @@ func (c Caller) FollowEvents(ctx context.Context, q EventsQuery, follow func(con
 	})
 }
 
-// read is the only way to the history, so that every reading has the caller's grants and counts against its limits.
+// read gives work a query within the caller's grants.
 func (c Caller) read(ctx context.Context, q EventsQuery, work func(context.Context, reading) error) error {
 	r, err := c.planReading(ctx, q)
 	if err != nil {
 		return err
 	}
+	return explainRead(c.asReader(ctx, r, work))
+}
+
+// asReader is the only way to the history, so that every reading counts against the caller's limits and ends with its key.
+func (c Caller) asReader(ctx context.Context, r reading, work func(context.Context, reading) error) error {
+	r.query.Owner, r.query.Paced = c.grants.owner, c.grants.limits.CallsPerMinute > 0
 	leave, err := c.beginReader()
 	if err != nil {
 		return err
@@ -145,7 +151,7 @@ func (c Caller) read(ctx context.Context, q EventsQuery, work func(context.Conte
 	if c.endTurn != nil {
 		c.endTurn()
 	}
-	return explainRead(c.whileAllowed(ctx, r.saved, func(ctx context.Context) error { return r.run(ctx, work) }))
+	return c.whileAllowed(ctx, r.saved, func(ctx context.Context) error { return r.run(ctx, work) })
 }
 
 func invalidRead(pointer, detail string) error {

@@ -71,8 +71,13 @@ func (c Caller) compileSaved(s *state.Subscription, q *history.Query) (err error
 	if q.Wanted.Selector, err = filter.Compile(wanted, nil); err != nil {
 		return err
 	}
-	q.Granted.Selector, err = filter.Compile(filter.Selection{EventTypes: everyType, Scope: wanted.Scope}, nil)
+	q.Granted, err = noticesOf(s.Owner, s.AllOwners)
 	return err
+}
+
+func noticesOf(owner string, allOwners bool) (all history.Selection, err error) {
+	all.Selector, err = filter.Compile(filter.Selection{EventTypes: everyType, Scope: scope.OfNotices(owner, allOwners)}, nil)
+	return all, err
 }
 
 func unreadable(why error) error {

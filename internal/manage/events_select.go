@@ -32,7 +32,6 @@ func (c Caller) planReading(ctx context.Context, q EventsQuery) (r reading, err 
 	if r.query, err = q.span(); err != nil {
 		return r, err
 	}
-	r.query.Owner, r.query.Paced = c.grants.owner, c.grants.limits.CallsPerMinute > 0
 	if q.SubscriptionID != "" {
 		err = c.selectSaved(ctx, q, &r)
 	} else {
