@@ -29,6 +29,10 @@ type Diagnosis struct {
 	// Stalls has what the processors report of it, oldest first.
 	Stalls      []Stall `json:"stalls,omitempty"`
 	Explanation string  `json:"diagnosis"`
+	// ForCustomer is Explanation without commands, hosts or anything else that only the operator has. A caller who is no
+	// admin gets it in both fields, and neither Processors nor Stalls.
+	ForCustomer string `json:"-"`
+	Health      Health `json:"health"`
 
 	// lagErr is why Lag is empty, or nil.
 	lagErr error
@@ -43,6 +47,7 @@ func (c Caller) Diagnose(ctx context.Context, id string) (d Diagnosis, err error
 	if s.isSaved() {
 		d.View = s.view()
 		d.Explanation = d.explainSaved()
+		d.ForCustomer, d.Health = d.Explanation, healthOf(d.Status, d.Subscription, 0)
 		return d, nil
 	}
 	// A partition without a leader is just what a diagnosis is for.
@@ -63,6 +68,7 @@ func (c Caller) Diagnose(ctx context.Context, id string) (d Diagnosis, err error
 		return other.Topic != "" && (other.Topic == c.names.Notices) != s.followsNotices()
 	})
 	d.Explanation = d.explain()
+	d.ForCustomer, d.Health = "It is "+StatusWords(d.Status, d.Answered)+".", healthOf(d.Status, d.Subscription, 0)
 	return d, nil
 }
 
