@@ -45,6 +45,8 @@ type AttemptsQuery struct {
 	Limit int
 	// SearchFor is the time after which the search goes no further back.
 	SearchFor time.Duration
+	// The rest selects attempts, and a zero field selects all. Since is a time, or an age such as 2h.
+	EventID, Outcome, Since string
 }
 
 // Attempts returns a subscription's latest attempts. It leaves out those of an earlier subscription with

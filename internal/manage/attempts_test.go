@@ -12,7 +12,7 @@ import (
 func TestEachAttemptVisitsWhatWouldBeHeld(t *testing.T) {
 	r, _ := onEmptyTopics(t, 1)
 	logAttempts(t, r, slices.Repeat([]string{"a", "b", "a"}, 2*firstWindow))
-	for _, q := range []AttemptsQuery{{mostHeld, time.Hour}, {mostHeld + 1, time.Hour}, {700, time.Hour}, {5000, time.Hour}, {5000, 0}} {
+	for _, q := range []AttemptsQuery{{Limit: mostHeld, SearchFor: time.Hour}, {Limit: mostHeld + 1, SearchFor: time.Hour}, {Limit: 700, SearchFor: time.Hour}, {Limit: 5000, SearchFor: time.Hour}, {Limit: 5000, SearchFor: 0}} {
 		var got []int
 		searchedBackTo, err := r.EachAttempt(t.Context(), "a", q, func(a deliverylog.Attempt) error {
 			got = append(got, a.Attempt)
@@ -24,7 +24,7 @@ func TestEachAttemptVisitsWhatWouldBeHeld(t *testing.T) {
 			t.Errorf("%+v: %d attempts back to %v, want %d back to %v: %v", q, len(got), searchedBackTo, len(held.Attempts), held.SearchedBackTo, err)
 		}
 	}
-	if _, err := r.EachAttempt(t.Context(), "unknown", AttemptsQuery{5000, time.Hour}, nil); !isNotFound(err) {
+	if _, err := r.EachAttempt(t.Context(), "unknown", AttemptsQuery{Limit: 5000, SearchFor: time.Hour}, nil); !isNotFound(err) {
 		t.Errorf("for an unknown id: %v", err)
 	}
 }
