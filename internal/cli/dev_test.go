@@ -20,7 +20,7 @@ func launchDev(t *testing.T, dataDir string, args ...string) *invocation {
 func TestTheDemoPlaysTwiceOnOneFolderAndItsInstructionsWork(t *testing.T) {
 	dataDir := t.TempDir()
 	for range 2 {
-		in := launchDev(t, dataDir, "--demo")
+		in := launchDev(t, dataDir, "--demo", "--api-listen", "127.0.0.1:0")
 		in.says(`Ctrl-C stops the demo`)
 		for _, line := range []string{
 			`demo-filtered +200 +evt-2\n`, `demo-filtered +200 +evt-5\n`,

@@ -41,6 +41,8 @@ type Config struct {
 
 	API       bool
 	APIListen string
+	// APIOptional lets the server go on without the API if it cannot listen there.
+	APIOptional bool
 	// DID and PublicURL are for the API's manifest. Either may be empty.
 	DID, PublicURL string
 	// WebhookID is that of the API's new subscriptions which do not say.
@@ -61,6 +63,15 @@ type Server struct {
 	store     *store.Store
 }
 
+// Ready is what a running server offers to the rest of its process.
+type Ready struct {
+	Store *store.Store
+	// Service and APIAddress are nil if the API is not served. APIErr then says why an optional one is not.
+	Service    *manage.Service
+	APIAddress net.Addr
+	APIErr     error
+}
+
 // New checks the settings. It does not listen, or reach Kafka.
 func New(cfg Config) (*Server, error) {
 	if err := api.CheckIdentity(cfg.DID, cfg.PublicURL); err != nil {
@@ -77,7 +88,7 @@ func New(cfg Config) (*Server, error) {
 }
 
 // Run returns nil after a clean stop. It runs whenReady, if given, from the moment the processor is first ready.
-func (s *Server) Run(ctx context.Context, whenReady func(context.Context, *store.Store) error) error {
+func (s *Server) Run(ctx context.Context, whenReady func(context.Context, Ready) error) error {
 	stopAdmin, err := s.startAdmin(ctx)
 	if err != nil {
 		return err
@@ -89,17 +100,21 @@ func (s *Server) Run(ctx context.Context, whenReady func(context.Context, *store
 	}
 	defer s.store.Close()
 
+	ready := Ready{Store: s.store}
+	var listener net.Listener
+	if s.cfg.API {
+		if listener, ready.APIErr = s.listen("api", s.cfg.APIListen); ready.APIErr != nil && !s.cfg.APIOptional {
+			return ready.APIErr
+		}
+	}
+
 	parts, running := errgroup.WithContext(ctx)
 	var keys *manage.Keyring
-	if s.cfg.API {
-		listener, err := s.listen("api", s.cfg.APIListen)
-		if err != nil {
-			return err
-		}
+	if listener != nil {
 		defer listener.Close()
-		service := manage.New(s.store).WithWebhookID(s.cfg.WebhookID)
-		keys = manage.NewKeyring(service, s.cfg.Keys)
-		config := api.Config{Keys: keys, Service: service, Logger: s.log, DID: s.cfg.DID, PublicURL: s.cfg.PublicURL}
+		ready.APIAddress, ready.Service = listener.Addr(), manage.New(s.store).WithWebhookID(s.cfg.WebhookID)
+		keys = manage.NewKeyring(ready.Service, s.cfg.Keys)
+		config := api.Config{Keys: keys, Service: ready.Service, Logger: s.log, DID: s.cfg.DID, PublicURL: s.cfg.PublicURL}
 		parts.Go(func() error { return s.serveAPI(running, listener, config) })
 		parts.Go(func() error {
 			// Before that, the keys topic may be missing only because it is about to be created.
@@ -116,7 +131,7 @@ func (s *Server) Run(ctx context.Context, whenReady func(context.Context, *store
 			if !s.awaitReady(running) {
 				return nil
 			}
-			return whenReady(running, s.store)
+			return whenReady(running, ready)
 		})
 	}
 	return parts.Wait()

@@ -15,7 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
-	"github.com/eep-stream/eep-stream/internal/state/store"
+	"github.com/eep-stream/eep-stream/internal/server"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -33,28 +33,33 @@ type demo struct {
 	kafka    *kgo.Client
 	receiver *receiver
 	baseURL  string
+	// keyIDs lists the stored keys to remove at the end.
+	keyIDs []string
 }
 
 // Run plays the demo against a processor that is ready, then goes on printing what arrives until ctx ends.
-// It removes its subscriptions when it stops, since their receiver goes with it.
-func Run(ctx context.Context, broker string, processorState *store.Store, out io.Writer) error {
+// It removes its subscriptions and keys when it stops, since their receiver goes with it.
+func Run(ctx context.Context, broker string, ready server.Ready, out io.Writer) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return fmt.Errorf("starting the demo's receiver: %w", err)
 	}
 	d := demo{
-		broker: broker, names: processorState.Names, table: processorState.Table, baseURL: "http://" + listener.Addr().String(),
+		broker: broker, names: ready.Store.Names, table: ready.Store.Table, baseURL: "http://" + listener.Addr().String(),
 		receiver: &receiver{out: out, awaited: map[string]int{}, complete: make(chan struct{})},
 	}
 	cast := subscribers(d.baseURL)
 	for _, subscriber := range cast {
 		d.receiver.awaited[subscriber.subscription.ID] = subscriber.expects
 	}
-	server := &http.Server{Handler: d.receiver, ReadHeaderTimeout: 10 * time.Second}
+	routes := http.NewServeMux()
+	routes.Handle("/", d.receiver)
+	routes.Handle(customersPath+"{id}", &endpoints{refused: map[string]bool{}})
+	web := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = server.Serve(listener) }) // it ends with Close
+	serving.Go(func() { _ = web.Serve(listener) }) // it ends with Close
 	defer serving.Wait()
-	defer server.Close()
+	defer web.Close()
 
 	if d.kafka, err = kgo.NewClient(kgo.SeedBrokers(broker)); err != nil {
 		return fmt.Errorf("setting up the demo's Kafka client: %w", err)
@@ -63,26 +68,41 @@ func Run(ctx context.Context, broker string, processorState *store.Store, out io
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
-		d.kafka.ProduceSync(ctx, d.deletions()...) // if this fails, the next demo deletes them
+		d.kafka.ProduceSync(ctx, append(d.deletions(), d.keyDeletions()...)...) // if this fails, the next demo deletes them
 	}()
 
-	if err := d.play(ctx, cast); err != nil && ctx.Err() == nil {
+	if err := d.play(ctx, cast, ready); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("the demo: %w", err)
 	}
 	<-ctx.Done()
 	return nil
 }
 
-func (d *demo) play(ctx context.Context, cast []subscriber) error {
+func (d *demo) play(ctx context.Context, cast []subscriber, ready server.Ready) error {
 	d.receiver.printf("A Kafka broker and a processor are running at %s.\n\nSubscriptions, written to topic %s:\n", d.broker, d.names.Subscriptions)
 	for _, subscriber := range cast {
 		d.receiver.printf("  %-14s %s\n", subscriber.subscription.ID, subscriber.story)
 	}
-	if err := d.subscribe(ctx, cast); err != nil {
+	var subscriptions []state.Subscription
+	for _, subscriber := range cast {
+		subscriptions = append(subscriptions, subscriber.subscription)
+	}
+	hasConsole := ready.APIAddress != nil
+	if hasConsole {
+		subscriptions = append(subscriptions, customerSubscriptions(d.baseURL)...)
+	}
+	if err := d.subscribe(ctx, subscriptions); err != nil {
 		return err
 	}
 	if err := d.publish(ctx); err != nil {
 		return err
+	}
+	shops := traffic{topic: d.names.Events, kafka: d.kafka, began: time.Now()}
+	if hasConsole {
+		// Now, so that the console has something to show by the time that its links are printed.
+		if err := shops.open(ctx); err != nil {
+			return err
+		}
 	}
 	select {
 	case <-ctx.Done():
@@ -92,7 +112,14 @@ func (d *demo) play(ctx context.Context, cast []subscriber) error {
 		d.receiver.printf("  Some events have not arrived yet. --gates and --retry-schedule change what comes and when.\n")
 	}
 	d.receiver.printf(instructions, d.broker, d.names.Subscriptions, d.names.Events, yours, d.baseURL, secret, source)
-	return nil
+	if !hasConsole {
+		d.receiver.printf("The console is off: %s\n\n", ready.APIErr)
+		return nil
+	}
+	if err := d.printLinks(ctx, ready); err != nil && ctx.Err() == nil {
+		d.receiver.printf("The console has no links: %s\n\n", plain(err.Error()))
+	}
+	return shops.keepGoing(ctx)
 }
 
 const instructions = `
@@ -113,28 +140,31 @@ func (d *demo) deletions() []*kgo.Record {
 	for _, id := range []string{filtered, batched, flaky, yours} {
 		records = append(records, &kgo.Record{Topic: d.names.Subscriptions, Key: []byte(id)})
 	}
+	for _, subscription := range customerSubscriptions(d.baseURL) {
+		records = append(records, &kgo.Record{Topic: d.names.Subscriptions, Key: []byte(subscription.ID)})
+	}
 	return records
 }
 
 // subscribe first deletes what a killed demo left, so that each subscription starts without a backlog.
-func (d *demo) subscribe(ctx context.Context, cast []subscriber) error {
+func (d *demo) subscribe(ctx context.Context, subscriptions []state.Subscription) error {
 	records := d.deletions()
-	for _, subscriber := range cast {
+	for _, subscription := range subscriptions {
 		// A time rather than "now", which may reach back a second and so into the previous demo.
-		subscriber.subscription.StartFrom = time.Now().UTC().Format(time.RFC3339Nano)
-		value, err := json.Marshal(subscriber.subscription)
+		subscription.StartFrom = time.Now().UTC().Format(time.RFC3339Nano)
+		value, err := json.Marshal(subscription)
 		if err != nil {
-			return fmt.Errorf("encoding subscription %s: %w", subscriber.subscription.ID, err)
+			return fmt.Errorf("encoding subscription %s: %w", subscription.ID, err)
 		}
-		records = append(records, &kgo.Record{Topic: d.names.Subscriptions, Key: []byte(subscriber.subscription.ID), Value: value})
+		records = append(records, &kgo.Record{Topic: d.names.Subscriptions, Key: []byte(subscription.ID), Value: value})
 	}
 	if err := d.kafka.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return fmt.Errorf("writing the subscriptions: %w", err)
 	}
-	return d.awaitActive(ctx, records[len(records)-len(cast):])
+	return d.awaitAccepted(ctx, records[len(records)-len(subscriptions):])
 }
 
-func (d *demo) awaitActive(ctx context.Context, written []*kgo.Record) error {
+func (d *demo) awaitAccepted(ctx context.Context, written []*kgo.Record) error {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	for len(written) > 0 {
@@ -144,7 +174,7 @@ func (d *demo) awaitActive(ctx context.Context, written []*kgo.Record) error {
 			if answer.Error != nil {
 				return fmt.Errorf("subscription %s was rejected: %w", entry.ID, answer.Error)
 			}
-			if answer.Status.Status == state.Active {
+			if answer.Status.Status == state.Active || answer.Status.Status == state.Paused {
 				written = written[1:]
 				continue
 			}
@@ -163,14 +193,13 @@ func (d *demo) publish(ctx context.Context) error {
 	var records []*kgo.Record
 	for i, sample := range sampleEvents {
 		id := fmt.Sprintf("evt-%d", i+1)
-		envelope, err := sample.envelope(id)
+		envelope, err := envelopeOf(id, sample.kind, "", sample)
 		if err != nil {
 			return err
 		}
 		d.receiver.printf("  %s  %-27s order %s, total %d\n", id, sample.kind, sample.Order, sample.Total)
 		// One key, so one partition: only there are events ordered and batched together.
-		records = append(records, &kgo.Record{Topic: d.names.Events, Key: []byte(source), Value: envelope,
-			Headers: []kgo.RecordHeader{{Key: "content-type", Value: []byte("application/cloudevents+json")}}})
+		records = append(records, &kgo.Record{Topic: d.names.Events, Key: []byte(source), Value: envelope, Headers: structured})
 	}
 	d.receiver.printf("\nWebhooks received, each with its signature checked:\n")
 	if err := d.kafka.ProduceSync(ctx, records...).FirstErr(); err != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	cloudevents "github.com/cloudevents/sdk-go/v2/event"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/state"
@@ -73,13 +74,16 @@ var sampleEvents = []sampleEvent{
 	{orderShipped, "B", 250},
 }
 
-func (s sampleEvent) envelope(id string) ([]byte, error) {
+var structured = []kgo.RecordHeader{{Key: "content-type", Value: []byte("application/cloudevents+json")}}
+
+func envelopeOf[Data sampleEvent | order](id, kind, subject string, data Data) ([]byte, error) {
 	event := cloudevents.New()
 	event.SetID(id)
 	event.SetSource(source)
-	event.SetType(s.kind)
+	event.SetType(kind)
+	event.SetSubject(subject)
 	event.SetTime(time.Now())
-	if err := event.SetData(cloudevents.ApplicationJSON, s); err != nil {
+	if err := event.SetData(cloudevents.ApplicationJSON, data); err != nil {
 		return nil, fmt.Errorf("building sample event %s: %w", id, err)
 	}
 	return json.Marshal(event)
