@@ -8,14 +8,6 @@ import (
 	"github.com/eep-stream/eep-stream/internal/manage"
 )
 
-// limitProblem is a 403 for a count, and a 429 for what waiting helps.
-func limitProblem(reached manage.LimitError) error {
-	if reached.RetryAfter == 0 {
-		return refuse(http.StatusForbidden, "%v", reached)
-	}
-	return refuse(http.StatusTooManyRequests, "%v", reached)
-}
-
 func tellAllowance(w http.ResponseWriter, a manage.Allowance) {
 	if a.Limit == 0 {
 		return

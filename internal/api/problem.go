@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -57,53 +56,16 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 
 // problemFor returns what the caller may see of an error, and logs what only the operator may.
 func (s *server) problemFor(r *http.Request, err error) problemBody {
-	gone, isGone := errors.AsType[manage.GoneError](err)
-	if isGone {
-		err = refuse(http.StatusGone, "%v", gone)
+	refusal := manage.RefusalFor(r.Context(), s.Logger, r.Pattern, err)
+	body := problemBody{
+		Type: "about:blank", Problem: refusal.Problem, Code: errorCodes[refusal.Status], Message: refusal.Error(),
+		Limit: refusal.Limit, Oldest: refusal.Oldest, retryAfter: refusal.RetryAfter,
 	}
-	if expired, ok := errors.AsType[manage.ExpiredError](err); ok {
-		err = refuse(http.StatusConflict, "%v: renew it first, by subscribing again or patching lease_seconds", expired)
-	}
-	if _, missing := errors.AsType[manage.NotFoundError](err); missing {
-		err = refuse(http.StatusNotFound, "there is no such subscription")
-	}
-	if sealed, ok := errors.AsType[manage.SealedError](err); ok {
-		s.Logger.Warn("an API call needs a subscription's secrets", "error", sealed)
-		err = refuse(http.StatusConflict, "the subscription's secrets cannot be opened here: ask the operator to restore their key")
-	}
-	reached, limited := errors.AsType[manage.LimitError](err)
-	if limited {
-		err = limitProblem(reached)
-	}
-	problem, ok := errors.AsType[*state.Problem](err)
-	if !ok {
-		// The cause names brokers and topics, which are not the caller's business.
-		if r.Context().Err() == nil {
-			s.Logger.Warn("an API call failed", "route", r.Pattern, "error", err)
-		}
-		problem = &state.Problem{Status: http.StatusServiceUnavailable, Detail: unavailableDetail(err)}
-	}
-	body := problemBody{Type: "about:blank", Problem: *problem, Code: errorCodes[problem.Status], Message: problem.Error()}
-	if body.Limit = reached.Limit; limited && problem.Status == http.StatusForbidden {
+	if body.Limit != "" && body.Status == http.StatusForbidden {
 		body.Code = "quota_exceeded"
 	}
-	body.Title = cmp.Or(body.Title, strings.ToLower(http.StatusText(problem.Status)))
-	if body.Oldest, body.retryAfter = gone.Oldest, reached.RetryAfter; problem.Status == http.StatusServiceUnavailable {
-		body.retryAfter = 5 * time.Second
-	}
+	body.Title = cmp.Or(body.Title, strings.ToLower(http.StatusText(body.Status)))
 	return body
-}
-
-func unavailableDetail(err error) string {
-	const cause = "another producer has left a transaction open on the subscriptions topic, which the operator can end"
-	switch held, is := errors.AsType[manage.TransactionError](err); {
-	case !is:
-		return "the subscriptions and events cannot be reached now: try again"
-	case held.Written:
-		return cause + ": the change is stored, and takes effect then"
-	default:
-		return cause + ": nothing was changed, so try again"
-	}
 }
 
 func reply[T any](w http.ResponseWriter, status int, body T) error {

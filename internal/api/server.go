@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/console"
 	"github.com/eep-stream/eep-stream/internal/manage"
 )
 
@@ -30,11 +31,11 @@ type Config struct {
 
 type server struct{ Config }
 
-// NewServer returns the API's server. While Kafka is away, or the topics are not there yet, calls get a 503.
+// NewServer returns the server of the API and the console. While Kafka is away, or the topics are not there yet, calls get a 503.
 func NewServer(cfg Config) *http.Server {
 	s := &server{cfg}
 	web := &http.Server{
-		Handler:           s.mux(),
+		Handler:           console.Mount(console.Config{Keys: s.Keys, Service: s.Service, Logger: s.Logger, PublicURL: s.PublicURL}, s.mux()),
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
 		WriteTimeout:      replyTimeout,

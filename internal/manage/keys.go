@@ -35,6 +35,20 @@ type Key struct {
 	Grants
 }
 
+// IsAdmin is for choosing what to offer. Each operation checks for itself.
+func (k *Key) IsAdmin() bool { return k.admin }
+
+// Owner returns whose key it is.
+func (k *Key) Owner() string { return k.owner }
+
+// ExpiresAt is zero for a key that does not expire.
+func (k *Key) ExpiresAt() time.Time {
+	if k.record == nil {
+		return time.Time{}
+	}
+	return k.record.ExpiresAt
+}
+
 func grantsOf(f KeyFields, scopeText string, defaults Limits) Grants {
 	or := func(named *apikey.Count, otherwise int) int {
 		if named != nil {
