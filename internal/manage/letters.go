@@ -2,15 +2,13 @@ package manage
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
-	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
+	"github.com/eep-stream/eep-stream/internal/state/request"
 )
 
 // Letter is a dead letter with its own place and time in the dead-letters topic.
@@ -19,16 +17,29 @@ type Letter struct {
 	Partition int32
 	Offset    int64
 	Time      time.Time
+	// Resolved means that a redrive or a redelivery has delivered the event since.
+	Resolved bool
 }
 
-// deliveryDigest stands for one event and one subscription, in little memory: a redrive keeps one for each letter.
-type deliveryDigest [16]byte
-
-func (l Letter) delivery() deliveryDigest {
-	// The time tells a recreated topic's offsets from the old one's.
+func (l Letter) delivery() request.Delivery {
 	r := l.Record
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %d %d", l.Subscription, r.Topic, r.Partition, r.Offset, r.Time.UnixMilli()))
-	return deliveryDigest(sum[:len(deliveryDigest{})])
+	return request.DeliveryOf(l.Subscription, r.Topic, r.Partition, r.Offset, r.Time)
+}
+
+// parseLetter returns a letter that aliases the record.
+func (s *Service) parseLetter(r *event.Record) (Letter, error) {
+	parsed, err := deadletter.Parse(r)
+	l := Letter{Stored: parsed, Partition: r.Partition, Offset: r.Offset, Time: r.Time}
+	l.Resolved = err == nil && l.Subscription != "" && s.store.IsResolved(l.delivery(), l.Time)
+	return l, err
+}
+
+// syncResolved makes parseLetter know of every delivery that was reported before the call.
+func (s *Service) syncResolved(ctx context.Context) error {
+	if err := s.loadCheckpoints(ctx, "reading which dead letters are resolved"); err != nil {
+		return err
+	}
+	return s.store.SyncCheckpoints(ctx)
 }
 
 // LetterFilter selects dead letters. A zero field selects all.
@@ -38,11 +49,12 @@ type LetterFilter struct {
 	// FromOffset and Offsets are offsets of the dead-letters topic.
 	FromOffset int64
 	Offsets    []int64
+	Unresolved bool
 }
 
 func (f LetterFilter) selects(l Letter) bool {
 	return (f.Subscription == "" || l.Subscription == f.Subscription) && (f.Code == "" || l.Code == f.Code) &&
-		!l.Time.Before(f.Since) && (len(f.Offsets) == 0 || slices.Contains(f.Offsets, l.Offset))
+		!(f.Unresolved && l.Resolved) && !l.Time.Before(f.Since) && (len(f.Offsets) == 0 || slices.Contains(f.Offsets, l.Offset))
 }
 
 // EachLetter visits, partition by partition and oldest first, the selected dead letters that were
@@ -51,30 +63,17 @@ func (c Caller) EachLetter(ctx context.Context, f LetterFilter, visit func(Lette
 	if err := c.requireAdmin(); err != nil {
 		return err
 	}
-	cl, topic := c.store.Client(), c.names.DeadLetters
-	ends, err := logio.Ends(ctx, cl, topic)
+	parts, err := c.letterParts(ctx, f)
 	if err != nil {
-		return kafkaconn.Explain(err, "reading the dead letters")
+		return err
 	}
-	for _, partition := range logio.Partitions(len(ends)) {
-		from, to := f.FromOffset, ends[partition]
-		if len(f.Offsets) > 0 {
-			from, to = max(from, slices.Min(f.Offsets)), min(to-1, slices.Max(f.Offsets))+1
-		}
-		if !f.Since.IsZero() {
-			first, err := logio.Offset(ctx, cl, topic, partition, logio.FirstAt(f.Since.UnixMilli()))
-			if err != nil {
-				return kafkaconn.Explain(err, "reading the dead letters")
-			}
-			if from = max(from, first); first < 0 {
-				continue
-			}
-		}
-		err := logio.NewScanner(cl, topic, partition, c.log).Scan(ctx, from, to, func(r *event.Record) error {
-			parsed, err := deadletter.Parse(r)
+	for _, part := range parts {
+		scanner := logio.NewScanner(c.store.Client(), c.names.DeadLetters, part.partition, c.log)
+		err := scanner.Scan(ctx, part.from, part.to, func(r *event.Record) error {
+			l, err := c.parseLetter(r)
 			if err != nil {
 				c.log.Warn("ignoring a foreign record", "error", err)
-			} else if l := (Letter{Stored: parsed, Partition: r.Partition, Offset: r.Offset, Time: r.Time}); f.selects(l) {
+			} else if f.selects(l) {
 				return visit(l)
 			}
 			return nil

@@ -58,7 +58,7 @@ func (c Caller) PlanRedrive(ctx context.Context, filter LetterFilter, read Progr
 		}
 	}
 	plan := RedrivePlan{places: make(map[string][]request.Place)}
-	seen, created := make(map[deliveryDigest]struct{}), make(creationTimes)
+	seen, created := make(map[request.Delivery]struct{}), make(creationTimes)
 	err := c.EachLetter(ctx, filter, func(l Letter) error {
 		read(1)
 		d := l.delivery()

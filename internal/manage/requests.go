@@ -10,6 +10,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/state/request"
 	"github.com/eep-stream/eep-stream/internal/state/store"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -26,34 +27,74 @@ type Test struct {
 type TestResult struct {
 	Test
 	request.Result
+	// Pending means that there is no result yet.
+	Pending bool `json:"pending,omitempty"`
 }
 
 // StartTest asks for a test event to be sent, and does not wait for that.
 func (c Caller) StartTest(ctx context.Context, id string) (Test, error) {
-	s, err := c.findGranted(ctx, id)
-	if err != nil {
+	if err := c.mayTest(ctx, id); err != nil {
 		return Test{}, err
-	}
-	if err := c.pace(ctx, len(s.Record.Value)); err != nil {
-		return Test{}, err
-	}
-	if s, err = c.awaitVerified(ctx, id); err != nil {
-		return Test{}, err
-	}
-	// It may have been changed during the wait.
-	if err := cmp.Or(c.mayReceive(s.reach()), s.requireWebhook()); err != nil {
-		return Test{}, err
-	}
-	switch phase := s.current().Status; phase {
-	case state.Active:
-	case state.PendingVerification:
-		return Test{}, conflict(fmt.Sprintf("the subscription is still %s after %s, and must be active: "+
-			"have its endpoint answer the challenge, and see its last_error", phase, answerWait))
-	default:
-		return Test{}, conflict(fmt.Sprintf("the subscription is %s, and must be active", phase))
 	}
 	r := request.NewTest(id)
 	return Test{SubscriptionID: id, EventID: r.EventID()}, c.askUnlessMany(ctx, r)
+}
+
+// AwaitTest is StartTest, and then waits up to wait for the result. After that the test is Pending, and is still sent.
+func (c Caller) AwaitTest(ctx context.Context, id string, wait time.Duration) (TestResult, error) {
+	if err := c.mayTest(ctx, id); err != nil {
+		return TestResult{}, err
+	}
+	requests := []request.Request{request.NewTest(id)}
+	if _, err := c.askAndAwait(ctx, requests, wait); err != nil {
+		return TestResult{}, err
+	}
+	r := requests[0]
+	test := TestResult{Test: Test{SubscriptionID: id, EventID: r.EventID()}, Pending: len(r.Results) == 0}
+	if !test.Pending {
+		test.Result = r.Results[0]
+	} else if r.Stopped != "" {
+		return TestResult{}, conflict("the test was not sent: " + c.whyStopped(r))
+	}
+	return test, nil
+}
+
+func (c Caller) mayTest(ctx context.Context, id string) error {
+	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	s, err := c.findGranted(ctx, id)
+	if err != nil {
+		return err
+	}
+	if err := c.pace(ctx, len(s.Record.Value)); err != nil {
+		return err
+	}
+	if s, err = c.awaitVerified(ctx, id); err != nil {
+		return err
+	}
+	// It may have been changed during the wait.
+	if err := cmp.Or(c.mayReceive(s.reach()), s.requireWebhook()); err != nil {
+		return err
+	}
+	switch phase := s.current().Status; phase {
+	case state.Active:
+		return nil
+	case state.Paused:
+		return s.requireVerified()
+	case state.PendingVerification:
+		return conflict(fmt.Sprintf("the subscription is still %s after %s, and must be active: "+
+			"have its endpoint answer the challenge, and see its last_error", phase, answerWait))
+	default:
+		return conflict(fmt.Sprintf("the subscription is %s, and must be active or paused", phase))
+	}
+}
+
+// requireVerified is for a paused subscription. What cannot be told here is left to the processor, which checks again.
+func (s stored) requireVerified() error {
+	if s.Answered() && s.Record.Valid() && !s.Verified() {
+		return conflict(table.NotVerified)
+	}
+	return nil
 }
 
 // awaitVerified gives the newest record a moment to be answered, and its challenge to end. An endpoint has met
@@ -80,7 +121,11 @@ func (c Caller) RunTest(ctx context.Context, id string, wait time.Duration) (Tes
 	if err != nil {
 		return TestResult{}, err
 	}
-	if err := cmp.Or(s.requireWebhook(), s.requireActive()); err != nil {
+	ready := s.requireActive()
+	if s.current().Status == state.Paused {
+		ready = s.requireVerified()
+	}
+	if err := cmp.Or(s.requireWebhook(), ready); err != nil {
 		return TestResult{}, err
 	}
 	if err := c.loadCheckpoints(ctx, "reading topic "+c.names.Checkpoints); err != nil {
@@ -93,7 +138,7 @@ func (c Caller) RunTest(ctx context.Context, id string, wait time.Duration) (Tes
 	if err != nil {
 		return TestResult{}, fmt.Errorf("testing subscription %s: %w", id, err)
 	}
-	return TestResult{Test{SubscriptionID: id, EventID: done.EventID()}, done.Results[0]}, nil
+	return TestResult{Test: Test{SubscriptionID: id, EventID: done.EventID()}, Result: done.Results[0]}, nil
 }
 
 // requireActive lets an update that is not answered yet pass, as the processor waits for that.
@@ -113,10 +158,17 @@ func (s *Service) ask(ctx context.Context, r request.Request) error {
 //
 // If ctx ends, or no processor reports for the length of wait, run withdraws the request, so that
 // nothing is sent long after its requester gave up. It then returns the results so far with an error.
-func (s *Service) run(ctx context.Context, r request.Request, wait time.Duration, sent Progress) (request.Request, error) {
-	reports, stop := s.watchReports(r.ID)
+func (c Caller) run(ctx context.Context, r request.Request, wait time.Duration, sent Progress) (request.Request, error) {
+	reports, stop := c.watchReports(r.ID)
 	defer stop()
-	err := s.ask(ctx, r)
+	ask := c.askUnlessMany
+	if r.Kind == request.Redrive {
+		ask = c.ask // an operator's, who has one open at a time
+	}
+	err := ask(ctx, r)
+	if _, refused := errors.AsType[LimitError](err); refused {
+		return r, err
+	}
 	for err == nil {
 		select {
 		case report := <-reports:
@@ -137,8 +189,54 @@ func (s *Service) run(ctx context.Context, r request.Request, wait time.Duration
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), request.LastWriteTimeout)
 	defer cancel()
 	// There is an error to report already, and a request that stays is only carried out.
-	_ = s.store.EndRequest(last, r)
+	_ = c.store.EndRequest(last, r)
 	return r, err
+}
+
+// askAndAwait asks for the requests in order, as many as may wait, and replaces each with its latest report for up to
+// wait. Unlike run it withdraws none. It returns how many it asked for, which is at least one unless there is an error.
+func (c Caller) askAndAwait(ctx context.Context, requests []request.Request, wait time.Duration) (asked int, err error) {
+	asking, cancel := context.WithTimeout(ctx, CallTimeout)
+	defer cancel()
+	var watched []<-chan store.RequestUpdate
+	for _, r := range requests {
+		reports, stop := c.watchReports(r.ID)
+		defer stop()
+		if err := c.askUnlessMany(asking, r); err != nil && len(watched) == 0 {
+			return 0, err
+		} else if err != nil {
+			break
+		}
+		watched = append(watched, reports)
+	}
+	if wait <= 0 {
+		return len(watched), nil
+	}
+	if c.endTurn != nil {
+		c.endTurn()
+	}
+	waiting, stopWaiting := context.WithTimeout(ctx, min(wait, LongestWait))
+	defer stopWaiting()
+	for i, reports := range watched {
+		for ended := false; !ended && waiting.Err() == nil; {
+			select {
+			case report := <-reports:
+				if ended = report.Ended; report.Err == nil {
+					requests[i] = report.Request
+				}
+			case <-waiting.Done():
+			}
+		}
+	}
+	return len(watched), c.requireKey(ctx)
+}
+
+// whyStopped keeps from a customer what only the operator may know.
+func (c Caller) whyStopped(r request.Request) string {
+	if r.Stopped == "" || r.StoppedPlainly || c.grants.admin {
+		return r.Stopped
+	}
+	return "the service could not carry it out: try again"
 }
 
 // watchReports returns a channel that holds the request's latest report.

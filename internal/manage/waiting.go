@@ -19,7 +19,7 @@ type asking struct {
 	ids map[string][]string
 }
 
-// askUnlessMany writes a request that nobody waits for, unless too many of its subscription's are open.
+// askUnlessMany writes a request, unless too many of its subscription's are open.
 func (c Caller) askUnlessMany(ctx context.Context, r request.Request) error {
 	if s, err := c.get(r.Subscription); err == nil && s.isSaved() {
 		return s.requireWebhook()
@@ -38,7 +38,7 @@ func (c Caller) askUnlessMany(ctx context.Context, r request.Request) error {
 			return c.ask(ctx, r)
 		}
 	}
-	return LimitError{limitWaiting, fmt.Sprintf("%d tests of this subscription are waiting for its endpoint: let them end", mostWaiting), 5 * time.Second}
+	return LimitError{limitWaiting, fmt.Sprintf("%d tests, redeliveries and redrives of this subscription are waiting for its endpoint: let them end", mostWaiting), 5 * time.Second}
 }
 
 func (a *asking) join(r request.Request) (ahead []string, done func()) {

@@ -1,4 +1,4 @@
-// Package request is the stored form of an on-demand request: a test event to send, or dead letters to send again.
+// Package request is the stored form of an on-demand request: a test event to send, or dead letters or events to send again.
 //
 // A command or the API only asks, with a record in the checkpoints topic, and the processor that is
 // the registrar sends. It writes its progress back into that record, where a successor finds it,
@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/eep-stream/eep-stream/event"
@@ -27,6 +28,8 @@ const (
 
 	// keyPrefix is fixed by format version 1.
 	keyPrefix = "errand/"
+	// A redelivery has this version, so that the first release says why it leaves the request alone.
+	redeliveryVersion = 2
 )
 
 // Kind says what a request asks for.
@@ -34,8 +37,9 @@ type Kind string
 
 // The kinds of request.
 const (
-	Test    Kind = "test"
-	Redrive Kind = "redrive"
+	Test      Kind = "test"
+	Redrive   Kind = "redrive"
+	Redeliver Kind = "redeliver"
 )
 
 // Request is the value of a request's record.
@@ -48,19 +52,25 @@ type Request struct {
 	Subscription string    `json:"subscription_id"`
 	RequestedAt  time.Time `json:"requested_at"`
 	Letters      []Place   `json:"letters,omitempty"`
+	Events       []Place   `json:"events,omitempty"`
 
 	// Taken means that a processor wrote this record, not the requester.
 	Taken bool `json:"taken,omitempty"`
-	// Results has one entry for a test, and one for each of the letters dealt with so far.
+	// Results has one entry for a test, and one for each of the letters or events dealt with so far.
 	Results []Result `json:"results,omitempty"`
 	// Stopped says why the rest was not tried.
 	Stopped string `json:"stopped,omitempty"`
+	// StoppedPlainly means that Stopped may be shown to a customer: it names no broker or topic.
+	StoppedPlainly bool `json:"stopped_plainly,omitempty"`
 }
 
-// Place is a letter's partition and offset in the dead-letters topic.
+// Place is where a letter is in the dead-letters topic, or an event in its own.
 type Place struct {
 	Partition int32 `json:"partition"`
 	Offset    int64 `json:"offset"`
+	// The rest is set for an event. Its record's time tells it from one at that place of a recreated topic.
+	Topic     string `json:"topic,omitempty"`
+	UnixMilli int64  `json:"time_ms,omitempty"`
 }
 
 // Result is what became of one event.
@@ -83,6 +93,13 @@ func NewRedrive(subscription string, letters []Place) Request {
 	return r
 }
 
+// NewRedelivery returns a request to send events of the log again, in order.
+func NewRedelivery(subscription string, events []Place) Request {
+	r := NewTest(subscription)
+	r.Version, r.Needs, r.Kind, r.Events = redeliveryVersion, []string{string(Redeliver)}, Redeliver, events
+	return r
+}
+
 // EventID is the id of a test's event.
 func (r Request) EventID() string { return "evt_test_" + r.ID }
 
@@ -91,7 +108,23 @@ func (r Request) Size() int {
 	if r.Kind == Test {
 		return 1
 	}
-	return len(r.Letters)
+	return len(r.Places())
+}
+
+// Places returns the letters of a redrive, or the events of a redelivery.
+func (r Request) Places() []Place {
+	if r.Kind == Redeliver {
+		return r.Events
+	}
+	return r.Letters
+}
+
+// checkFormat refuses a request that only a later release can carry out.
+func (r Request) checkFormat() error {
+	if r.Kind == Redeliver && r.Version == redeliveryVersion {
+		return format.Check(format.Version, slices.DeleteFunc(slices.Clone(r.Needs), func(feature string) bool { return feature == string(Redeliver) }))
+	}
+	return format.Check(r.Version, r.Needs)
 }
 
 // Key returns the key of the request's records.
@@ -123,13 +156,13 @@ func Decode(record *event.Record) (Request, error) {
 	var r Request
 	err := json.Unmarshal(value, &r)
 	id, _ := IDOf(record)
-	switch newer := format.Check(r.Version, r.Needs); {
+	switch newer := r.checkFormat(); {
 	case newer != nil:
 		err = newer
 	case err != nil:
 	case r.Version < 1 || r.ID != id:
 		err = errForeign
-	case r.Kind != Test && r.Kind != Redrive:
+	case r.Kind != Test && r.Kind != Redrive && r.Kind != Redeliver:
 		err = format.Needs(string(r.Kind))
 	case len(r.Results) > r.Size():
 		err = errForeign

@@ -31,6 +31,8 @@ type requests struct {
 	mu       sync.Mutex
 	open     map[string]RequestUpdate
 	watchers map[*requestWatcher]bool
+	// resolved is what the redrives and redeliveries have left behind.
+	resolved request.Resolved
 }
 
 type requestWatcher func(RequestUpdate)
@@ -40,6 +42,7 @@ func (rs *requests) apply(records []event.Record) {
 	defer rs.mu.Unlock()
 	for i := range records {
 		r := &records[i]
+		rs.resolved.Apply(r)
 		id, isRequest := request.IDOf(r)
 		if !isRequest {
 			continue
