@@ -46,32 +46,44 @@ func onTenant(op, name string) *filter.Filter {
 
 // pushAndPage has one backlog read twice with the same filter: for a subscription, and then in pages.
 func (s *stage) pushAndPage(ctx context.Context, f *filter.Filter) error {
-	subscription := s.subscription(0, 0)
-	subscription.Selection = filter.Selection{EventTypes: []string{"*"}, Filter: f}
-	s.write(ctx, 0, subscription)
-	if err := s.startServing(ctx); err != nil {
-		return err
-	}
-	if err := s.awaitActive(ctx, 0, 1); err != nil {
-		return err
-	}
-	if err := s.deliver(ctx, s.plan(s.partitions, s.partitions, 1), 0); err != nil {
-		return err
-	}
-	if err := s.awaitCommit(ctx); err != nil {
+	cursor, backlog, err := s.pushBacklog(ctx, f)
+	if err != nil {
 		return err
 	}
 	query := url.Values{"limit": {strconv.Itoa(pageEvents)}}
 	if f != nil {
 		query.Set("filter", string(encoded(f)))
 	}
-	beforeBacklog, err := s.caller(unlimitedKey).page(ctx, query.Encode()+"&from=now", new(bytes.Buffer))
+	l := newLedger(backlog, 0, pageEvents, false)
+	l.order = newOrder()
+	s.receiver.ledger.Store(l)
+	return s.notePages(ctx, l, query, cursor)
+}
+
+// pushBacklog measures the head reader on a backlog, for one subscription. It returns that with the cursor before it.
+func (s *stage) pushBacklog(ctx context.Context, f *filter.Filter) (cursor string, _ *traffic, _ error) {
+	subscription := s.subscription(0, 0)
+	subscription.Selection = filter.Selection{EventTypes: []string{"*"}, Filter: f}
+	s.write(ctx, 0, subscription)
+	if err := s.startServing(ctx); err != nil {
+		return "", nil, err
+	}
+	if err := s.awaitActive(ctx, 0, 1); err != nil {
+		return "", nil, err
+	}
+	if err := s.deliver(ctx, s.plan(s.partitions, s.partitions, 1), 0); err != nil {
+		return "", nil, err
+	}
+	if err := s.awaitCommit(ctx); err != nil {
+		return "", nil, err
+	}
+	beforeBacklog, err := s.caller(unlimitedKey).page(ctx, "from=now", new(bytes.Buffer))
 	if err != nil {
-		return err
+		return "", nil, err
 	}
 	startUp, err := s.timeEmptyRestart(ctx)
 	if err != nil {
-		return err
+		return "", nil, err
 	}
 
 	// Of a hundred tenants, only the first is left for a filter to select.
@@ -81,13 +93,7 @@ func (s *stage) pushAndPage(ctx context.Context, f *filter.Filter) error {
 			backlog.tenants[i] = decoyTenant
 		}
 	}
-	if err := s.noteHeadReader(ctx, s.announce(backlog), startUp); err != nil {
-		return err
-	}
-	l := newLedger(backlog, 0, pageEvents, false)
-	l.order = newOrder()
-	s.receiver.ledger.Store(l)
-	return s.notePages(ctx, l, query, beforeBacklog.Cursor)
+	return beforeBacklog.Cursor, backlog, s.noteHeadReader(ctx, s.announce(backlog), startUp)
 }
 
 // timeEmptyRestart returns the CPU time of a start without a backlog, and leaves the processor stopped.

@@ -65,10 +65,11 @@ var agents = []scenario{
 	{"fields", (*round).fourFields},
 	{"streams", (*round).streams},
 	{"paging", (*round).paging},
+	{"search", (*round).search},
 }
 
 // withoutDeliveryRate names the scenarios that cannot compare binaries by events per CPU-second.
-var withoutDeliveryRate = []string{"load", "matching", "idle", "memory", "streams", "paging"}
+var withoutDeliveryRate = []string{"load", "matching", "idle", "memory", "streams", "paging", "search"}
 
 func (r *round) standard(s shape, events int) trial {
 	t := trial{

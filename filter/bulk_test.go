@@ -77,13 +77,20 @@ func TestMemoryDoesNotGrowWithAnArray(t *testing.T) {
 		index.Put(int64(i), compile(t, unindexable(i), nil))
 		index.Put(int64(100+i), compile(t, all(when("array.*", "prefix", `"<"`)), nil))
 	}
-	envelope := longEvent(300_000)
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	got := match(t, NewMatcher(index), envelope)
-	runtime.ReadMemStats(&after)
-	if allocated := after.TotalAlloc - before.TotalAlloc; len(got) != 150 || allocated > 1<<20 {
-		t.Errorf("%d matches took %d bytes, for an event of %d", len(got), allocated, len(envelope))
+	allocated := func(elements int) uint64 {
+		envelope := longEvent(elements)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		got := match(t, NewMatcher(index), envelope)
+		runtime.ReadMemStats(&after)
+		if len(got) != 150 {
+			t.Errorf("%d match", len(got))
+		}
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	// The race detector's build takes a little over 1 MiB, and any other a little under.
+	if short, long := allocated(50_000), allocated(300_000); long > short+short/4 || long > 5<<18 {
+		t.Errorf("an array took %d bytes, and one of a sixth of its length %d", long, short)
 	}
 }
 

@@ -101,6 +101,7 @@ func (c check) requiredText() []byte {
 func needsEscape(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == '\uFFFD' }
 
 // hasOptionalEscape looks for \u and \/, the only escapes that can stand for a character of a required text.
+// It also finds them behind an escaped backslash, as in JSON that is within a string.
 func hasOptionalEscape(envelope []byte) bool {
 	for {
 		at := bytes.IndexByte(envelope, '\\')
@@ -110,7 +111,7 @@ func hasOptionalEscape(envelope []byte) bool {
 		if escaped := envelope[at+1]; escaped == 'u' || escaped == '/' {
 			return true
 		}
-		envelope = envelope[at+2:]
+		envelope = envelope[at+1:]
 	}
 }
 

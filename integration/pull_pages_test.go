@@ -179,6 +179,7 @@ func TestASubscriptionIsReadFromItsStartAndInItsState(t *testing.T) {
 	d := deploy(t, 1)
 	api := d.startAPI()
 	d.produce(envelope("before", nil))
+	d.outlast(sampleTolerance)
 	hook, webhook := d.subscribeOver(api, nil)
 	_, notices := d.subscribeOver(api, fields{"feed": "notices", "source_did": nil, "event_types": []string{"*"}})
 	saved := api.saveSelection(nil)

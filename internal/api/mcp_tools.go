@@ -98,6 +98,16 @@ var tools = []tool{
 		},
 	},
 	{
+		name: "trace_event", run: traceEventTool, hints: readOnly, waits: true,
+		description: "Says what became of one event for one subscription, and why: delivered, owed, filtered (with the condition " +
+			"that failed), before_start, skipped, dead_lettered, gap, not_found or unknown. read_events with id gives the event itself.",
+		parameters: []toolParameter{
+			idParameter, textParameter("event_id", "The event's id."), sourceParameter,
+			textParameter("from", `A time shortly before the event, such as "2026-01-31T12:00:00Z", if the newest were searched in vain.`),
+		},
+		required: []string{"subscription_id", "event_id"},
+	},
+	{
 		name: "subscribe", run: subscribeTool, hints: mcp.ToolAnnotations{DestructiveHint: new(false), IdempotentHint: true},
 		description: "Saves a selection of events, to read with read_events by its subscription_id. It needs no URL. " +
 			"With delivery_url it is a webhook, and also takes the other fields of POST /eep/subscribe. " +

@@ -18,11 +18,11 @@ import (
 func newEventsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "events",
-		Short: "Read the events that are in the log, or follow new ones",
+		Short: "Read, follow and trace events",
 		Example: `  eep-stream events list --order desc --limit 10
   eep-stream events tail --events 'com.example.order.*'`,
 	}
-	cmd.AddCommand(newEventsListCommand(), newEventsTailCommand())
+	cmd.AddCommand(newEventsListCommand(), newEventsTailCommand(), newEventsTraceCommand())
 	return cmd
 }
 
@@ -60,11 +60,8 @@ func addEventFlags(cmd *cobra.Command, limit int) *eventFlags {
 
 // parse finds what is wrong without Kafka.
 func (f *eventFlags) parse(cmd *cobra.Command) (err error) {
-	// A script's unset variable must not select everything, or start over.
-	for _, name := range strings.Fields("subscription source events filter fields tier id subject cursor from since until") {
-		if flag := cmd.Flags().Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), "[]") == "" {
-			return usageErrorf("--%s is empty: give a value, or leave it out", name)
-		}
+	if err := refuseEmptyFlags(cmd, "subscription source events filter fields tier id subject cursor from since until"); err != nil {
+		return err
 	}
 	if f.limit < 0 {
 		return usageErrorf("--limit must be 0 or more")
@@ -83,6 +80,16 @@ func (f *eventFlags) parse(cmd *cobra.Command) (err error) {
 	}
 	f.gates, err = f.gatesFile.load()
 	return err
+}
+
+// refuseEmptyFlags keeps a script's unset variable from selecting everything, or starting over.
+func refuseEmptyFlags(cmd *cobra.Command, names string) error {
+	for name := range strings.FieldsSeq(names) {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && strings.Trim(flag.Value.String(), "[]") == "" {
+			return usageErrorf("--%s is empty: give a value, or leave it out", name)
+		}
+	}
+	return nil
 }
 
 // read connects and calls work. However that ends, it then says where to go on.

@@ -121,3 +121,24 @@ func (f *feed) shaped(shaper *shape.Shaper, s *shape.Shape, envelope []byte) []b
 func newEvent(p place, r *event.Record, a attributes, body []byte) Event {
 	return Event{ID: a.id, Type: a.eventType, Body: bytes.Clone(body), Topic: p.Name, Partition: p.partition, Offset: r.Offset, Time: r.Time, Fault: a.fault}
 }
+
+// lacksID returns a test of many records' bytes at once, or nil if there is no id. Whatever their form, a header or JSON
+// or JSON within a string, they spell the id as it is, or have an escape that the prefilter knows.
+func lacksID(id string) func([]byte) bool {
+	if id == "" {
+		return nil
+	}
+	has := filter.Condition{Path: "id", Op: "prefix", Value: jsonscan.AppendQuoted(nil, []byte(id))}
+	s, err := filter.Compile(filter.Selection{EventTypes: []string{"*"}, Filter: &filter.Filter{Match: "all", Conditions: []filter.Condition{has}}}, nil)
+	if err != nil {
+		return nil
+	}
+	var prefilter *filter.Prefilter
+	return func(records []byte) bool {
+		if prefilter == nil {
+			prefilter = new(filter.Prefilter)
+			prefilter.Reset(slices.Values([]*filter.Selector{s}), records)
+		}
+		return !prefilter.MayMatch(records)
+	}
+}

@@ -50,6 +50,8 @@ type scanner struct {
 	// visit is given each record, and must have its track see it.
 	visit  func(*track, *event.Record)
 	picker *picker
+	// lacks is set in a search for an id that can be told from the records' bytes.
+	lacks  func([]byte) bool
 	shape  *shape.Shape
 	shaper shape.Shaper
 	tracks []track
@@ -62,6 +64,10 @@ type scanner struct {
 func (f *feed) scan(ctx context.Context, q Query, part span, share *memoryShare, until time.Time) (result, error) {
 	s := f.newScanner(q, part, share, until)
 	s.picker, s.visit = newPicker(q, f.store.Decoder), s.offer
+	// A wrapped record's id may be made of its offset.
+	if !f.store.Decoder.Wrap {
+		s.lacks = lacksID(q.Wanted.ID)
+	}
 	return s.run(ctx, q.Owner)
 }
 
@@ -133,6 +139,13 @@ func (s *scanner) readRound(ctx context.Context, round []*track) error {
 		if r.fetch.Truncated || r.fetch.Removed && s.span.exact && !r.track.backward {
 			return s.feed.gone(ctx, s.span.layout, "")
 		}
+		if t := r.track; s.lacks != nil && t.backward && !t.inWindow() && r.bookmarks == nil {
+			// The window takes in all of its first batch, or the next one would fetch that again.
+			r.fetch.Rewind(t.low)
+			t.window, t.next, r.from = r.fetch.From, r.fetch.From, r.fetch.From
+			r.decoder.Start(r.fetch)
+		}
+		r.decoder.Lacks = s.lacks
 		open = append(open, r)
 	}
 	for turns := 0; len(open) > 0 && err == nil; turns++ {

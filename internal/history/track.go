@@ -116,7 +116,7 @@ func (t *track) advance(offset int64) (ended bool) {
 	}
 	records := t.high - t.window
 	t.high, t.clock, t.floor, t.started = t.window, t.windowClock, t.nextFloor, true
-	t.openWindow(max(1, min(t.fetchRecords*3/4, 16*records, largestWindow)))
+	t.openWindow(max(1, min(t.fetchRecords*7/8, 16*records, largestWindow)))
 	return true
 }
 

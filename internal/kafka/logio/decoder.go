@@ -25,6 +25,10 @@ type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
 
 // Decoder turns a fetch into chunks. It holds memory only between Start and Stop, and serves one goroutine.
 type Decoder struct {
+	// Lacks, if set, is given the records of each batch that is not compressed. If it reports that they lack what is looked
+	// for, the batch is not checked, and only its first record is decoded, for its time.
+	Lacks func(records []byte) bool
+
 	// valueBytes is the length to which a longer value in a compressed batch may be cut.
 	valueBytes int
 
@@ -166,10 +170,15 @@ func (d *Decoder) open(h header) error {
 	if h.old {
 		return d.openMessage(h, b)
 	}
-	if crc32.Checksum(b[attributesAt:], castagnoli) != binary.BigEndian.Uint32(b[checksumAt:]) {
+	plain := h.attributes&(codecBits|controlBit) == 0
+	passed := plain && d.Lacks != nil && d.Lacks(b[batchHeaderSize:])
+	if !passed && crc32.Checksum(b[attributesAt:], castagnoli) != binary.BigEndian.Uint32(b[checksumAt:]) {
 		return errChecksum
 	}
 	batch := openBatch{header: h, left: int32At(b, countAt), time: int64At(b, firstTimeAt), appendTime: h.attributes&appendTimeBit != 0}
+	if passed {
+		batch.left, d.spent = min(batch.left, 1), d.spent+h.size
+	}
 	if batch.appendTime {
 		batch.time = int64At(b, lastTimeAt)
 	}

@@ -81,6 +81,13 @@ func stableEnd(answer *kmsg.FetchResponseTopicPartition) int64 {
 
 func (f *Fetch) moved() bool { return f.Next.Offset != f.From }
 
+// Rewind makes a fetch that has not been decoded yet begin with its first batch, or at the offset if that is later.
+func (f *Fetch) Rewind(offset int64) {
+	if h, ok := readHeader(f.batches); ok && !h.old {
+		f.From = min(f.From, max(h.first, offset))
+	}
+}
+
 // Covers reports whether the offset lies from From up to Next.
 func (f *Fetch) Covers(offset int64) bool { return f.From <= offset && offset < f.Next.Offset }
 
