@@ -93,7 +93,7 @@ func readEvents(ctx context.Context, c call) error {
 	if err != nil {
 		return err
 	}
-	q.Untyped = true
+	q.Transient = true
 	return c.caller.ReadEvents(ctx, q, func(p manage.Page) error {
 		c.writeWithin(replyTimeout)
 		return replyEvents(c.w, p)

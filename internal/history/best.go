@@ -33,7 +33,7 @@ type candidate struct {
 // eventOverhead stands for a candidate itself, so that many tiny bodies are not free.
 const eventOverhead = 192
 
-func (c *candidate) size() int { return len(c.Body) + len(c.ID) + len(c.Type) + eventOverhead }
+func (c *candidate) size() int { return cap(c.Body) + len(c.ID) + len(c.Type) + eventOverhead }
 
 // best keeps, of all that it is offered, the first few by rank that fit a page.
 type best struct {

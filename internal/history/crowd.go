@@ -116,7 +116,7 @@ func (g *gathering) offer(p place, slot int, r *event.Record) {
 			continue
 		}
 		if c == nil {
-			c = &candidate{Event: newEvent(p, r, a, envelope), slot: slot}
+			c = &candidate{Event: newEvent(p, r, a, bytes.Clone(envelope)), slot: slot}
 			g.bytes += c.size()
 		}
 		if m.events, m.bytes = append(m.events, c), m.bytes+c.size(); m.bytes > memberBytes {

@@ -98,6 +98,9 @@ func (l *Log) Read(ctx context.Context, q Query, use func(Page) error) error {
 			return err
 		}
 	}
+	if q.Transient {
+		defer found.recycle()
+	}
 	return use(page)
 }
 
@@ -119,7 +122,7 @@ func (f *feed) poll(ctx context.Context, q Query, from span, share *memoryShare,
 // Open fixes where a stream starts, and returns it. It must be closed.
 func (l *Log) Open(ctx context.Context, q Query) (*Stream, error) {
 	f := l.feedOf(q)
-	q.NewestFirst, q.Untyped = false, false
+	q.NewestFirst, q.Transient = false, false
 	from, err := f.begin(ctx, q, false)
 	if err != nil {
 		return nil, err

@@ -1,7 +1,9 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -53,7 +55,7 @@ func TestPagesMissAndRepeatNothing(t *testing.T) {
 			hurried.events.readFor = 0
 			for i := range 8 {
 				kinds := [][]string{{"rare"}, {"common"}, {"rare", "common", "other"}}[r.IntN(3)]
-				q := Query{Wanted: ofType(t, kinds...), NewestFirst: i%2 == 1, Limit: 5 << r.IntN(8), MaxBytes: 8 << 10 << r.IntN(8)}
+				q := Query{Wanted: ofType(t, kinds...), Transient: i%3 == 0, NewestFirst: i%2 == 1, Limit: 5 << r.IntN(8), MaxBytes: 8 << 10 << r.IntN(8)}
 				var got []Event
 				if i < 6 {
 					got, _ = c.readAll(q, logs...)
@@ -166,7 +168,10 @@ func TestAnIDOutsideTheGrantsIsNotInTheLog(t *testing.T) {
 
 func TestASearchThatRunsOutOfTimeIsNeverGone(t *testing.T) {
 	c := newCluster(t, 2)
-	ids, l := c.writeRun(2000, "t", 0), c.log()
+	ids, l := c.writeRun(100, "t", 0), c.log()
+	for range 19 { // a search reads whole batches
+		c.writeRun(100, "t", 0)
+	}
 	marked := c.page(l, Query{Until: ids[5], Limit: 1}).Cursor
 	l.events.readFor = 0
 	for _, id := range []string{ids[0], "absent"} {
@@ -200,7 +205,7 @@ func TestACursorTakesInNewPartitionsAndNotAReplacedTopic(t *testing.T) {
 
 func TestPagesThatAreNotTakenShortenOnlyTheirOwnersOthers(t *testing.T) {
 	c := newCluster(t, 2)
-	ids, l := c.writeRun(8, "t", 100<<10), c.log()
+	ids, l := c.writeRun(8, "t", 90<<10), c.log()
 	held := l.events.shares.memoryFor("slow")
 	if !held.grow(pageBytesPerOwner + leastPageBytes) {
 		t.Fatal("an owner cannot have its share")
@@ -274,4 +279,23 @@ func TestAPacedReadingRestsBetweenItsTurns(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestOnlyATransientPagesBodiesAreUsedAgain(t *testing.T) {
+	c := newCluster(t, 2)
+	c.writeRun(300, "t", 50)
+	l := c.log()
+	whole := func(p Page) error {
+		for _, e := range p.Events {
+			if !bytes.HasPrefix(e.Body, fmt.Appendf(nil, `{"id":%q`, e.ID)) || !json.Valid(e.Body) {
+				return fmt.Errorf("event %s has the body %s", e.ID, e.Body)
+			}
+		}
+		return nil
+	}
+	kept := c.page(l, Query{})
+	for i := range 10 {
+		must(t, l.Read(t.Context(), Query{Transient: true, NewestFirst: i%2 == 0}, whole))
+	}
+	must(t, whole(kept))
 }

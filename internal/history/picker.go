@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -57,7 +56,7 @@ type picker struct {
 func newPicker(q Query, decoder event.Decoder) *picker {
 	index := filter.NewIndex()
 	index.Put(0, q.Wanted.selector())
-	return &picker{Selection: q.Wanted, untyped: q.Untyped, decoder: decoder, matcher: filter.NewMatcher(index)}
+	return &picker{Selection: q.Wanted, untyped: q.Transient, decoder: decoder, matcher: filter.NewMatcher(index)}
 }
 
 // pick reports whether the record is selected. The envelope is valid until the next call, and nil for an invalid record.
@@ -119,7 +118,7 @@ func (f *feed) shaped(shaper *shape.Shaper, s *shape.Shape, envelope []byte) []b
 }
 
 func newEvent(p place, r *event.Record, a attributes, body []byte) Event {
-	return Event{ID: a.id, Type: a.eventType, Body: bytes.Clone(body), Topic: p.Name, Partition: p.partition, Offset: r.Offset, Time: r.Time, Fault: a.fault}
+	return Event{ID: a.id, Type: a.eventType, Body: body, Topic: p.Name, Partition: p.partition, Offset: r.Offset, Time: r.Time, Fault: a.fault}
 }
 
 // lacksID returns a test of many records' bytes at once, or nil if there is no id. Whatever their form, a header or JSON

@@ -40,8 +40,9 @@ type Query struct {
 	// says where to look for it.
 	Since, Until string
 
-	// The rest is only for pages. Untyped lets them leave out each event's Type, which takes a second pass.
-	Untyped     bool
+	// The rest is only for pages. Transient is for a caller who only writes the bodies out: their memory is used
+	// again once the page has been used, and Type, which takes a second pass, may be left out.
+	Transient   bool
 	NewestFirst bool
 	Limit       int
 	// MaxBytes bounds the bodies of a page, which has its first event whatever the size.

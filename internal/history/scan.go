@@ -30,8 +30,17 @@ type result struct {
 	events  []*candidate
 	reached position
 	more    bool
+	// own means that no other result has the events.
+	own bool
 	// reachedTime is about how far all partitions have been read. It is zero at the end, and where that is not known.
 	reachedTime time.Time
+}
+
+// recycle is for a caller who has let nobody keep a body.
+func (r result) recycle() {
+	for i := 0; r.own && i < len(r.events); i++ {
+		r.events[i].recycle()
+	}
 }
 
 func (r result) first() *candidate {
@@ -74,7 +83,7 @@ func (f *feed) scan(ctx context.Context, q Query, part span, share *memoryShare,
 // newScanner returns one that lacks its visit.
 func (f *feed) newScanner(q Query, part span, share *memoryShare, until time.Time) *scanner {
 	s := &scanner{feed: f, span: part, paced: q.Paced, shape: q.Shape, until: until}
-	s.best = best{limit: q.Limit, maxBytes: q.MaxBytes, share: share, dropped: func(c *candidate) { s.tracks[c.slot].leave(c.Offset) }}
+	s.best = best{limit: q.Limit, maxBytes: q.MaxBytes, share: share, dropped: func(c *candidate) { s.tracks[c.slot].leave(c.Offset); c.recycle() }}
 	fetchBytes := min(max(q.Limit*usualEventBytes/len(part.slots), leastFetchBytes), mostFetchBytes)
 	for slot := range part.slots {
 		s.tracks = append(s.tracks, newTrack(slot, part.low[slot], part.high[slot], q.NewestFirst, fetchBytes))
@@ -209,7 +218,9 @@ func (s *scanner) offer(t *track, r *event.Record) {
 	case s.best.closedAt(rank):
 		t.leave(r.Offset)
 	default:
-		s.best.offer(&candidate{newEvent(p, r, a, s.feed.shaped(&s.shaper, s.shape, envelope)), t.slot, rank})
+		c := newCandidate(s.feed.shaped(&s.shaper, s.shape, envelope))
+		c.Event, c.slot, c.rank = newEvent(p, r, a, c.Body), t.slot, rank
+		s.best.offer(c)
 	}
 }
 
@@ -226,7 +237,7 @@ func (s *scanner) result() result {
 		t := &s.tracks[c.slot]
 		return t.inWindow() && c.Offset < t.high
 	})
-	r := result{events: s.best.upTo(frontier), reached: make(position, len(s.tracks))}
+	r := result{events: s.best.upTo(frontier), own: true, reached: make(position, len(s.tracks))}
 	if frontier.time != math.MaxInt64 && frontier.time != math.MinInt64 {
 		r.reachedTime = time.UnixMilli(max(frontier.time, -frontier.time)).UTC()
 	}

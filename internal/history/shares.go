@@ -14,7 +14,7 @@ const (
 	// A fetch is about mostFetchBytes, or one record batch.
 	mostFetches, fetchesPerOwner = 16, 8
 	// These bound the events of pages that are being gathered or sent. Beyond them, pages get shorter.
-	mostPageBytes, pageBytesPerOwner = 96 << 20, 17 << 20
+	mostPageBytes, pageBytesPerOwner = 96 << 20, 24 << 20
 	// A page may always have this much, and is charged in steps of it.
 	leastPageBytes = 256 << 10
 )

@@ -124,7 +124,9 @@ func (s *Stream) catchUp(ctx context.Context, b batch, visit func(Event) error) 
 			return 0, err
 		}
 	}
-	s.gap.low, s.gap.exact = found.reached, true
+	if s.gap.low, s.gap.exact = found.reached, true; !b.keeps {
+		defer found.recycle()
+	}
 	return len(found.events), nil
 }
 

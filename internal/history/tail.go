@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -175,7 +176,7 @@ func (t *tail) offer(slot int, chunk fetched.Chunk) {
 		for _, id := range ids {
 			if w := t.followers[id]; !w.overflowed && w.selection.admits(&a) {
 				if e == nil {
-					e = &live{candidate: candidate{Event: newEvent(p, r, a, envelope), slot: slot}, read: now}
+					e = &live{candidate: candidate{Event: newEvent(p, r, a, bytes.Clone(envelope)), slot: slot}, read: now}
 				}
 				w.offer(e)
 			}

@@ -50,8 +50,8 @@ type EventsQuery struct {
 	MaxBytes    int
 	Wait        time.Duration
 	NewestFirst bool
-	// Untyped is for a caller who does not need each event's Type, which costs a second pass.
-	Untyped bool
+	// Transient is for a caller who keeps no body beyond the page's use, and needs no Type. That is cheaper.
+	Transient bool
 }
 
 // Resume makes the query go on after a cursor or, if last is none, after the event of that id.
@@ -185,7 +185,7 @@ func explainRead(err error) error {
 // span returns the part of the query that says where and how much to read.
 func (q EventsQuery) span() (history.Query, error) {
 	span := history.Query{
-		Cursor: q.Cursor, Since: q.Since, Until: q.Until, NewestFirst: q.NewestFirst, Untyped: q.Untyped, Wait: min(q.Wait, LongestWait),
+		Cursor: q.Cursor, Since: q.Since, Until: q.Until, NewestFirst: q.NewestFirst, Transient: q.Transient, Wait: min(q.Wait, LongestWait),
 		Limit: min(cmp.Or(q.Limit, DefaultPageEvents), MostPageEvents), MaxBytes: min(cmp.Or(q.MaxBytes, MostPageBytes), MostPageBytes),
 	}
 	at, isTime := ParseTime(q.From)

@@ -111,7 +111,7 @@ func (q RedeliveryQuery) check() error {
 
 // findForRedelivery returns the places of the accepted events, in the order of the log.
 func (c Caller) findForRedelivery(ctx context.Context, id string, q RedeliveryQuery) (Redelivery, []request.Place, error) {
-	span, err := EventsQuery{From: q.From, NewestFirst: q.From == "", Untyped: true}.span()
+	span, err := EventsQuery{From: q.From, NewestFirst: q.From == "", Transient: true}.span()
 	if err = cmp.Or(q.check(), err); err != nil {
 		return Redelivery{}, nil, err
 	}
