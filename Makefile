@@ -8,7 +8,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 # Many tests wait more than they compute, so one more package runs at once than there are cores.
 TEST_JOBS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 1)))
 
-.PHONY: build test test-long test-kafka chaos lint vet
+.PHONY: build test test-long test-kafka test-browser chaos lint vet
 
 build:
 	go build -o bin/eep-stream ./cmd/eep-stream
@@ -28,15 +28,20 @@ test-long:
 test-kafka:
 	go test -tags=containers -count=1 -timeout=30m $(TEST_FLAGS) ./integration -kafka
 
+# Needs Chromium on PATH. With EEP_SCREENSHOTS=DIR it saves a picture of every screen there.
+test-browser:
+	$(if $(EEP_SCREENSHOTS),EEP_SCREENSHOTS="$(abspath $(EEP_SCREENSHOTS))") \
+		go test -tags=browser -count=1 -timeout=20m $(TEST_FLAGS) ./integration/browser
+
 chaos:
 	go run ./integration/chaos -time=$(CHAOS_TIME) -released=$(RELEASED) $(CHAOS_FLAGS)
 
 lint:
 	$(GOLANGCI_LINT) run ./...
-	$(GOLANGCI_LINT) run --build-tags=containers,race ./integration/... ./internal/testbed/...
+	$(GOLANGCI_LINT) run --build-tags=browser,containers,race ./integration/... ./internal/testbed/...
 
 vet:
 	go vet ./...
-	go vet -tags=containers ./integration/... ./internal/testbed/...
+	go vet -tags=browser,containers ./integration/... ./internal/testbed/...
 
 include $(wildcard mk/*.mk)
