@@ -73,7 +73,6 @@ func TestApplyWritesOnlyChangesAndKeepsWhatTheFileLacks(t *testing.T) {
 	if updated := d.requireApplied(s.file("max_batch_size: 2\n"), "updated", "paused"); updated.Secret != "" {
 		t.Error("an update shows a secret")
 	}
-	d.cliFails([]string{"subscriptions", "test", "orders"}, "paused", "must be active")
 	d.cli("subscriptions", "resume", "orders")
 	s.awaitAcknowledgedSince(2, idsOf(events)...)
 	must(t, verifyAsEEP(created.Secret, s.Requests()[2]))

@@ -38,6 +38,7 @@ func addLetterFlags(cmd *cobra.Command) *letterFlags {
 	flags.StringVar(&f.since, "since", "", "only the letters since `when`: an RFC 3339 time, or how long ago, such as 90m")
 	flags.Int64Var(&f.filter.FromOffset, "from-offset", 0, "only the letters from this `offset` on, as the list shows it")
 	flags.Int64SliceVar(&f.filter.Offsets, "offset", nil, "only the letters at these `offsets`, with commas between")
+	flags.BoolVar(&f.filter.Unresolved, "unresolved", false, "only the letters whose event has not been delivered by a redrive or a redelivery")
 	return f
 }
 
@@ -82,12 +83,16 @@ func newDeadLettersListCommand() *cobra.Command {
 }
 
 func printLetters(cmd *cobra.Command, each func(visit func(manage.Letter) error) error) error {
-	table := newTextTable(cmd.OutOrStdout(), "OFFSET", "TIME", "CODE", "SUBSCRIPTION", "ORIGINAL", "REASON")
+	table := newTextTable(cmd.OutOrStdout(), "OFFSET", "TIME", "CODE", "SUBSCRIPTION", "ORIGINAL", "RESOLVED", "REASON")
 	reading := startProgress(cmd, "reading dead letters", 0)
 	err := each(func(l manage.Letter) error {
 		reading.add(1)
 		original := fmt.Sprintf("%s/%d@%d", l.Record.Topic, l.Record.Partition, l.Record.Offset)
-		table.row(strconv.FormatInt(l.Offset, 10), timeWords(l.Time), l.Code, l.Subscription, original, l.Reason)
+		resolved := "no"
+		if l.Resolved {
+			resolved = "yes"
+		}
+		table.row(strconv.FormatInt(l.Offset, 10), timeWords(l.Time), l.Code, l.Subscription, original, resolved, l.Reason)
 		return nil
 	})
 	reading.stop()
@@ -107,6 +112,7 @@ type listedLetter struct {
 	Reason         string       `json:"reason"`
 	SubscriptionID string       `json:"subscription_id,omitempty"`
 	Truncated      bool         `json:"truncated,omitempty"`
+	Resolved       bool         `json:"resolved"`
 	Original       listedRecord `json:"original"`
 }
 
@@ -149,7 +155,7 @@ func listLetter(l manage.Letter) listedLetter {
 	}
 	return listedLetter{
 		Offset: l.Offset, Time: l.Time.UTC(), Code: l.Code, Reason: l.Reason,
-		SubscriptionID: l.Subscription, Truncated: l.Truncated, Original: original,
+		SubscriptionID: l.Subscription, Truncated: l.Truncated, Resolved: l.Resolved, Original: original,
 	}
 }
 

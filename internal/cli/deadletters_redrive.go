@@ -23,10 +23,11 @@ func newDeadLettersRedriveCommand() *cobra.Command {
 		Use:   "redrive",
 		Short: "Deliver dead letters again, each to its own subscription",
 		Long: `Have a processor deliver dead letters again, without retries. Each goes only to its own subscription, which must be active.
+A batch that is refused is halved, so one bad event fails alone.
 
-The letters stay in their topic, so a second redrive sends them again. Narrow it with the flags, which select
+The letters stay in their topic, so a second redrive sends them again unless it has --unresolved. The flags select
 what they do for "list". A record that was no valid event has no subscription, and cannot be redriven.`,
-		Example: `  eep-stream dead-letters redrive --subscription orders --since 2h
+		Example: `  eep-stream dead-letters redrive --subscription orders --unresolved
   eep-stream dead-letters redrive --offset 41,42`,
 		Args: positional(),
 	}
@@ -106,6 +107,6 @@ func redriveError(reports []manage.RedriveReport, total int) error {
 	if more := len(failures) - shownFailures; more > 0 {
 		failures = append(failures[:shownFailures], fmt.Errorf("and %d more, which --json lists", more))
 	}
-	return fmt.Errorf("%d of %s not delivered; --offset or --from-offset redrives just those\n%w",
+	return fmt.Errorf("%d of %s not delivered; --unresolved redrives just those\n%w",
 		total-delivered, plural.Count(total, "dead letter"), errors.Join(append(failures, stops...)...))
 }

@@ -13,7 +13,7 @@ func newSubscriptionsTestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test ID",
 		Short: "Have a processor send a signed test event to one subscriber",
-		Long: `Have a processor send one com.eep.subscription.test event to an active subscription, and print the answer.
+		Long: `Have a processor send one com.eep.subscription.test event to an active or paused subscription, and print the answer.
 
 It bypasses the filter and any backlog, is not retried if it fails, and counts towards no pause.`,
 		Example: "  eep-stream subscriptions test orders",

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	lettersReadFor                         = 2 * time.Second
-	firstLetterWindow, largestLetterWindow = 128, 32 << 10
+	lettersReadFor                                            = 2 * time.Second
+	leastLetterWindow, firstLetterWindow, largestLetterWindow = 8, 128, 32 << 10
 )
 
 var errEnoughLetters = errors.New("the call has read enough dead letters")
@@ -105,7 +105,7 @@ type letterRoom struct{ letters, bytes int }
 
 // backwards adds letters to the page from growing windows of offsets, and returns the offset below which it has not looked.
 func (s *letterSearch) backwards(ctx context.Context, part letterPart, room *letterRoom, page *LetterPage) (reached int64, err error) {
-	for window := int64(firstLetterWindow); part.to > part.from; window = min(4*window, largestLetterWindow) {
+	for window := int64(firstLetterWindow); part.to > part.from; {
 		if room.letters == 0 || room.bytes <= 0 || s.late() {
 			break
 		}
@@ -113,8 +113,7 @@ func (s *letterSearch) backwards(ctx context.Context, part letterPart, room *let
 		within, size := part, 0
 		within.from = max(part.from, part.to-window)
 		reached = within.from
-		// The first window is read whole, so that every call gets further.
-		_, err := s.scan(ctx, within, s.begun, func(_ Letter, shown DeadLetter) error {
+		_, err := s.scan(ctx, within, window > leastLetterWindow || s.begun, func(_ Letter, shown DeadLetter) error {
 			shown.Event = bytes.Clone(shown.Event)
 			kept, size = append(kept, shown), size+len(shown.Event)
 			for len(kept) > room.letters || size > room.bytes && len(kept)+len(page.Letters) > 1 && len(kept) > 0 {
@@ -124,7 +123,9 @@ func (s *letterSearch) backwards(ctx context.Context, part letterPart, room *let
 			return nil
 		})
 		if errors.Is(err, errEnoughLetters) {
-			break
+			// However large the letters are, every call gets a few further.
+			window = leastLetterWindow
+			continue
 		} else if err != nil {
 			return 0, err
 		}
@@ -134,6 +135,7 @@ func (s *letterSearch) backwards(ctx context.Context, part letterPart, room *let
 		if reached > within.from {
 			break
 		}
+		window = min(4*window, largestLetterWindow)
 	}
 	return part.to, nil
 }

@@ -17,12 +17,12 @@ const MostRedriven = 1000
 // RedriveQuery selects a subscription's letters. A zero field selects all.
 type RedriveQuery struct {
 	// Offsets must not be empty unless it is nil, so that choosing none cannot send all.
-	Offsets    []int64 `json:"offsets"`
-	Unresolved bool    `json:"unresolved"`
+	Offsets    []int64
+	Unresolved bool
 	// Cursor is the NextCursor of the call before.
-	Cursor string `json:"cursor"`
+	Cursor string
 	// Wait is how long to wait for the results. What is not sent by then is still sent.
-	Wait time.Duration `json:"-"`
+	Wait time.Duration
 }
 
 // Redriven says which letters are being sent again.

@@ -93,7 +93,9 @@ func (rs *Resolved) Apply(record *event.Record) {
 	}
 	rs.byID[string(id)] = r
 	for d := range slices.Chunk(r.Deliveries, size) {
-		rs.latest[Delivery(d)] = max(rs.latest[Delivery(d)], r.At.UnixMilli())
+		if !rs.Has(Delivery(d), r.At) {
+			rs.latest[Delivery(d)] = r.At.UnixMilli()
+		}
 	}
 }
 

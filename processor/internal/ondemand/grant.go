@@ -12,6 +12,9 @@ import (
 // grantCheck keeps a redrive within the source, tier and scope that the subscription has now. A letter may be from
 // before one of them was narrowed, or from an earlier subscription with the same id.
 type grantCheck struct {
+	// selecting also demands the types and the filter, as a redelivery does.
+	selecting bool
+
 	route   *table.Route
 	bounds  []table.Bound
 	matcher *filter.Matcher
@@ -26,11 +29,14 @@ func (c *grantCheck) follow(t *table.Table, route *table.Route) error {
 	if err != nil {
 		return fmt.Errorf("reading the subscription's source, tier and scope: %w", err)
 	}
+	if c.selecting {
+		bounds = append(bounds, table.Bound{Field: "event_types or filter", Selector: route.Selector()})
+	}
 	index := filter.NewIndex()
 	for i, bound := range bounds {
 		index.Put(int64(i), bound.Selector)
 	}
-	*c = grantCheck{route, bounds, filter.NewMatcher(index)}
+	*c = grantCheck{c.selecting, route, bounds, filter.NewMatcher(index)}
 	return nil
 }
 

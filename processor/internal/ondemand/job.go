@@ -10,6 +10,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/shape"
 	"github.com/eep-stream/eep-stream/internal/state/request"
 	"github.com/eep-stream/eep-stream/internal/state/table"
+	"github.com/eep-stream/eep-stream/state"
 )
 
 const (
@@ -30,7 +31,17 @@ type job struct {
 	request  request.Request
 	reported time.Time
 	shaper   shape.Shaper
+	// resolution has what this job has delivered, of which the first savedBytes are stored.
+	resolution request.Resolution
+	savedBytes int
 }
+
+// plainError ends a job for a reason that a customer may be told.
+type plainError string
+
+func (e plainError) Error() string { return string(e) }
+
+func plainf(format string, args ...any) error { return plainError(fmt.Sprintf(format, args...)) }
 
 func (j *job) run(ctx context.Context) {
 	if ctx.Err() != nil && j.reported.IsZero() {
@@ -40,6 +51,7 @@ func (j *job) run(ctx context.Context) {
 	if ctx.Err() == nil {
 		if err != nil {
 			j.request.Stopped = err.Error()
+			_, j.request.StoppedPlainly = errors.AsType[plainError](err)
 		}
 		if j.write(ctx, j.Store.EndRequest) == nil {
 			return
@@ -70,7 +82,7 @@ func (j *job) carryOut(ctx context.Context) error {
 	if j.request.Kind == request.Test {
 		return j.test(ctx)
 	}
-	return j.redrive(ctx)
+	return j.sendAgain(ctx)
 }
 
 // report tells the requester, and any successor, how far the job has come.
@@ -101,30 +113,53 @@ func (j *job) reportUntil(ctx context.Context, done <-chan struct{}) {
 
 func (j *job) write(ctx context.Context, write func(context.Context, request.Request) error) error {
 	log := j.Store.Logger
-	err := kafkaconn.Retry(ctx, log, "reporting on a "+string(j.request.Kind), func() error { return write(ctx, j.request) })
+	err := kafkaconn.Retry(ctx, log, "reporting on a "+string(j.request.Kind), func() error {
+		// Whoever sees a result must also see its letter as resolved.
+		if err := j.saveResolution(ctx); err != nil {
+			return err
+		}
+		return write(ctx, j.request)
+	})
 	if err != nil && ctx.Err() == nil {
 		log.Error("could not report on a request", "subscription", j.request.Subscription, "error", err)
 	}
 	return err
 }
 
-// route returns the subscription's route if it is active, which means that its URL is allowed and verified.
+// usableRoute is nil unless the subscription's URL is allowed and verified, and it is active or, for a test, paused.
+func (j *job) usableRoute(e table.Entry) *table.Route {
+	if route := e.Route(); route != nil && route.Mode == table.Sending {
+		return route
+	}
+	if j.request.Kind == request.Test {
+		return e.PausedRoute()
+	}
+	return nil
+}
+
+// route returns the usable route, and waits for an update to be answered.
 func (j *job) route(ctx context.Context) (*table.Route, error) {
 	timeout := time.After(answerTimeout)
 	for {
 		changed := j.Store.Table.Changed()
-		switch e, _ := j.Store.Table.Get(j.request.Subscription); {
+		e, _ := j.Store.Table.Get(j.request.Subscription)
+		switch route := j.usableRoute(e); {
 		case e.Record == nil:
-			return nil, errors.New("the subscription does not exist")
-		case e.Route() != nil && e.Route().Mode == table.Sending:
-			return e.Route(), nil
+			return nil, plainError("the subscription does not exist")
+		case route != nil:
+			return route, nil
+		case e.Answered() && e.Status.Status.Status == state.Paused && j.request.Kind == request.Test:
+			if e.Record.Valid() && !e.Verified() {
+				return nil, plainError(table.NotVerified)
+			}
+			return nil, plainError("the subscription is paused, and cannot be served as it is: resume it, and its status will say why")
 		case e.Answered():
-			return nil, fmt.Errorf("the subscription is %s, and must be active", e.Status.Status.Status)
+			return nil, plainf("the subscription is %s, and must be active", e.Status.Status.Status)
 		}
 		select {
 		case <-changed:
 		case <-timeout:
-			return nil, errors.New("the subscription's last change is not answered yet: try again")
+			return nil, plainError("the subscription's last change is not answered yet: try again")
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

@@ -1,35 +1,32 @@
 package ondemand
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"net/http"
 	"slices"
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/filter"
-	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/request"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
-// A refusal may be about one event, so the others are still tried. This many requests in a row
+// A refusal may be about one event, so its batch is halved and the others are still tried. This many requests in a row
 // that find the endpoint unavailable end the job.
 const unavailableLimit = 3
 
 // maxGatheredBytes bounds the whole events of one request, which max_batch_bytes does not if little of each is sent.
 const maxGatheredBytes = 16 << 20
 
-// redrive sends the letters that have no result yet, reading each run of nearby letters in one pass.
-func (j *job) redrive(ctx context.Context) error {
+// sendAgain sends the letters or events that have no result yet, reading each run of nearby ones in one pass.
+func (j *job) sendAgain(ctx context.Context) error {
 	r := &redriver{job: j, decoder: j.Store.Decoder, matcher: filter.NewMatcher(filter.NewIndex())}
-	r.decoder.MaxBytes = math.MaxInt
-	for r.left = j.request.Letters[len(j.request.Results):]; len(r.left) > 0; {
+	r.decoder.MaxBytes, r.grant.selecting = math.MaxInt, j.request.Kind == request.Redeliver
+	for r.left = j.request.Places()[len(j.request.Results):]; len(r.left) > 0; {
 		run := 1
 		for run < len(r.left) && follows(r.left[run], r.left[run-1]) {
 			run++
@@ -45,10 +42,10 @@ func (j *job) redrive(ctx context.Context) error {
 // follows reports whether reading on from before is cheaper than a fetch of next's own.
 func follows(next, before request.Place) bool {
 	const nearby = 1000
-	return next.Partition == before.Partition && next.Offset > before.Offset && next.Offset-before.Offset <= nearby
+	return next.Topic == before.Topic && next.Partition == before.Partition && next.Offset > before.Offset && next.Offset-before.Offset <= nearby
 }
 
-// redriver gathers dead letters into batches within the subscription's limits.
+// redriver gathers dead letters, or the events of a redelivery, into batches within the subscription's limits.
 type redriver struct {
 	*job
 	decoder event.Decoder
@@ -67,57 +64,39 @@ type redriver struct {
 }
 
 func (r *redriver) readRun(ctx context.Context, places []request.Place) error {
-	// passTo accounts for the letters below the offset, which the scan did not find.
+	topic, open, gone := r.Store.Names.DeadLetters, r.openLetter, errLetterGone
+	if r.request.Kind == request.Redeliver {
+		topic, open, gone = places[0].Topic, r.openEvent, errEventGone
+		if err := r.requireFeed(ctx, topic); err != nil {
+			return err
+		}
+	}
+	// passTo accounts for the places below the offset, which the scan did not find.
 	passTo := func(offset int64) error {
 		for ; len(places) > 0 && places[0].Offset < offset; places = places[1:] {
-			if err := r.skip(ctx, errors.New("it is no longer in the dead-letters topic")); err != nil {
+			if err := r.skip(ctx, gone); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
 	end := places[len(places)-1].Offset + 1
-	scanner := logio.NewScanner(r.Store.Client(), r.Store.Names.DeadLetters, places[0].Partition, r.Store.Logger)
+	scanner := logio.NewScanner(r.Store.Client(), topic, places[0].Partition, r.Store.Logger)
 	err := scanner.Scan(ctx, places[0].Offset, end, func(record *event.Record) error {
 		if err := passTo(record.Offset); err != nil || places[0].Offset != record.Offset {
 			return err
 		}
+		original, e, err := open(record, places[0])
 		places = places[1:]
-		letter, e, err := r.open(record)
 		if err != nil {
 			return r.skip(ctx, err)
 		}
-		return r.add(ctx, letter.Record.Topic, letter.Record.Partition, e)
+		return r.add(ctx, original.Topic, original.Partition, e)
 	})
 	if err != nil {
 		return err
 	}
 	return passTo(end)
-}
-
-// open returns the event in a dead letter, or why it must not be sent.
-func (r *redriver) open(record *event.Record) (deadletter.Stored, whole, error) {
-	letter, err := deadletter.Parse(record)
-	switch {
-	case err != nil:
-		return letter, whole{}, err
-	case letter.Subscription != r.request.Subscription:
-		return letter, whole{}, errors.New("it is not this subscription's dead letter")
-	case letter.Truncated:
-		return letter, whole{}, errors.New("it was cut to fit the dead-letters topic: seek to deliver the original")
-	}
-	r.decoder.TopicInID = r.Store.Checkpoints.WasAdded(letter.Record.Topic)
-	envelope, err := r.decoder.Envelope(&letter.Record)
-	if err == nil {
-		_, err = r.matcher.Match(envelope)
-	}
-	if err != nil {
-		return letter, whole{}, fmt.Errorf("it is not an event: %w", err)
-	}
-	return letter, whole{
-		offset: letter.Record.Offset, id: bytes.Clone(r.matcher.EventID()), envelope: bytes.Clone(envelope),
-		headers: outbound.TraceHeaders(letter.Record.Headers),
-	}, nil
 }
 
 // skip sends the open batch first, because results go in the order of the letters.
@@ -197,17 +176,22 @@ func (r *redriver) deliver(ctx context.Context, events []whole) error {
 		result, err := r.send(ctx, route, outbound.Batch{
 			Endpoint: &route.Endpoint, Topic: r.topic, Partition: r.partition, Epoch: route.Epoch, Events: batch,
 		})
-		switch refused := slices.Contains(route.SplitOn, result.StatusCode); {
+		unavailable := isUnavailable(result) && !slices.Contains(route.SplitOn, result.StatusCode)
+		switch {
 		case errors.Is(err, errUpdated):
 			continue
 		case err != nil:
-		case refused && n > 1:
+		case n > 1 && !unavailable && result.StatusCode >= http.StatusBadRequest:
+			r.unavailable = 0
 			if err = r.deliver(ctx, events[:n/2]); err == nil {
 				err = r.deliver(ctx, events[n/2:n])
 			}
 		default:
 			r.record(result, n)
-			if err = r.judge(result, refused); err == nil {
+			if result.Delivered() {
+				r.resolve(events[:n])
+			}
+			if err = r.judge(result, unavailable); err == nil {
 				err = r.report(ctx)
 			}
 		}
@@ -220,18 +204,20 @@ func (r *redriver) deliver(ctx context.Context, events []whole) error {
 }
 
 // judge returns an error once it is useless to go on.
-func (r *redriver) judge(result outbound.Result, refused bool) error {
-	if refused {
+func (r *redriver) judge(result outbound.Result, unavailable bool) error {
+	if !unavailable {
 		r.unavailable = 0
-		return nil
-	}
-	switch result.StatusCode {
-	case 0, http.StatusGone, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		if r.unavailable++; r.unavailable == unavailableLimit {
-			return fmt.Errorf("the endpoint is unavailable (%s)", result.Summary())
-		}
-	default:
-		r.unavailable = 0
+	} else if r.unavailable++; r.unavailable == unavailableLimit {
+		return plainf("the endpoint is unavailable (%s)", result.Summary())
 	}
 	return nil
+}
+
+// isUnavailable reports a result that says nothing about the events that were sent.
+func isUnavailable(result outbound.Result) bool {
+	switch result.StatusCode {
+	case 0, http.StatusGone, http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	return false
 }

@@ -3,7 +3,6 @@ package ondemand
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
@@ -46,7 +45,7 @@ func (j *job) send(ctx context.Context, route *table.Route, b outbound.Batch) (o
 			cuts++
 		}
 	}
-	return outbound.Result{}, errors.New("the processor was too busy to wait for the reply: try again")
+	return outbound.Result{}, plainError("the processor was too busy to wait for the reply: try again")
 }
 
 func (j *job) awaitTurn(ctx context.Context, route *table.Route) error {
@@ -71,9 +70,9 @@ func (j *job) awaitTurn(ctx context.Context, route *table.Route) error {
 		case turn.Wait == "":
 			return nil
 		case wait > longestWait && turn.Wait == stall.RetryAfter:
-			return fmt.Errorf("the endpoint has answered 429 with a Retry-After: try again in %s, or resume the subscription first", wait)
+			return plainf("the endpoint has answered 429 with a Retry-After: try again in %s, or resume the subscription first", wait)
 		case wait > longestWait:
-			return fmt.Errorf("max_requests_per_second allows no request for %s: try again then, or raise it", wait)
+			return plainf("max_requests_per_second allows no request for %s: try again then, or raise it", wait)
 		case turn.AskAt != 0:
 			due = time.After(turn.AskAt.Time().Sub(now))
 		}
@@ -95,8 +94,8 @@ func (j *job) awaitTurn(ctx context.Context, route *table.Route) error {
 // current reports whether requests may still go by the route.
 func (j *job) current(route *table.Route) bool {
 	e, _ := j.Store.Table.Get(route.ID)
-	now := e.Route()
-	return now != nil && now.Mode == table.Sending && now.Revision == route.Revision
+	now := j.usableRoute(e)
+	return now != nil && now.Revision == route.Revision
 }
 
 // record gives that many events the result.

@@ -1,4 +1,4 @@
-// Package ondemand sends test events and redrives, which bypass the lanes and change no position.
+// Package ondemand sends test events, redrives and redeliveries, which bypass the lanes and change no position.
 // It runs in the processor that is the registrar.
 package ondemand
 
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/state/request"
@@ -33,8 +34,14 @@ func (r Runner) Serve(ctx context.Context) error {
 	defer s.jobs.Wait()
 	stop := r.Store.WatchRequests(func(update store.RequestUpdate) { s.apply(ctx, update) })
 	defer stop()
-	<-ctx.Done()
-	return ctx.Err()
+	for {
+		r.sweepResolutions(ctx, time.Now())
+		select {
+		case <-time.After(sweepInterval):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // scheduler starts a job for each open request. Only the store's calls of apply use it.

@@ -52,7 +52,7 @@ func newRig(t *testing.T) rig {
 	t.Helper()
 	o := rig{Receiver: testbed.NewReceiver(), t: t, names: topics.NamesFor("eep.", ""), observed: new(atomic.Int32)}
 	t.Cleanup(o.Close)
-	broker := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, o.names.Subscriptions, o.names.Status, o.names.Checkpoints, o.names.DeadLetters, o.names.Deliveries))
+	broker := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, o.names.Subscriptions, o.names.Status, o.names.Checkpoints, o.names.DeadLetters, o.names.Deliveries, o.names.Events))
 	t.Cleanup(broker.Close)
 	policy := guard.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}
 	gates, err := filter.NewGates("all", map[string][]string{"all": {"*"}, "public": {"t"}})
@@ -195,7 +195,7 @@ func TestNothingGoesToASubscriptionThatIsNotActive(t *testing.T) {
 		if phase != "absent" {
 			o.subscribe(id, phase, "")
 		}
-		for _, e := range []request.Request{request.NewTest(id), request.NewRedrive(id, []request.Place{o.letter(id, 0, 0, 0)})} {
+		for _, e := range []request.Request{request.NewTest(id), request.NewRedrive(id, []request.Place{o.letter(id, 0, 0, 0)}), request.NewRedelivery(id, []request.Place{o.event("e", "t")})} {
 			if done := o.run(e); done.Stopped == "" || len(done.Results) > 0 {
 				t.Errorf("the request ends as %+v", done)
 			}

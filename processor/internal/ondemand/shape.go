@@ -2,10 +2,11 @@ package ondemand
 
 import (
 	"bytes"
-	"errors"
+	"time"
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/state/request"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
@@ -15,6 +16,9 @@ type whole struct {
 	id, envelope []byte
 	// headers has only those of the record that are sent on.
 	headers []event.Header
+	// delivery is resolved once it is sent. lettered is the time of its dead letter, if it came from one.
+	delivery request.Delivery
+	lettered time.Time
 }
 
 // shaped returns the event as a lane with that route would send it, or why it would not.
@@ -22,7 +26,7 @@ func (j *job) shaped(route *table.Route, w whole) (outbound.Event, error) {
 	limit := outbound.TemplateLimit(&j.Store.Decoder)
 	body, err := route.Shape().Apply(&j.shaper, w.envelope, limit)
 	if err != nil {
-		return outbound.Event{}, errors.New(outbound.TemplateTooLarge(limit))
+		return outbound.Event{}, plainError(outbound.TemplateTooLarge(limit))
 	}
 	if route.Shape() != nil {
 		body = bytes.Clone(body)

@@ -33,7 +33,7 @@ func (j *job) test(ctx context.Context) error {
 	epoch.Write([]byte(j.request.ID))
 	for {
 		if time.Since(j.request.RequestedAt) > testLifetime {
-			return errors.New("the test was asked for over 5 minutes ago, by the requester's clock")
+			return plainError("the test was asked for over 5 minutes ago, by the requester's clock")
 		}
 		route, err := j.route(ctx)
 		if err != nil {
