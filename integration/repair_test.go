@@ -26,7 +26,7 @@ func repairReply[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-func refusingEvent(id string) testbed.Script {
+func refusingWithAReason(id string) testbed.Script {
 	return func(r testbed.Request) testbed.Reply {
 		if slices.Contains(r.EventIDs, id) {
 			return testbed.Reply{Status: http.StatusUnprocessableEntity, Body: "no such customer"}
@@ -39,7 +39,7 @@ func TestOneRefusedEventOfAHundredFailsAloneInARedrive(t *testing.T) {
 	d := deploy(t, 1, "--retry-schedule=10ms")
 	p := d.start()
 	s := d.subscribe("orders", deadLettering.with(fullBatchesOf(100)))
-	s.Answer(refusingEvent("e-37"))
+	s.Answer(refusingWithAReason("e-37"))
 	events := d.produce(series("e", 100)...)
 	d.awaitNoLag()
 	before := len(s.Requests())
