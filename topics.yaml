@@ -69,3 +69,10 @@ topics:
       cleanup.policy: delete
       retention.ms: 604800000             # 7 days
       message.timestamp.type: LogAppendTime
+
+  - name: activity
+    feature: activity
+    partitions: 1
+    config:
+      cleanup.policy: delete
+      retention.ms: 86400000              # 1 day

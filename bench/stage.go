@@ -143,7 +143,7 @@ func (s *stage) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), stallLimit)
 	defer cancel()
 	n := s.names
-	all := []string{n.Events, n.Subscriptions, n.Status, n.Checkpoints, n.DeadLetters, n.Deliveries, n.Keys, n.Notices}
+	all := []string{n.Events, n.Subscriptions, n.Status, n.Checkpoints, n.DeadLetters, n.Deliveries, n.Keys, n.Notices, n.Activity}
 	if _, err := kadm.NewClient(s.client).DeleteTopics(ctx, all...); err != nil {
 		return fmt.Errorf("deleting the topics %s*: %w", n.Prefix(), err)
 	}

@@ -9,23 +9,30 @@ import (
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
+// openRequest is a request with what the tally needs to know at its end.
+type openRequest struct {
+	sender.Request
+	route  *table.Route
+	events int
+}
+
 // These methods implement partition.Effects.
 
 func (w *worker) Send(request outbound.Request, route *table.Route) (deferred bool) {
-	r := &sender.Request{Request: request, SplitOn: route.SplitOn, DeadLetters: route.DeadLetters}
+	r := &openRequest{sender.Request{Request: request, SplitOn: route.SplitOn, DeadLetters: route.DeadLetters}, route, len(request.Batch.Events)}
 	w.requests[r.Token] = r
-	return w.p.sender.Load().Submit(r, w.report)
+	return w.p.sender.Load().Submit(&r.Request, w.report)
 }
 
 func (w *worker) Withdraw(token uint64) {
 	if r := w.requests[token]; r != nil {
-		w.p.sender.Load().Withdraw(r)
+		w.p.sender.Load().Withdraw(&r.Request)
 	}
 }
 
 func (w *worker) Cut(token uint64) {
 	if r := w.requests[token]; r != nil {
-		w.p.sender.Load().Cut(r)
+		w.p.sender.Load().Cut(&r.Request)
 	}
 }
 

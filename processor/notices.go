@@ -143,7 +143,7 @@ func (n *notices) wrote(err error) {
 }
 
 // serve starts or ends the topic's worker.
-func (n *notices) serve(ctx context.Context, found topics.Notices) {
+func (n *notices) serve(ctx context.Context, found topics.Rights) {
 	p, off := n.p, found.NoRead
 	if w := n.worker; w != nil {
 		fault := w.topic.unreadable.Load()

@@ -69,6 +69,7 @@ type Processor struct {
 	starting, registering progress
 	stalls                atomic.Pointer[[]stall.Stall]
 	letterLog             letterLog
+	tally                 tally
 
 	// Run sets the rest before it joins the group.
 	fail     func(error)
@@ -186,6 +187,8 @@ func (p *Processor) run(running context.Context) error {
 	if err := p.start(running, serve); err != nil {
 		return err
 	}
+
+	serve(p.reportActivity)
 
 	if p.letters, err = deadletter.NewWriter(services, p.opts, p.names.DeadLetters, p.log); err != nil {
 		return err

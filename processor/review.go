@@ -6,6 +6,7 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/state/stall"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/processor/internal/partition"
 )
 
@@ -25,6 +26,14 @@ type review struct {
 	// behindSince is when findStalls first saw that the leader has records beyond that head.
 	behindSince time.Time
 	lanes       []stall.Stall
+	// owed is for the reports of activity. It is replaced, and never changed.
+	owed []owed
+}
+
+func (r *review) foundOwed() []owed {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.owed
 }
 
 // reviewWaits returns when it must be called again, or the zero time.
@@ -40,7 +49,7 @@ func (w *worker) reviewWaits(now time.Time) time.Time {
 	r.headWait = m.HeadWait()
 
 	if !m.MayWait() {
-		r.lanes = nil
+		r.lanes, r.owed = nil, nil
 		return time.Time{}
 	}
 	if now.Sub(r.at) >= reviewEvery {
@@ -49,7 +58,10 @@ func (w *worker) reviewWaits(now time.Time) time.Time {
 			w.explain(&wait, now)
 			tally.AddLane(wait.Reason, w.topic.Name, w.partition, wait.Subscription, wait.Since, wait.Detail)
 		})
-		r.at, r.lanes = now, tally.Stalls()
+		r.at, r.lanes, r.owed = now, tally.Stalls(), nil
+		if !w.p.tally.off.Load() {
+			m.Owed(now, owedAfter, func(route *table.Route, age time.Duration) { r.owed = append(r.owed, owed{route, age}) })
+		}
 	}
 	return r.at.Add(reviewEvery)
 }
@@ -57,7 +69,7 @@ func (w *worker) reviewWaits(now time.Time) time.Time {
 // explain adds what the machine cannot know.
 func (w *worker) explain(wait *partition.Wait, now time.Time) {
 	if r := w.requests[wait.Token]; r != nil {
-		switch unsent, waiting := w.p.sender.Load().Waiting(r); {
+		switch unsent, waiting := w.p.sender.Load().Waiting(&r.Request); {
 		case !waiting || now.Sub(unsent.Since) < stalledAfter:
 		case unsent.Reason == sender.Shortage:
 			wait.Reason, wait.Detail, wait.Since = stall.OutOfResources, unsent.Cause, unsent.Since

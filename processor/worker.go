@@ -10,7 +10,6 @@ import (
 
 	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
-	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
 	"github.com/eep-stream/eep-stream/processor/internal/bufferpool"
@@ -52,7 +51,7 @@ type worker struct {
 	committer committer
 	lookups   lookups
 	letters   *deadletter.Queue
-	requests  map[uint64]*sender.Request
+	requests  map[uint64]*openRequest
 	report    func(outbound.Outcome)
 	outcomes  []outbound.Outcome
 }
@@ -60,7 +59,7 @@ type worker struct {
 func startWorker(services context.Context, p *Processor, member *membership, topic *eventsTopic, number int32) *worker {
 	w := &worker{
 		p: p, topic: topic, partition: number, log: p.log.With("topic", topic.Name, "partition", number), done: make(chan struct{}),
-		letters: p.letters.NewQueue(), requests: make(map[uint64]*sender.Request),
+		letters: p.letters.NewQueue(), requests: make(map[uint64]*openRequest),
 	}
 	w.alive, w.kill = context.WithCancel(services)
 	w.serving, w.retire = context.WithCancel(w.alive)
@@ -170,6 +169,7 @@ func (w *worker) serve() error {
 func (w *worker) takeInbox(now time.Time) {
 	var starts []start
 	w.outcomes, starts = w.inbox.take(w.outcomes)
+	w.p.tally.count(w.outcomes, w.requests, now)
 	for i := range w.outcomes {
 		delete(w.requests, w.outcomes[i].Token)
 	}

@@ -1,3 +1,11 @@
 package api
 
-var activityRoutes = []route{}
+import (
+	"net/http"
+
+	"github.com/eep-stream/eep-stream/internal/manage"
+)
+
+var activityRoutes = []route{
+	{http.MethodGet, "/eep/subscriptions/{id}/activity", withParameters(byID(http.StatusOK, manage.Caller.Activity))},
+}

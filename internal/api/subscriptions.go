@@ -3,11 +3,11 @@ package api
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"net/http"
 
 	"github.com/eep-stream/eep-stream/internal/manage"
+	"github.com/eep-stream/eep-stream/state"
 )
 
 // aliasRoutes are the paths that EEP's earlier clients use.
@@ -30,9 +30,10 @@ func subscribe(ctx context.Context, c call) error {
 }
 
 type page struct {
-	Subscriptions []manage.View `json:"subscriptions"`
-	Count         int           `json:"count"`
-	NextCursor    *string       `json:"next_cursor"`
+	Subscriptions []manage.Row `json:"subscriptions"`
+	Count         int          `json:"count"`
+	NextCursor    *string      `json:"next_cursor"`
+	ActivityOff   string       `json:"activity_off,omitempty"`
 }
 
 func list(ctx context.Context, c call) error {
@@ -40,23 +41,23 @@ func list(ctx context.Context, c call) error {
 	if err != nil {
 		return err
 	}
-	after, err := base64.RawURLEncoding.DecodeString(c.URL.Query().Get("cursor"))
-	if err != nil {
-		return refuse(http.StatusBadRequest, "cursor must be the next_cursor of the page before")
-	}
-	views, more, err := c.caller.List(ctx, manage.ListQuery{After: string(after), Limit: limit})
+	query := c.URL.Query()
+	found, err := c.caller.Browse(ctx, manage.BrowseQuery{
+		Search: query.Get("search"), Status: state.Phase(query.Get("status")), Owner: query.Get("owner"),
+		Sort: manage.Sort(query.Get("sort")), Cursor: query.Get("cursor"), Limit: limit,
+	})
 	if err != nil {
 		return err
 	}
-	p := page{Subscriptions: []manage.View{}, Count: len(views)}
-	if more {
-		p.NextCursor = new(base64.RawURLEncoding.EncodeToString([]byte(views[len(views)-1].ID)))
+	p := page{Subscriptions: []manage.Row{}, Count: len(found.Rows), ActivityOff: found.ActivityOff}
+	if found.NextCursor != "" {
+		p.NextCursor = &found.NextCursor
 	}
-	return replyPage(c.w, p, views)
+	return replyPage(c.w, p, found.Rows)
 }
 
 // replyPage writes the views one by one into a page that has none. Encoding them together takes twice their size.
-func replyPage(w http.ResponseWriter, empty page, views []manage.View) error {
+func replyPage(w http.ResponseWriter, empty page, views []manage.Row) error {
 	frame, err := json.Marshal(empty)
 	if err != nil {
 		return err

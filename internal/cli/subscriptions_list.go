@@ -24,8 +24,7 @@ func newSubscriptionsListCommand() *cobra.Command {
 	}
 	flags := addManageFlags(cmd)
 	var phase state.Phase
-	addChoiceFlag(cmd, &phase, "status", "only those with this status",
-		string(state.PendingVerification), string(state.Active), string(state.Paused), string(state.Rejected), string(state.Expired))
+	addStatusFlag(cmd, &phase)
 	owner := cmd.Flags().String("owner", "", "only those of this `owner`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return flags.withOperator(cmd, func(ctx context.Context, op operator) error {
@@ -37,6 +36,11 @@ func newSubscriptionsListCommand() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+func addStatusFlag(cmd *cobra.Command, phase *state.Phase) {
+	addChoiceFlag(cmd, phase, "status", "only those with this status",
+		string(state.PendingVerification), string(state.Active), string(state.Paused), string(state.Rejected), string(state.Expired))
 }
 
 func (op operator) printList(subscriptions []manage.View) error {

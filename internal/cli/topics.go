@@ -35,7 +35,7 @@ func newTopicsCommand() *cobra.Command {
 			Short: "Compare the topics with topics.yaml",
 			Long: `Compare the topics with the built-in topics.yaml, and change nothing.
 It fails if a topic is missing or would stop a processor from starting; other differences are warnings.
-The keys and notices topics are optional: without one, its feature is reported as off.`,
+The keys, notices and activity topics are optional: without one, its feature is reported as off.`,
 			Example: "  eep-stream topics check --brokers kafka:9092 --events-topic orders",
 		}),
 		newAdoptCommand(),

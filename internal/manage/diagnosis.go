@@ -2,21 +2,27 @@ package manage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/text/plural"
 	"github.com/eep-stream/eep-stream/state"
 )
 
-// detailTimeout bounds the look-ups that a diagnosis can do without.
-const detailTimeout = 3 * time.Second
+const (
+	// detailTimeout bounds the look-ups that a diagnosis can do without.
+	detailTimeout = 3 * time.Second
+	glanceAtLog   = 2 * time.Millisecond
+	// An attempt that has just ended takes this long to reach the delivery log.
+	lastAttemptDelay = 250 * time.Millisecond
+)
 
 // Diagnosis says how a subscription is doing.
 type Diagnosis struct {
@@ -36,6 +42,10 @@ type Diagnosis struct {
 
 	// lagErr is why Lag is empty, or nil.
 	lagErr error
+	// delay is Summary.Delay. A command leaves it zero, and is spared the reading of the activity.
+	delay time.Duration
+	// noAttempts means that the whole delivery log has none.
+	noAttempts bool
 }
 
 // Diagnose finds out what keeps events from a subscriber.
@@ -47,8 +57,8 @@ func (c Caller) Diagnose(ctx context.Context, id string) (d Diagnosis, err error
 	if s.isSaved() {
 		d.View = s.view()
 		d.Explanation = d.explainSaved()
-		d.ForCustomer, d.Health = d.Explanation, healthOf(d.Status, d.Subscription, 0)
-		return d, nil
+		d.ForCustomer, d.Health = d.explainToCustomer(), healthOf(d.Status, d.Subscription, 0)
+		return c.shownDiagnosis(d), nil
 	}
 	// A partition without a leader is just what a diagnosis is for.
 	if d.View, err = c.viewWithLag(ctx, s); kerr.IsRetriable(err) {
@@ -58,32 +68,46 @@ func (c Caller) Diagnose(ctx context.Context, id string) (d Diagnosis, err error
 		return d, err
 	}
 	d.Processors = c.countProcessors(ctx)
-	awaitLog(ctx)
+	// A page is loaded again every few seconds, and must not cost what all subscriptions have logged. A command runs once.
+	q := AttemptsQuery{Limit: 1, SearchFor: glanceAtLog}
+	if c.inProcessor() {
+		d.delay = c.measure(ctx).hourOf(s).Owed
+	} else {
+		q.SearchFor = detailTimeout
+		_ = kafkaconn.Sleep(ctx, lastAttemptDelay) // the search reports ctx's error
+	}
 	var log Log
-	if log, d.LastAttemptErr = c.ownAttempts(ctx, s, AttemptsQuery{Limit: 1, SearchFor: detailTimeout}); len(log.Attempts) > 0 {
+	if log, d.LastAttemptErr = c.ownAttempts(ctx, s, q); len(log.Attempts) > 0 {
 		d.LastAttempt = &log.Attempts[0]
 	}
+	d.noAttempts = d.LastAttempt == nil && log.SearchedBackTo.IsZero()
 	d.Stalls = stallsOf(id, c.store.StallReports(), time.Now())
 	d.Stalls = slices.DeleteFunc(d.Stalls, func(other Stall) bool {
 		return other.Topic != "" && (other.Topic == c.names.Notices) != s.followsNotices()
 	})
 	d.Explanation = d.explain()
-	d.ForCustomer, d.Health = "It is "+StatusWords(d.Status, d.Answered)+".", healthOf(d.Status, d.Subscription, 0)
-	return d, nil
+	d.ForCustomer, d.Health = d.explainToCustomer(), healthOf(d.Status, d.Subscription, d.delay)
+	return c.shownDiagnosis(d), nil
+}
+
+// shownDiagnosis takes out what is only the operator's.
+func (c Caller) shownDiagnosis(d Diagnosis) Diagnosis {
+	if c.grants.admin {
+		return d
+	}
+	d.Explanation, d.Processors, d.Stalls = d.ForCustomer, nil, nil
+	if d.LastAttemptErr != nil {
+		d.LastAttemptErr = errors.New("the attempts cannot be read at present")
+	}
+	return d
 }
 
 func (s *Service) countProcessors(ctx context.Context) *int {
-	identity := s.store.Checkpoints.Identity()
-	if identity == nil {
-		return new(0)
+	processors, err := s.describeProcessors(ctx)
+	if err != nil {
+		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, detailTimeout)
-	defer cancel()
-	described, err := kadm.NewClient(s.store.Client()).DescribeGroups(ctx, identity.Group)
-	if g, found := described[identity.Group]; err == nil && found && g.Err == nil {
-		return new(len(g.Members))
-	}
-	return nil
+	return new(len(processors))
 }
 
 // explain names what keeps events from the subscriber, and what to do about it.
@@ -111,16 +135,18 @@ func (d Diagnosis) explain() string {
 	case d.LastAttempt != nil && d.LastAttempt.Outcome != deliverylog.Delivered:
 		return fmt.Sprintf("Its last logged attempt failed (%s): check the endpoint. The status trails by a few seconds, and takes no note of tests and redrives.",
 			d.LastAttempt.Result())
-	case d.Subscription != nil && d.Feed == state.FeedNotices && d.Records == 0 && d.LastAttempt == nil:
+	case d.Subscription != nil && d.Feed == state.FeedNotices && d.Records == 0 && d.noAttempts:
 		return "It has had no notice yet. If one is missing, look in the processors' logs for \"a feature is off\"."
 	case !slices.ContainsFunc(d.Partitions, func(l PartitionLag) bool { return l.End > 0 }):
 		return "Nothing is wrong with it, but the events topic is empty: check where the events are produced."
 	case slices.ContainsFunc(d.Partitions, func(l PartitionLag) bool { return l.Position == nil }):
 		return "It is active, and its position is not in every partition's checkpoint yet: look again in a few seconds."
+	case d.delay >= delayedAfter:
+		return fmt.Sprintf("The oldest event that it is owed is %s old. Unless it is replaying, the endpoint is slow: raise max_batch_size.", roughly(d.delay))
 	case d.Records > 0:
 		return fmt.Sprintf("It is %s behind. Positions trail deliveries by a few seconds; if the lag keeps growing, the endpoint is slow: raise max_batch_size.",
 			plural.Count(int(d.Records), "record"))
-	case d.LastAttempt == nil:
+	case d.noAttempts:
 		return "It is up to date, and no attempt is logged. If it should have had events, `eep-stream match --explain` says why one is not selected, " +
 			"and `eep-stream subscriptions seek` replays those from before it began."
 	default:

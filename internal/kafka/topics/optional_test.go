@@ -26,7 +26,7 @@ func wantOff(t *testing.T, cl *kgo.Client, names Names, create bool, keys, notic
 		t.Fatal(err)
 	}
 	for i, want := range []string{keys, notices} {
-		if got := reports[len(reports)-2+i]; (got.Off == "") != (want == "") || !strings.Contains(got.Off, want) {
+		if got := reports[len(reports)-3+i]; (got.Off == "") != (want == "") || !strings.Contains(got.Off, want) {
 			t.Errorf("%s is off because %q, want %q", got.Topic, got.Off, want)
 		}
 	}

@@ -71,6 +71,8 @@ var effects = map[string]string{
 	"notices " + cleanupPolicy:       "compaction removes all but the last of a subscription's notices, and no gap is reported",
 	"notices " + retention:           "a subscriber that is behind for longer than that loses notices",
 	"notices " + timestampType:       "a start among the notices goes by the processors' clocks",
+	"activity " + cleanupPolicy:      "a compacted topic refuses the counts, which have no key",
+	"activity " + retention:          "with less than an hour, plots and rankings begin incomplete after a restart",
 	"deliveries " + cleanupPolicy:    "compaction removes all but the last of a subscription's attempts",
 	"deliveries " + retention:        "the delivery log reaches back only that far",
 }

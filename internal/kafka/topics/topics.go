@@ -22,9 +22,9 @@ type Names struct {
 	Events    string
 
 	Subscriptions, Status, Checkpoints, DeadLetters, Deliveries string
-	// A deployment runs without these two, and their features are then off.
+	// A deployment runs without these three, and their features are then off.
 	// Each is empty if --events-topic has its name, so that nothing is ever written there.
-	Keys, Notices string
+	Keys, Notices, Activity string
 }
 
 // NamesFor puts prefix before each declared name. eventsTopics, unless it is empty, lists with commas
@@ -52,6 +52,7 @@ func NamesFor(prefix, eventsTopics string) Names {
 		Deliveries:    prefix + "deliveries",
 		Keys:          unlessTaken(prefix + "keys"),
 		Notices:       unlessTaken(prefix + "notices"),
+		Activity:      unlessTaken(prefix + "activity"),
 	}
 }
 

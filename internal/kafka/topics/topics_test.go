@@ -80,7 +80,7 @@ func TestRacingProcessorsCreateTheDeclaredTopics(t *testing.T) {
 	}
 	want := map[string]int{
 		names.Events: 8, names.Subscriptions: 1, names.Status: 1, names.Checkpoints: 1, names.DeadLetters: 1, names.Deliveries: 8,
-		names.Keys: 1, names.Notices: 1,
+		names.Keys: 1, names.Notices: 1, names.Activity: 1,
 	}
 	if len(reports) != len(want) {
 		t.Fatalf("got %+v", reports)

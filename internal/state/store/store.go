@@ -1,5 +1,5 @@
 // Package store is a process's one copy of the state topics: the table of subscriptions and statuses,
-// the checkpoints, identity, locks, on-demand requests and stalls of the checkpoints topic, and the API keys.
+// the checkpoints, identity, locks, on-demand requests and stalls of the checkpoints topic, the API keys, and the last hour of activity.
 //
 // Each topic has one reader, which starts when something first needs it. So a command reads only
 // the topics that it uses.
@@ -51,6 +51,7 @@ type Store struct {
 	locks    locks
 	requests requests
 	stalls   stalls
+	activity activityState
 	tails    atomic.Pointer[tableTails]
 	ends     ends
 
@@ -74,6 +75,7 @@ func New(cfg Config) *Store {
 	s.Table.OpenWith(cfg.SealKeys)
 	s.locks = locks{abandonedAfter: LongestHold + 5*time.Second, claims: make(map[string][]claim), changed: make(chan struct{})}
 	s.requests = requests{open: make(map[string]RequestUpdate), watchers: make(map[*requestWatcher]bool)}
+	s.activity.settled = make(chan struct{})
 	s.stalls.reports = make(map[string]stall.Report)
 	s.reading, s.stopReading = context.WithCancelCause(context.Background())
 	return s

@@ -110,6 +110,7 @@ func (t *Table) stop(r *row, offset int64) {
 		// This is what routeOf would give, without the cost of unpacking the row.
 		r.route = newRoute(*before.Start)
 		r.route.ID, r.route.Epoch, r.route.Revision, r.route.Mode, r.route.Gaps = r.id, before.Epoch, offset, Stopped, before.Gaps
+		r.route.Life = before.Life
 		t.replaceRoute(before, r.route)
 		t.tellFeeds(r.id, before, r.route)
 	}
@@ -228,6 +229,9 @@ func (t *Table) row(id string) *row {
 	if r == nil {
 		r = &row{id: id, open: &Entry{ID: id}}
 		t.rows[id] = r
+		if t.keepValues {
+			t.order.insert(r)
+		}
 	}
 	return r
 }
@@ -239,6 +243,7 @@ func (t *Table) change(r *row, edit func(*Entry)) {
 	if t.validator != nil {
 		t.reroute(e)
 	}
+	t.noteTrouble(e)
 	t.store(r, e)
 }
 
@@ -320,6 +325,7 @@ func (t *Table) forgetDeletions(now time.Time) {
 		t.deleted = t.deleted[1:]
 		if r := t.rows[id]; r != nil && !r.exists() && !r.open.TombstoneOwed() {
 			delete(t.rows, id)
+			t.order.remove(id)
 		}
 	}
 }

@@ -38,6 +38,8 @@ func (m Mode) Indexed() bool { return m == Collecting || m == Sending }
 type Route struct {
 	ID    string
 	Epoch int64
+	// Life is that of the entry.
+	Life  int64
 	Start *statusrecord.Start
 	// Revision is the offset of the newest record.
 	Revision int64
@@ -107,6 +109,7 @@ func routeOf(e *Entry, unparsed int64) *Route {
 	phase := e.Status.Status.Status
 	r := newRoute(*e.Status.Tracking.Start)
 	r.ID, r.Epoch, r.Revision, r.Gaps = e.ID, epoch, max(e.Status.Revision, unparsed), e.Status.Gaps
+	r.Life = e.Life()
 	if e.Record != nil {
 		r.Revision = max(r.Revision, e.Record.Offset)
 	}
@@ -170,7 +173,7 @@ func (r *Route) Scope() string {
 
 // sameAs reports whether one route can stand for the other, as when only a count of failures has changed.
 func (r *Route) sameAs(other *Route) bool {
-	return r != nil && other != nil && r.Epoch == other.Epoch && r.Revision == other.Revision && r.Mode == other.Mode &&
+	return r != nil && other != nil && r.Epoch == other.Epoch && r.Life == other.Life && r.Revision == other.Revision && r.Mode == other.Mode &&
 		r.record == other.record && r.refusal == other.refusal && slices.Equal(r.Gaps, other.Gaps) && reflect.DeepEqual(r.Start, other.Start)
 }
 

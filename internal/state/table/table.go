@@ -56,6 +56,9 @@ type Table struct {
 	rows   map[string]*row
 	routes map[int64]*Route
 	owners owners
+	order  order
+	// troubled has the ids of the entries that are Troubled, if the table keeps values.
+	troubled map[string]struct{}
 	// Notices have an index of their own, so that no event can pass for one.
 	events, notices *filter.Index
 	phases          map[state.Phase]int
@@ -88,6 +91,7 @@ func New(validator *Validator) *Table {
 		validator:  validator,
 		keepValues: validator == nil,
 		rows:       make(map[string]*row),
+		troubled:   make(map[string]struct{}),
 		routes:     make(map[int64]*Route),
 		events:     filter.NewIndex(),
 		notices:    filter.NewIndex(),

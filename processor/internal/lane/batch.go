@@ -25,6 +25,8 @@ type Batch struct {
 	weight      int64
 	state       batchState
 	blocks      []*block
+	// produced outlasts the blocks, and is that of the first.
+	produced Time
 	// reread counts what has been read again while it is loading.
 	reread fill
 	// reserve, if set, is charged the batch's whole weight in place of its blocks' pools.
@@ -99,6 +101,9 @@ func (b *Batch) Evict() {
 
 // unload drops the events, which no request may be reading.
 func (b *Batch) unload() {
+	if len(b.blocks) > 0 {
+		b.produced = b.blocks[0].produced
+	}
 	if b.reserve != nil {
 		b.reserve.Used -= b.weight
 	} else {

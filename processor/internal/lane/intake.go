@@ -53,6 +53,7 @@ func (l *Lane) Offer(e *Event) (Want, string) {
 	if l.takesEvents() && (l.quota == 0 || l.waiting.weight < l.quota) {
 		return Keep, ""
 	}
+	l.passed = passed{offset, e.Produced}
 	l.FallBehind(offset)
 	return Pass, ""
 }
@@ -144,6 +145,7 @@ func (l *Lane) dropWaiting() {
 
 // dropWaitingFrom detaches the lane at that block of its backlog.
 func (l *Lane) dropWaitingFrom(i int) {
+	l.passed = passed{l.waiting.blocks[i].first, l.waiting.blocks[i].produced}
 	if l.route.Mode != table.Collecting {
 		l.from = l.waiting.blocks[i].first
 	}

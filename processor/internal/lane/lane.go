@@ -42,6 +42,7 @@ type Lane struct {
 	waiting backlog
 	// waitedSince keeps the age of waiting events that were dropped.
 	waitedSince Time
+	passed      passed
 	// batches is the window, from the oldest unacknowledged batch on.
 	batches []*Batch
 

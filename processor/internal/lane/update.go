@@ -36,6 +36,9 @@ func (l *Lane) Update(route *table.Route) {
 	default:
 		l.dropWaiting()
 	}
+	if !route.SelectsLike(before) {
+		l.passed = passed{}
+	}
 	if !route.Mode.Indexed() {
 		l.cursor = nil
 	}

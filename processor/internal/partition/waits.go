@@ -61,6 +61,15 @@ func (m *Machine) Waits(now time.Time, atLeast time.Duration, visit func(Wait)) 
 	}
 }
 
+// Owed visits, in no order, the lanes that are known to owe an event of at least that age.
+func (m *Machine) Owed(now time.Time, atLeast time.Duration, visit func(*table.Route, time.Duration)) {
+	for _, l := range m.lanes {
+		if since := l.OwedSince(); since > 0 && lane.At(now) >= since.Add(atLeast) && l.Route().Life != 0 {
+			visit(l.Route(), time.Duration(lane.At(now)-since))
+		}
+	}
+}
+
 func (m *Machine) parkedWaits(now lane.Time, atLeast time.Duration, visit func(Wait)) {
 	anyLong := false
 	for offset, at := range m.parked.stopped {
