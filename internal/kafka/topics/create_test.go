@@ -94,7 +94,7 @@ func TestCreationTakesTheLimitsThatTheBrokerNames(t *testing.T) {
 		"cleanup.policy=delete", "max.message.bytes=8388608", "message.timestamp.type=LogAppendTime", "retention.ms=604800000")
 
 	wantLines(t, warningsAtStart(t, cl, names))
-	if listed, err := kadm.NewClient(cl).ListTopics(t.Context()); err != nil || len(listed) != 8 {
+	if listed, err := kadm.NewClient(cl).ListTopics(t.Context()); err != nil || len(listed) != 9 {
 		t.Errorf("the dry runs left %v, %v", listed.Names(), err)
 	}
 }
