@@ -21,16 +21,21 @@ func (s *server) funcs() template.FuncMap {
 		"traceURL": func(event, subscription string) string {
 			return s.url(withQuery("/events/trace", "id", event, "subscription", subscription))
 		},
-		"sentence": sentence,
-		"shorten":  shorten,
-		"indent":   indent,
-		"join":     strings.Join,
-		"number":   number[int],
-		"number64": number[int64],
-		"span":     span,
-		"ago":      func(t time.Time) string { return ago(t, time.Now()) },
-		"utc":      utc,
-		"rfc3339":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"sentence":        sentence,
+		"shorten":         shorten,
+		"indent":          indent,
+		"join":            strings.Join,
+		"number":          number[int],
+		"number64":        number[int64],
+		"span":            span,
+		"ago":             func(t time.Time) string { return ago(t, time.Now()) },
+		"milliseconds":    milliseconds,
+		"clock":           clock,
+		"healthBadge":     badgeOf,
+		"trouble":         trouble,
+		"partitionRanges": partitionRanges,
+		"utc":             utc,
+		"rfc3339":         func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	}
 }
 

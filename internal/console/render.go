@@ -39,7 +39,7 @@ type frame[T any] struct {
 	// Holder is empty unless a key is signed in.
 	Holder     string
 	Navigation []link
-	Notice     string
+	Notice     banner
 	Here       string
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/manage"
@@ -24,8 +25,20 @@ const (
 
 // redirect sends the browser to a path below /console, where the notice, if any, is shown once.
 func (c call) redirect(path, notice string) error {
-	if notice != "" {
-		c.setCookie(noticeCookie, shorten(longestNotice, notice), noticeSeconds)
+	return c.redirectWith(path, banner{"ok", notice})
+}
+
+// redirectWarning is redirect for something that did not work.
+func (c call) redirectWarning(path, notice string) error {
+	return c.redirectWith(path, banner{"warn", notice})
+}
+
+// banner is a notice at the top of a page.
+type banner struct{ Tone, Text string }
+
+func (c call) redirectWith(path string, b banner) error {
+	if b.Text != "" {
+		c.setCookie(noticeCookie, b.Tone+":"+shorten(longestNotice, b.Text), noticeSeconds)
 	}
 	c.w.Header().Set("Location", c.server.url(path))
 	c.w.WriteHeader(http.StatusSeeOther)
@@ -34,14 +47,15 @@ func (c call) redirect(path, notice string) error {
 
 func (c call) isRefresh() bool { return c.Header.Get(refreshHeader) != "" }
 
-func (c call) takeNotice() string {
+func (c call) takeNotice() (b banner) {
 	cookie, err := c.Cookie(noticeCookie)
 	if err != nil || c.isRefresh() {
-		return ""
+		return b
 	}
 	c.setCookie(noticeCookie, "", -1)
 	notice, _ := url.PathUnescape(cookie.Value) // what cannot be read is not shown
-	return notice
+	b.Tone, b.Text, _ = strings.Cut(notice, ":")
+	return b
 }
 
 // question comes before something that cannot be undone.
