@@ -24,6 +24,7 @@ func newSubscriptionsCommand() *cobra.Command {
 		newSubscriptionsPauseCommand(), newSubscriptionsResumeCommand(), newSubscriptionsSeekCommand(),
 		newSubscriptionsTestCommand(), newSubscriptionsLogCommand(), newSubscriptionsDeleteCommand(),
 		newSubscriptionsResealCommand(), newSubscriptionsRedeliverCommand(), newSubscriptionsTopCommand(),
+		newSubscriptionsExportCommand(),
 	)
 	return cmd
 }

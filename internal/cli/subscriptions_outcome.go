@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ type changeReport struct {
 	Warnings []state.Warning `json:"warnings,omitempty"`
 	Answered *bool           `json:"answered,omitempty"`
 	Secret   string          `json:"delivery_secret,omitempty"`
+	// Diff is for a dry run.
+	Diff []manage.Difference `json:"diff,omitempty"`
 
 	statusWords string
 }
@@ -30,6 +33,23 @@ type rejectionError func(id string, problem *state.Problem) error
 
 // commit writes the changes, waits for their statuses and reports them.
 func (op operator) commit(ctx context.Context, changes []manage.Change, rejected rejectionError) error {
+	reports, err := op.carryOut(ctx, changes, rejected)
+	return op.printOutcome(reports, err)
+}
+
+// printOutcome prints the reports even after a failure or an interruption, as they hold the secrets that were generated.
+func (op operator) printOutcome(reports []changeReport, failure error) error {
+	if reports == nil {
+		return failure
+	}
+	if err := op.printChanges(reports); err != nil {
+		return errors.Join(err, failure)
+	}
+	return failure
+}
+
+// carryOut is commit without the printing. It has no reports if the writing failed.
+func (op operator) carryOut(ctx context.Context, changes []manage.Change, rejected rejectionError) ([]changeReport, error) {
 	writes := 0
 	for _, c := range changes {
 		if c.Writes() {
@@ -40,19 +60,15 @@ func (op operator) commit(ctx context.Context, changes []manage.Change, rejected
 	err := op.Commit(ctx, changes, op.wait)
 	writing.stop()
 	if err != nil && writes > 1 {
-		return fmt.Errorf("%w\nsome may have been written: it is safe to run the command again", err)
+		return nil, fmt.Errorf("%w\nsome may have been written: it is safe to run the command again", err)
 	} else if err != nil {
-		return err
+		return nil, err
 	}
 	waiting := startProgress(op.cmd, "waiting for the processors' answers", len(changes))
 	interrupted := op.AwaitAnswers(ctx, changes, op.wait, waiting.add)
 	waiting.stop()
-	// The report is printed even after an interruption, as it holds the secrets that were generated.
 	reports, failures := op.reportChanges(ctx, changes, rejected)
-	if err := op.printChanges(reports); err != nil || interrupted == nil {
-		return errors.Join(err, failures)
-	}
-	return interrupted
+	return reports, cmp.Or(interrupted, failures)
 }
 
 // reportChanges also returns an error that names each change which did not take effect.

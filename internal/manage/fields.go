@@ -28,6 +28,12 @@ const (
 	fieldTLS            = "tls"
 	fieldMethod         = "delivery_method"
 	fieldTemplate       = "template"
+	fieldURL            = "delivery_url"
+	fieldHeaders        = "headers"
+	fieldProofs         = "gate_proofs"
+	fieldStartFrom      = "start_from"
+	// fieldExpiresAt is in files only.
+	fieldExpiresAt = "expires_at"
 )
 
 // fields is a JSON object as its writer left it, so that a change keeps the rest, and adds no defaults.
@@ -155,9 +161,11 @@ func mergeObject(target, patch []byte, pointer string) (json.RawMessage, error) 
 	return merged.encode(), err
 }
 
-func (f fields) encode() []byte {
+func (f fields) encode() []byte { return f.encodeIn(slices.Sorted(maps.Keys(f))) }
+
+func (f fields) encodeIn(order []string) []byte {
 	object := []byte{'{'}
-	for i, name := range slices.Sorted(maps.Keys(f)) {
+	for i, name := range order {
 		if i > 0 {
 			object = append(object, ',')
 		}

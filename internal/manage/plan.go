@@ -34,6 +34,8 @@ type Change struct {
 
 	// draft is nil if there is nothing to write.
 	draft *draft
+	// replaces is set by PlanApply, if the stored record can be read.
+	replaces *state.Subscription
 }
 
 // Writes reports whether Commit has a record to write for the change.

@@ -16,6 +16,7 @@ func SelectionIn(value []byte) (filter.Selection, *shape.Shape, error) {
 		return filter.Selection{}, nil, err
 	}
 	f.normalizeTimes()
+	f.dropUnfilled()
 	selection, err := state.ParseSelection(f.encode())
 	if err != nil {
 		return selection, nil, err

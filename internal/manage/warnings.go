@@ -13,6 +13,7 @@ func WarningsIn(value []byte) []state.Warning {
 		return nil
 	}
 	f.normalizeTimes()
+	f.dropUnfilled()
 	delete(f, fieldID)
 	if f.method() != state.MethodSSE {
 		least, _ := parseFields([]byte(leastSubscription))

@@ -2,9 +2,7 @@ package userfile
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"unicode/utf8"
 
@@ -26,11 +24,8 @@ func ReadText(path string) ([]byte, error) {
 
 func readFile(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+		return nil, unreadable(path, err)
 	}
 	return data, nil
 }

@@ -70,6 +70,8 @@ func yamlError(name string, text []byte, err error) error {
 		cause = hasNoBreakSpace
 	case strings.Contains(cause, "unknown anchor"), strings.Contains(cause, "alphabetic or numeric") && strings.Contains(content, "*"):
 		cause = `a value that starts with * needs quotes, as in "*", unless it names an &anchor above`
+	case strings.Contains(cause, "did not find expected ','") && strings.Contains(content, "${"):
+		cause = `inside { } or [ ], a value with a variable needs quotes, as in "${NAME}"`
 	case strings.Contains(cause, "mapping values are not allowed"), strings.Contains(cause, "did not find expected key"):
 		cause += `: check the indentation, and put quotes around a value that holds ": "`
 	}
