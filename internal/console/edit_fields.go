@@ -64,10 +64,10 @@ var subscriptionSections = []formSection{
 		{Name: "template", Label: "Template", Kind: kindJSON, Previewed: true, Placeholder: `{"text": "Order {{data.id}} was placed"}`,
 			Hint: "JSON to send in place of the event. Not together with fields."},
 		{Name: "delivery_format", Label: "Format", Kind: kindChoice, Sending: true, Default: state.FormatStructured, Options: []formOption{
-			{state.FormatStructured, "CloudEvents, as JSON"}, {state.FormatStrict, "CloudEvents, with their own content type"},
+			{state.FormatStructured, "CloudEvents, as JSON"}, {state.FormatStrict, "CloudEvents, strict: for their SDKs"},
 			{state.FormatBinary, "CloudEvents, binary: attributes in headers"}}},
 		{Name: "webhook_id", Label: "The webhook-id header", Kind: kindChoice, Sending: true, Options: []formOption{
-			{state.WebhookIDUnique, "Unique to the event and this subscription"}, {state.WebhookIDEvent, "The event's id"}},
+			{state.WebhookIDUnique, "Unique to each source and event id"}, {state.WebhookIDEvent, "The event's id"}},
 			Hint: "Receivers use it to drop duplicates."},
 	}},
 	{Name: "signing", Title: "Secret and headers", Folded: true, Sending: true, Fields: []formField{
