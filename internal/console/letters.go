@@ -156,7 +156,7 @@ func (p *redrivePage) redrive(ctx context.Context, c call, chosen map[string][]i
 			q.Wait = max(resultWait-time.Since(start), 0)
 			done, err := c.caller.RedriveLetters(ctx, id, q)
 			if err != nil {
-				done.Stopped = c.refusal(err).Error()
+				done.Stopped = c.refusal(err).Detail
 			}
 			result.add(done)
 			if q.Cursor = done.NextCursor; q.Cursor == "" || done.Stopped != "" {
