@@ -11,8 +11,8 @@ import (
 
 const (
 	recipientsOnAPage = 50
-	// resultWait is how long a page waits for what it has had sent again.
-	resultWait = 5 * time.Second
+	// resentWait is how long a page waits for what it has had sent again.
+	resentWait = 5 * time.Second
 )
 
 var verdicts = map[manage.Verdict]struct{ name, tone string }{
@@ -100,7 +100,7 @@ func redeliverEvent(ctx context.Context, c call) error {
 		return c.ask(question{Title: "Send this event again?", Button: "Redeliver", Cancel: back, Section: "/events",
 			Text: "The event " + shorten(100, s.ID) + " is sent to " + s.Subscription + " now, freshly signed, even if it has arrived before."})
 	}
-	done, err := c.caller.Redeliver(ctx, s.Subscription, manage.RedeliveryQuery{EventIDs: []string{s.ID}, Source: s.Source, From: s.from, Wait: resultWait})
+	done, err := c.caller.Redeliver(ctx, s.Subscription, manage.RedeliveryQuery{EventIDs: []string{s.ID}, Source: s.Source, From: s.from, Wait: resentWait})
 	switch {
 	case err != nil:
 		return err

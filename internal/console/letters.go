@@ -153,7 +153,7 @@ func (p *redrivePage) redrive(ctx context.Context, c call, chosen map[string][]i
 	for _, id := range slices.Sorted(maps.Keys(chosen)) {
 		result := redriveResult{ID: id}
 		for q := (manage.RedriveQuery{Offsets: chosen[id], Unresolved: chosen[id] == nil}); ; {
-			q.Wait = max(resultWait-time.Since(start), 0)
+			q.Wait = max(resentWait-time.Since(start), 0)
 			done, err := c.caller.RedriveLetters(ctx, id, q)
 			if err != nil {
 				done.Stopped = c.refusal(err).Detail
