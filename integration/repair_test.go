@@ -17,7 +17,7 @@ import (
 const repairShop = "did:web:example.com:u:shop"
 
 func repairEvent(id, source, eventType string) *kgo.Record {
-	return &kgo.Record{Value: fields{"id": id, "source": source, "type": "com.example." + eventType, "data": fields{"n": 1, "card": "4242"}}.json()}
+	return &kgo.Record{Key: []byte(id), Value: fields{"id": id, "source": source, "type": "com.example." + eventType, "data": fields{"n": 1, "card": "4242"}}.json()}
 }
 
 func repairReply[T any](t *testing.T, text string) (value T) {
