@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -125,6 +126,12 @@ func (s *matchSubscription) judge(event fileEvent, maxBytes int) (result matchRe
 
 func (m *matchCommand) warn(cmd *cobra.Command, document userfile.Document) error {
 	warnings := manage.WarningsIn(document.JSON)
+	// A file for apply is right to have variables, so the warning of a placeholder is put in other words.
+	for _, pointer := range manage.VariablesIn(document.JSON) {
+		warnings = slices.DeleteFunc(warnings, func(w state.Warning) bool { return w.Pointer == pointer })
+		warnings = append(warnings, state.Warning{Pointer: pointer, Detail: "has a placeholder, which only `subscriptions apply` fills in: " +
+			"for the API or the topic, put the real value there"})
+	}
 	for _, w := range warnings {
 		cmd.PrintErrln("warning:", printable(document.Errorf(w.Pointer, "%s", w.Detail).Error()))
 	}

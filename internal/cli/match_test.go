@@ -100,3 +100,10 @@ func TestMatchReadsTimesAsApplyDoes(t *testing.T) {
 		launch(t, shopEvents, "match", saved(t, "s.yaml", largeOrders+"start_from: "+start)).exits(0).prints("large\n")
 	}
 }
+
+func TestMatchTakesAFileWithVariablesAndSaysWhoFillsThem(t *testing.T) {
+	file := saved(t, "orders.yaml", "event_types: ['*']\ndelivery_url: ${URL}\ndelivery_secret: ${ACME_SECRET}\n")
+	launch(t, `{"specversion":"1.0","id":"1","source":"s","type":"t"}`, "match", file).
+		exits(0, "orders.yaml:2: /delivery_url: has a placeholder", "orders.yaml:3: /delivery_secret: has a placeholder, which only `subscriptions apply`").prints("1\n")
+	launch(t, "subscription_id: a\nheaders: {A: ${B}}\n", "subscriptions", "apply", "-").exits(1, `standard input:2`, `needs quotes, as in "${NAME}"`)
+}

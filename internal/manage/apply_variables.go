@@ -2,6 +2,7 @@ package manage
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -37,6 +38,15 @@ func FillVariables(object []byte, lookUp func(name string) (string, bool)) (fill
 		})
 	}
 	return f.encode(), problems
+}
+
+// VariablesIn returns the pointers of the values that FillVariables would need the environment for.
+func VariablesIn(object []byte) (pointers []string) {
+	_, unset := FillVariables(object, func(string) (string, bool) { return "", false })
+	for _, problem := range unset {
+		pointers = append(pointers, problem.Pointer)
+	}
+	return slices.Compact(pointers)
 }
 
 func valueOf(written string, lookUp func(name string) (string, bool)) (value, fault string) {
