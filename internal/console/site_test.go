@@ -86,7 +86,7 @@ func startSite(t *testing.T) *site {
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	running.Go(func() { _ = p.Run(t.Context()) }) // a test may take the broker away
-	s.await("the processor", func() bool { return p.Ready() == nil })
+	s.await("the processor", p.Ready)
 	return s
 }
 
