@@ -252,3 +252,20 @@ func TestAPausedSubscriptionIsTestedAtItsVerifiedURLOnly(t *testing.T) {
 		t.Errorf("an endpoint that was not verified got %+v", got)
 	}
 }
+
+func TestWrappedRecordsAndNoticesAreRedeliveredAsTheyWere(t *testing.T) {
+	d := deploy(t, 1, "--wrap-events=true")
+	d.start()
+	alerts := d.subscribe("alerts", fields{"feed": "notices", "event_types": []string{"com.eep.subscription.paused"}})
+	wrapped := d.subscribe("wrapped", nil)
+	d.produce(&kgo.Record{Value: []byte(`{"paid":true}`)})
+	original := wrapped.awaitRequests(1)[0]
+
+	d.cli("subscriptions", "redeliver", "wrapped", original.EventIDs[0], "--wrap-events")
+	requireBody(t, wrapped.awaitRequests(2)[1], string(original.Body))
+
+	d.cli("subscriptions", "pause", "wrapped")
+	notice := alerts.awaitRequests(1)[0]
+	d.cli("subscriptions", "redeliver", "alerts", notice.EventIDs[0])
+	requireBody(t, alerts.awaitRequests(2)[1], string(notice.Body))
+}

@@ -2,8 +2,11 @@ package manage
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/internal/delivery/deadletter"
@@ -66,6 +69,13 @@ func (c Caller) EachLetter(ctx context.Context, f LetterFilter, visit func(Lette
 	parts, err := c.letterParts(ctx, f)
 	if err != nil {
 		return err
+	}
+	if err := c.syncResolved(ctx); err != nil {
+		// Someone who may read only the dead letters can still list them.
+		if f.Unresolved || !errors.Is(err, kerr.TopicAuthorizationFailed) && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			return err
+		}
+		c.log.Warn("no letter is shown as resolved", "error", err)
 	}
 	for _, part := range parts {
 		scanner := logio.NewScanner(c.store.Client(), c.names.DeadLetters, part.partition, c.log)

@@ -167,11 +167,13 @@ func (c Caller) searchLetters(ctx context.Context, f LetterFilter, work func(*le
 	if search.parts, err = c.letterParts(ctx, f); err != nil {
 		return err
 	}
+	if err := c.syncResolved(ctx); err != nil {
+		return err
+	}
 	search.until = time.Now().Add(lettersReadFor)
 	return cmp.Or(work(search), c.requireKey(ctx))
 }
 
-// letterParts also brings up to date which letters are resolved.
 func (c Caller) letterParts(ctx context.Context, f LetterFilter) (parts []letterPart, err error) {
 	cl, topic := c.store.Client(), c.names.DeadLetters
 	ends, err := logio.Ends(ctx, cl, topic)
@@ -196,7 +198,7 @@ func (c Caller) letterParts(ctx context.Context, f LetterFilter) (parts []letter
 			parts = append(parts, part)
 		}
 	}
-	return parts, c.syncResolved(ctx)
+	return parts, nil
 }
 
 func (s *letterSearch) late() bool { return s.begun && time.Now().After(s.until) }

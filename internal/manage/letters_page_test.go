@@ -81,3 +81,17 @@ func FuzzALetterCursorHasOneSpelling(f *testing.F) {
 		}
 	})
 }
+
+func TestLettersAreListedWithoutTheCheckpointsTopic(t *testing.T) {
+	c, _ := onEmptyTopics(t, 1)
+	writeLetters(t, c, 2, func() string { return "any" })
+	c.names.Checkpoints = "missing"
+	listed := 0
+	count := func(Letter) error { listed++; return nil }
+	if err := c.EachLetter(t.Context(), LetterFilter{}, count); err != nil || listed != 2 {
+		t.Errorf("%d letters are listed: %v", listed, err)
+	}
+	if err := c.EachLetter(t.Context(), LetterFilter{Unresolved: true}, count); err == nil {
+		t.Error("the unresolved letters are listed, though it is unknown which they are")
+	}
+}
