@@ -39,7 +39,7 @@ func (o options) checkComparison() error {
 		return errors.New("-compare names its own binaries: leave out -binary")
 	}
 	for _, s := range o.scenarios {
-		if slices.Contains(withoutDeliveryRate, s.name) || slices.Contains(namesOf(slices.Concat(cliffs, customers)), s.name) {
+		if slices.Contains(withoutDeliveryRate, s.name) || slices.Contains(namesOf(slices.Concat(cliffs, customers, console)), s.name) {
 			return fmt.Errorf("-compare needs a rate of deliveries, which %s does not measure: name others with -scenarios", s.name)
 		}
 	}
@@ -48,14 +48,14 @@ func (o options) checkComparison() error {
 
 func parseOptions(args []string) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	chosen := flags.String("scenarios", "all", "the scenarios to run, with commas; cliffs, customers and agents name those whole groups")
+	chosen := flags.String("scenarios", "all", "the scenarios to run, with commas; cliffs, customers, agents and console name those whole groups")
 	binary := flags.String("binary", "", "the eep-stream binary to measure (default: a build of the working tree)")
 	only := flags.String("only", "", "run just one contender: eep-stream, relay or Telegraf")
 	compared := flags.String("compare", "", "two or more eep-stream binaries, with commas, to measure against the first")
 	form := flags.String("telegraf-form", "json_v2/json", "Telegraf's parser (json_v2, json) and serializer (influx, json, array)")
 	flags.IntVar(&o.repeat, "repeat", 1, "rounds to take the median of")
 	flags.Float64Var(&o.scale, "scale", 1, "factor on the number of events")
-	flags.IntVar(&o.subscriptions, "subscriptions", 100_000, "subscriptions in the scenarios many, load, churn, idle and sealed")
+	flags.IntVar(&o.subscriptions, "subscriptions", 100_000, "subscriptions in the scenarios many, load, churn, idle, sealed, pages and activity")
 	flags.IntVar(&o.liveRate, "rate", 0, "events a second of live traffic (default: as fast as the producer can)")
 	flags.DurationVar(&o.idle, "idle", 10*time.Second, "how long to watch the idle processor")
 	flags.DurationVar(&o.deadline, "deadline", 2*time.Minute, "how long a trial of a cliff may take")
@@ -101,7 +101,7 @@ func parseOptions(args []string) (o options, err error) {
 }
 
 func parseScenarios(list string) (chosen []scenario, err error) {
-	all := slices.Concat(scenarios, cliffs, customers, agents)
+	all := slices.Concat(scenarios, cliffs, customers, agents, console)
 	for name := range strings.SplitSeq(list, ",") {
 		switch i := slices.Index(namesOf(all), name); {
 		case name == "all":
@@ -112,10 +112,12 @@ func parseScenarios(list string) (chosen []scenario, err error) {
 			chosen = append(chosen, customers...)
 		case name == "agents":
 			chosen = append(chosen, agents...)
+		case name == "console":
+			chosen = append(chosen, console...)
 		case i >= 0:
 			chosen = append(chosen, all[i])
 		default:
-			return nil, fmt.Errorf("unknown scenario %q: choose from all, cliffs, customers, agents, %s", name, strings.Join(namesOf(all), ", "))
+			return nil, fmt.Errorf("unknown scenario %q: choose from all, cliffs, customers, agents, console, %s", name, strings.Join(namesOf(all), ", "))
 		}
 	}
 	return chosen, nil

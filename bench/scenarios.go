@@ -68,6 +68,12 @@ var agents = []scenario{
 	{"search", (*round).search},
 }
 
+// console has the cases of looking at many subscriptions.
+var console = []scenario{
+	{"pages", (*round).pages},
+	{"activity", (*round).activityCost},
+}
+
 // withoutDeliveryRate names the scenarios that cannot compare binaries by events per CPU-second.
 var withoutDeliveryRate = []string{"load", "matching", "idle", "memory", "streams", "paging", "search"}
 

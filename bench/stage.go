@@ -193,6 +193,9 @@ func (s *stage) startProcessor() error {
 	if s.profileDir != "" {
 		args = append(args, "--pprof")
 	}
+	if s.noActivity {
+		args = append(args, "--create-topics=false")
+	}
 	keyFlags, err := s.keyFlags()
 	if err != nil {
 		return err

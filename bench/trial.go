@@ -83,6 +83,8 @@ type trial struct {
 	roundTrip time.Duration
 	// api has each processor serve the API, with the keys of keysFile.
 	api bool
+	// noActivity has the processors run without the activity topic.
+	noActivity bool
 	// dev runs `eep-stream dev`, which is its own broker.
 	dev bool
 	// waits is added to the deadline, for a script that has to sit out a limit.

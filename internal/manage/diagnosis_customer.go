@@ -3,6 +3,7 @@ package manage
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/deliverylog"
@@ -33,7 +34,7 @@ func (d Diagnosis) explainToCustomer() string {
 	}
 	switch {
 	case d.LastAttempt != nil && d.LastAttempt.Outcome != deliverylog.Delivered:
-		return fmt.Sprintf("The last request to your endpoint failed (%s). Check the endpoint, and send a test.", d.LastAttempt.Result())
+		return fmt.Sprintf("The last request to your endpoint failed (%s). Check the endpoint, and send a test.", customersCause(d.LastAttempt.Result()))
 	case d.delay >= delayedAfter:
 		return fmt.Sprintf("It is behind: the oldest event that waits is %s old. After a replay or a pause that is expected. "+
 			"Otherwise have your endpoint answer sooner, or allow larger batches.", roughly(d.delay))
@@ -64,7 +65,7 @@ func (d Diagnosis) customersObstacle() string {
 	case !d.Answered:
 		return "Its latest change is still being taken up. Look again in a few seconds."
 	case status.Status == state.PendingVerification && status.LastError != "":
-		return fmt.Sprintf("Your endpoint has not confirmed the subscription yet (%s). %s", status.LastError, challenge)
+		return fmt.Sprintf("Your endpoint has not confirmed the subscription yet (%s). %s", customersCause(status.LastError), challenge)
 	case status.Status == state.PendingVerification:
 		return "Your endpoint has not confirmed the subscription yet. " + challenge
 	case status.Status == state.Expired:
@@ -72,14 +73,25 @@ func (d Diagnosis) customersObstacle() string {
 	case status.Reason == state.ReasonGone:
 		return "It is paused because your endpoint answered 410 Gone. If that was a mistake, " + resume
 	case status.Reason == state.ReasonFailures:
-		return fmt.Sprintf("It is paused because deliveries kept failing (%s). Fix your endpoint, and %s", status.LastError, resume)
+		return fmt.Sprintf("It is paused because deliveries kept failing (%s). Fix your endpoint, and %s", customersCause(status.LastError), resume)
 	case status.Status == state.Paused:
 		return "It is paused on request: " + resume
 	case !status.FailingSince.IsZero():
 		return fmt.Sprintf("Your endpoint is failing (%s), and later events wait behind the failed ones. "+
-			"They are tried again by themselves; once it is fixed, resume it to retry at once.", status.LastError)
+			"They are tried again by themselves; once it is fixed, resume it to retry at once.", customersCause(status.LastError))
 	}
 	return ""
+}
+
+// customersCause rewords the few causes of a failure whose fix names the operator's settings.
+func customersCause(cause string) string {
+	switch {
+	case strings.Contains(cause, "--allow-network"):
+		return "this service does not send to that address: use a public https:// URL"
+	case strings.Contains(cause, "--proxy"):
+		return "this service could not connect to it"
+	}
+	return strings.NewReplacer("eep-stream's", "our", "eep-stream", "us").Replace(cause)
 }
 
 // roughly is for a minute or more.

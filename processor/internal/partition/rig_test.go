@@ -102,7 +102,7 @@ func (r *rig) subscribe(id, eventType, more string) {
 func (r *rig) produce(types string) {
 	for _, eventType := range types {
 		value := fmt.Sprintf(`{"id":"e%d","source":"s","type":"%c","data":"%s"}`, len(r.log), eventType, strings.Repeat("x", r.padding))
-		r.log = append(r.log, event.Record{Offset: int64(len(r.log)), Value: []byte(value)})
+		r.log = append(r.log, event.Record{Offset: int64(len(r.log)), Time: r.now, Value: []byte(value)})
 	}
 	r.run()
 }
