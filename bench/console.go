@@ -32,7 +32,7 @@ func (r *round) pages() (rows []row) {
 		if err := s.begin(ctx); err != nil {
 			return err
 		}
-		if err := s.notePages(ctx, "few ", s.tenants); err != nil {
+		if err := s.timePages(ctx, "few ", s.tenants); err != nil {
 			return err
 		}
 		if err := s.addActive(ctx, size-s.tenants); err != nil {
@@ -42,7 +42,7 @@ func (r *round) pages() (rows []row) {
 		if err := s.deliver(ctx, s.plan(size, s.partitions, size), 0); err != nil {
 			return err
 		}
-		return s.notePages(ctx, "many ", size)
+		return s.timePages(ctx, "many ", size)
 	})
 	for i, path := range timedPages {
 		next := f.more
@@ -55,8 +55,8 @@ func (r *round) pages() (rows []row) {
 	return rows
 }
 
-// notePages measures the median of 21 fetches of each page in milliseconds, once that many subscriptions are ranked.
-func (s *stage) notePages(ctx context.Context, prefix string, subscriptions int) error {
+// timePages measures the median of 21 fetches of each page in milliseconds, once that many subscriptions are ranked.
+func (s *stage) timePages(ctx context.Context, prefix string, subscriptions int) error {
 	if err := s.inventActivity(ctx, subscriptions, 1); err != nil {
 		return err
 	}
