@@ -234,3 +234,13 @@ func (d *deployment) awaitDelivered(id, eventID string, times int) (last testbed
 }
 
 func pageOf(id string) string { return "/subscriptions/" + url.PathEscape(id) }
+
+func (d *deployment) awaitRefused(token string) {
+	d.t.Helper()
+	await(d.t, func() error {
+		if status, _ := d.request(token, http.MethodGet, "/eep/subscriptions", ""); status != http.StatusUnauthorized {
+			return fmt.Errorf("a revoked key gets %d", status)
+		}
+		return nil
+	})
+}

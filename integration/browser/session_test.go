@@ -78,7 +78,7 @@ func TestAStoppedKafkaIsSaid(t *testing.T) {
 	admin, customer := d.signedIn("admin"), d.signedIn("customer")
 	d.stopKafka()
 	for _, b := range []tab{admin, customer} {
-		b.until(func() error { return b.shows("[role=status]", "unavailable") })
+		b.until(func() error { return b.shows("body", "may be out of date") })
 		b.open("/subscriptions")
 		b.sees("Temporarily unavailable", "Try again", "!session has ended")
 		b.screen("kafka-down")

@@ -135,6 +135,18 @@ func (b tab) choose(label, option string) {
 	b.call("choose", label, b.nearby, option)
 }
 
+// addRow presses a button that adds a row to a form, and waits until the row's first field has the focus.
+func (b tab) addRow(button, first string) {
+	b.t.Helper()
+	b.click(button)
+	b.until(func() error {
+		if focused, _ := b.try("focused"); focused != first {
+			return fmt.Errorf("after %q the focus is on %.50q, want %q", button, focused, first)
+		}
+		return nil
+	})
+}
+
 func (b tab) holds(label, want string) {
 	b.t.Helper()
 	if got := b.call("value", label, b.nearby); got != want {

@@ -2,6 +2,9 @@
 // Runs in every page before its own scripts. It finds things as a user does, by their labels and visible text.
 // A function of `user` throws while it cannot do its job, and the test calls it again.
 (() => {
+  const controls = "input:not([type=hidden]), select, textarea";
+  const clickable = "a[href], button, summary, input[type=checkbox], input[type=radio]";
+
   /** @param {string | null | undefined} text */
   const squeeze = (text) => (text ?? "").replace(/\s+/g, " ").trim();
 
@@ -13,7 +16,7 @@
   };
 
   /**
-   * Prefers the whole name to its beginning, and the page's content to its frame.
+   * Prefers the whole name to its beginning, and the page's content to its frame. Of like fields it takes the newest row's.
    * @param {string} selector
    * @param {string} name
    * @param {string} near is text in or around the element, to choose among several of one name
@@ -26,19 +29,19 @@
     /** @param {Element | null} element @returns {number} */
     const distance = (element) => (!element ? Infinity : squeeze(element.textContent).includes(near) ? 0 : 1 + distance(element.parentElement));
     found = found.filter((element) => distance(element) < Infinity);
+    if (selector !== clickable) found.reverse();
     found.sort((a, b) => distance(a) - distance(b) || Number(!a.closest("main")) - Number(!b.closest("main")));
     if (!found.length) throw new Error(`nothing is named "${name}"${near && ` near "${near}"`}, among: ${shown.map(nameOf).join(" | ")}`);
     return /** @type {HTMLInputElement} */ (found[0]);
   }
 
-  const controls = "input:not([type=hidden]), select, textarea";
   let left = false;
   addEventListener("pageshow", () => (left = false));
 
   const user = {
     /** @param {string} name @param {string} near @param {boolean} leaves */
     click(name, near, leaves) {
-      const element = find("a[href], button, summary, input[type=checkbox], input[type=radio]", name, near);
+      const element = find(clickable, name, near);
       element.scrollIntoView({ block: "center", behavior: "instant" });
       const { x, y, width, height } = element.getClientRects()[0];
       const hit = document.elementFromPoint(x + width / 2, y + height / 2);
@@ -103,7 +106,8 @@
       }
       if (document.querySelectorAll("h1").length !== 1) flaws.push("it has not exactly one main heading");
       for (const element of document.querySelectorAll(`${controls}, button, a[href]`)) {
-        if (element.checkVisibility() && !nameOf(element)) flaws.push(`this has no name: ${element.outerHTML.slice(0, 200)}`);
+        if (!element.checkVisibility() || element.ariaHidden) continue;
+        if (!nameOf(element)) flaws.push(`this has no name: ${element.outerHTML.slice(0, 200)}`);
       }
       return flaws.join("; ");
     },
