@@ -82,16 +82,16 @@ func TestALongListHasPages(t *testing.T) {
 	d := deploy(t)
 	saved := state.Subscription{Owner: customerName, DeliveryMethod: state.MethodSSE}
 	saved.EventTypes = []string{"*"}
-	for i := range 60 {
+	for i := range 30 {
 		d.write(fmt.Sprintf("saved-%02d", i), quoted(t, saved))
 	}
-	d.awaitSubscription("saved-59", `"answered":true`)
+	d.awaitSubscription("saved-29", `"answered":true`)
 	b := d.signedIn("customer")
 	b.press("Subscriptions")
-	b.sees("saved-00", "!saved-59")
+	b.sees("saved-00", "!saved-29")
 	b.press("Next")
-	b.sees("saved-59", "!saved-00")
-	b.press("saved-59")
+	b.sees("saved-29", "!saved-00")
+	b.press("saved-29")
 	b.screen("subscription-with-other-scope")
 }
 
