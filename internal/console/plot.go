@@ -51,11 +51,9 @@ func plotsOf(a manage.Activity) plots {
 	failures := plotOf(a.Minutes, counted, func(m manage.Minute) int64 { return m.Failures })
 	failures.Name, failures.Figure, failures.Tone = "Failures", number(a.Hour.Failures), "bad"
 	if a.Hour.Requests > 0 {
-		requests.Caption = "mean reply " + milliseconds(int64(a.Hour.ReplyMS+0.5))
+		requests.Caption = "averaging " + milliseconds(int64(a.Hour.ReplyMS+0.5))
 	}
-	if a.Hour.Failures > 0 {
-		failures.Caption = share(a.Hour.Failures, a.Hour.Requests) + " of requests"
-	}
+	failures.Caption = "of " + number(a.Hour.Requests) + " sent"
 	delay := plotOf(a.Minutes, timed, func(m manage.Minute) int64 { return m.DelayMS })
 	delay.Name, delay.Figure, delay.Caption, delay.Tone = "Delay", "None", "right now", "warn"
 	if a.Hour.DelayMS > 0 {
@@ -74,11 +72,12 @@ func plotsOf(a manage.Activity) plots {
 type scale struct {
 	write func(int64) string
 	top   func(peak int64) int64
+	unit  string
 }
 
 var (
-	counted = scale{number[int64], roundUp}
-	timed   = scale{milliseconds, roundUpMilliseconds}
+	counted = scale{number[int64], roundUp, " a minute"}
+	timed   = scale{milliseconds, roundUpMilliseconds, ""}
 )
 
 func plotOf(minutes []manage.Minute, s scale, measure func(manage.Minute) int64) plot {
@@ -94,7 +93,7 @@ func plotOf(minutes []manage.Minute, s scale, measure func(manage.Minute) int64)
 		return p
 	}
 	top := s.top(peak)
-	p.Top = s.write(top)
+	p.Top = s.write(top) + s.unit
 	for i, m := range minutes {
 		if value := measure(m); value > 0 {
 			height := max(lowestBar, int(float64(value)/float64(top)*plotHeight))
@@ -127,13 +126,6 @@ func roundUpMilliseconds(ms int64) int64 {
 		}
 	}
 	return roundUp(ms)
-}
-
-func share(part, whole int64) string {
-	if part*100 < whole {
-		return "under 1%"
-	}
-	return fmt.Sprintf("%d%%", part*100/max(whole, part))
 }
 
 func milliseconds(ms int64) string { return span(time.Duration(ms) * time.Millisecond) }

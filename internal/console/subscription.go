@@ -39,7 +39,13 @@ func (p subscriptionPage) Pausable() bool {
 	return p.Active() || p.Status.Status == state.PendingVerification
 }
 
-// Words splits the diagnosis at its backquotes, so that every other piece is code.
+// OnlyOperatorCanHelp means that the operator's words come first. A customer has none.
+func (p subscriptionPage) OnlyOperatorCanHelp() bool {
+	stopped := p.Processors != nil && *p.Processors == 0
+	return p.Explanation != p.ForCustomer && (stopped || len(p.Stalls) > 0 && !p.Retrying() || p.Lag != nil && len(p.MissingTopics) > 0)
+}
+
+// Words splits the operator's diagnosis at its backquotes, so that every other piece is code.
 func (p subscriptionPage) Words() (pieces []struct{ Text, Code string }) {
 	for rest := p.Explanation; rest != ""; {
 		var piece struct{ Text, Code string }
@@ -66,6 +72,7 @@ func (c call) readSubscription(ctx context.Context, id string) (p subscriptionPa
 		p.View, err = c.caller.Show(ctx, id)
 		p.Explanation = "It is " + manage.StatusWords(p.Status, p.Answered) +
 			". It receives events that your key does not cover, so you can only read its settings, pause it and delete it."
+		p.ForCustomer = p.Explanation
 		return p, err
 	}
 	if p.Sends = p.Reading == nil; err != nil || !p.Sends {
@@ -106,7 +113,7 @@ type attemptRow struct {
 	Test bool
 }
 
-var outcomeChoices = []choice{{"", "Any outcome"}, {"delivered", "Delivered"}, {"failed", "Failed"}, {"undeliverable", "Undeliverable"}}
+var outcomeChoices = []choice{{"", "All"}, {"delivered", "Delivered"}, {"failed", "Failed"}, {"undeliverable", "Undeliverable"}}
 
 func (c call) readAttempts(ctx context.Context, id string) attemptList {
 	q := manage.AttemptsQuery{Limit: usualAttempts, SearchFor: attemptsSearch, EventID: c.FormValue("event_id"), Outcome: c.FormValue("outcome")}

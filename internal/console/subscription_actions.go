@@ -66,7 +66,7 @@ func resumeSubscription(ctx context.Context, c call) error {
 	if _, err := c.caller.Resume(ctx, c.subscriptionID()); err != nil {
 		return err
 	}
-	return c.redirect(subscriptionPath(c.subscriptionID()), "Resumed. What it is owed is being sent now.")
+	return c.redirect(subscriptionPath(c.subscriptionID()), "Resumed. It goes on from where it stands.")
 }
 
 func deleteSubscription(ctx context.Context, c call) error {

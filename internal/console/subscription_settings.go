@@ -78,9 +78,17 @@ func (s *settings) addSelection(sub *state.Subscription) {
 	}
 	s.code("Fields", sub.Fields...)
 	s.code("Template", string(sub.Template))
-	s.code("Starts from", sub.StartFrom)
+	s.position("Starts from", sub.StartFrom)
 	if sub.Seek != nil {
-		s.code("Last moved to", sub.Seek.To)
+		s.position("Last moved to", sub.Seek.To)
+	}
+}
+
+func (s *settings) position(name, text string) {
+	if t, isTime := manage.ParseTime(text); isTime {
+		s.time(name, t)
+	} else {
+		s.code(name, text)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -60,6 +62,23 @@ func TestEveryIDHasAPage(t *testing.T) {
 		address, _ := (&url.URL{Path: "/"}).Parse(root + subscriptionPath(id)) // as a browser resolves it
 		s.get(siteAcme, "/subscriptions").want(http.StatusOK, `href="`+address.Path+`">`+id+"<")
 		s.get(siteAcme, strings.TrimPrefix(address.Path, root)).want(http.StatusOK, "<h1>"+id+"</h1>")
+	}
+}
+
+func TestMalformedRecordsAndSavedSelectionsHavePages(t *testing.T) {
+	s := startSite(t)
+	client, err := kgo.NewClient(kgo.SeedBrokers(s.broker.ListenAddrs()...), kgo.DefaultProduceTopic("eep.subscriptions"))
+	s.must(err)
+	defer client.Close()
+	s.must(client.ProduceSync(t.Context(),
+		kgo.KeyStringRecord("bad/"+siteMarkup, `{"owner": "acme", "event_types": 7}`),
+		kgo.KeyStringRecord("saved", `{"owner": "acme", "event_types": ["*"], "delivery_method": "sse"}`),
+	).FirstErr())
+	for _, key := range []string{siteAdmin, siteAcme} {
+		s.await("the rejection", func() bool { return s.get(key, "").want(http.StatusOK).has(">Rejected<") })
+		s.get(key, "/subscriptions").want(http.StatusOK, ">Rejected<", "Read as a stream").without("<img src=x")
+		s.get(key, subscriptionPath("bad/"+siteMarkup)).want(http.StatusOK, "event_types", "/delete").without("<img src=x", "/test")
+		s.get(key, "/subscriptions/saved").want(http.StatusOK, "Stream at").without("/test", "/rotate", "/replay", "Attempts")
 	}
 }
 
@@ -140,7 +159,7 @@ func TestReplayAndRedeliverSendAgainOnlyWhenConfirmed(t *testing.T) {
 
 	s.follow(siteAcme, s.answer(siteAcme, redeliverAt, one)).want(http.StatusOK, "Redelivered 1 event.")
 	s.answer(siteAcme, redeliverAt, two).want(http.StatusOK, ">Delivered<", ">Not found<", ">none</textarea>")
-	s.follow(siteAcme, s.answer(siteAcme, replayAt, again)).want(http.StatusOK, "The replay has begun.", "2020-01-01T00:00:00Z")
+	s.follow(siteAcme, s.answer(siteAcme, replayAt, again)).want(http.StatusOK, "The replay has begun.", "2020-01-01 00:00:00 UTC")
 	s.await("the replay", func() bool { return len(s.requests()) >= 4 })
 }
 

@@ -31,11 +31,22 @@ async function copy(button) {
   }
 }
 
+/** A second click would abandon the first reply, which may hold a secret that is shown once. @param {SubmitEvent} event */
+function sendOnce(event) {
+  const form = event.target;
+  if (event.defaultPrevented || !(form instanceof HTMLFormElement) || form.getAttribute("method") !== "post") return;
+  if (form.hasAttribute("data-sent")) return event.preventDefault();
+  form.setAttribute("data-sent", "");
+  setTimeout(() => form.removeAttribute("data-sent"), 15_000); // the user may have stopped the loading
+}
+
 for (const button of document.querySelectorAll("[data-copy], [data-back]")) button.removeAttribute("hidden");
 document.addEventListener("click", ({ target }) => {
   if (!(target instanceof HTMLElement)) return;
   if ("copy" in target.dataset) copy(target);
   if ("back" in target.dataset) history.back();
 });
+addEventListener("submit", sendOnce);
+addEventListener("pageshow", () => document.querySelectorAll("[data-sent]").forEach((form) => form.removeAttribute("data-sent")));
 addEventListener("hashchange", signInByLink);
 signInByLink();

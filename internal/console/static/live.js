@@ -38,6 +38,7 @@ function update(shown, fresh) {
 
 /** @param {Element} region @returns {boolean} whether a change would take something from under the user's hands */
 function inUse(region) {
+  if (region.querySelector("[data-sent]")) return true;
   const selection = getSelection();
   if (selection && !selection.isCollapsed && selection.containsNode(region, true)) return true;
   return region.getAttribute("data-live") === "unless-used" && region.querySelector("details[open], :focus, a:hover, button:hover") !== null;
