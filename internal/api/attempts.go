@@ -13,7 +13,10 @@ func deliveryLog(ctx context.Context, c call) error {
 	if err != nil {
 		return err
 	}
-	log, err := c.caller.Attempts(ctx, c.PathValue("id"), manage.AttemptsQuery{Limit: limit, SearchFor: logSearchTime})
+	query := c.URL.Query()
+	log, err := c.caller.Attempts(ctx, c.PathValue("id"), manage.AttemptsQuery{
+		Limit: limit, SearchFor: logSearchTime, EventID: query.Get("event_id"), Outcome: query.Get("outcome"), Since: query.Get("since"),
+	})
 	if err != nil {
 		return err
 	}

@@ -83,27 +83,6 @@ func firstAndCount(items []string) string {
 	return strings.Join(items, "")
 }
 
-func newSubscriptionsLogCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "log ID",
-		Short: "Show a subscription's latest delivery attempts, oldest first",
-		Example: `  eep-stream subscriptions log orders
-  eep-stream subscriptions log orders --limit 500 --json`,
-		Args: positional("ID"),
-	}
-	flags := addManageFlags(cmd).addWait(cmd, "how long to search back through the delivery log")
-	limit := cmd.Flags().Int("limit", 20, "the `number` of attempts to show")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *limit < 1 {
-			return usageErrorf("--limit must be 1 or more")
-		}
-		return flags.withOperator(cmd, func(ctx context.Context, op operator) error {
-			return op.printLog(ctx, args[0], manage.AttemptsQuery{Limit: *limit, SearchFor: op.wait})
-		})
-	}
-	return cmd
-}
-
 func offsetRange(first, last int64) string {
 	if first == last {
 		return strconv.FormatInt(first, 10)

@@ -10,8 +10,44 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/eep-stream/eep-stream/internal/manage"
 )
+
+func newSubscriptionsLogCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "log ID",
+		Short: "Show a subscription's latest delivery attempts, oldest first",
+		Example: `  eep-stream subscriptions log orders
+  eep-stream subscriptions log orders --outcome failed --since 2h
+  eep-stream subscriptions log orders --event-id evt-42 --json`,
+		Args: positional("ID"),
+	}
+	flags := addManageFlags(cmd).addWait(cmd, "how long to search back through the delivery log")
+	var q manage.AttemptsQuery
+	cmd.Flags().IntVar(&q.Limit, "limit", 20, "the `number` of attempts to show")
+	cmd.Flags().StringVar(&q.EventID, "event-id", "", "only the attempts that held the event with this `id`")
+	addChoiceFlag(cmd, &q.Outcome, "outcome", "only the attempts that ended so", manage.Outcomes()...)
+	since := cmd.Flags().String("since", "", "only the attempts since `when`: an RFC 3339 time, or how long ago, such as 90m")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if q.Limit < 1 {
+			return usageErrorf("--limit must be 1 or more")
+		}
+		if *since != "" {
+			at, ok := parseMoment(*since, time.Now())
+			if !ok {
+				return usageErrorf("--since %q: use %s", *since, momentForms)
+			}
+			q.Since = at.Format(time.RFC3339Nano)
+		}
+		return flags.withOperator(cmd, func(ctx context.Context, op operator) error {
+			q.SearchFor = op.wait
+			return op.printLog(ctx, args[0], q)
+		})
+	}
+	return cmd
+}
 
 // eachAttempt visits the attempts to print, and returns how far back the search got if its time ran out.
 type eachAttempt func(visit func(manage.Attempt) error) (time.Time, error)
@@ -34,7 +70,9 @@ func (op operator) printLog(ctx context.Context, id string, q manage.AttemptsQue
 		return err
 	}
 	found, err := printAttemptsTable(op.cmd.OutOrStdout(), several, each)
-	if !found && err == nil {
+	if selected := q.EventID != "" || q.Outcome != "" || q.Since != ""; !found && err == nil && selected {
+		op.cmd.PrintErrln("no such attempts are logged")
+	} else if !found && err == nil {
 		op.cmd.PrintErrln("no attempts are logged: nothing was sent, or the processors' --delivery-log leaves it out")
 	}
 	return err

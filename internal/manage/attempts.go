@@ -69,17 +69,27 @@ func (c Caller) Attempts(ctx context.Context, id string, q AttemptsQuery) (Log, 
 }
 
 func (c Caller) ownAttempts(ctx context.Context, s stored, q AttemptsQuery) (Log, error) {
+	f, err := q.filter(time.Now())
+	if err != nil {
+		return Log{}, err
+	}
 	created, err := c.createdAt(ctx, s)
 	if err != nil {
 		return Log{}, err
 	}
-	log, err := c.attemptsSince(ctx, s.ID, created, q.Limit, q.SearchFor)
-	return c.shown(log, s.reach()), err
+	if created.After(f.since) {
+		f.since = created
+	}
+	if !c.grants.admin {
+		// Hidden attempts must not count towards the limit, or a search by id could tell that they exist.
+		r := s.reach()
+		f.visible = func(a Attempt) bool { return c.maySee(a, r) }
+	}
+	log, err := c.selectAttempts(ctx, s.ID, f, q.Limit, q.SearchFor)
+	return withoutGrants(log), err
 }
 
-// shown leaves out the attempts that were made outside the caller's grants, and the grants of the rest.
-func (c Caller) shown(log Log, r reach) Log {
-	log.Attempts = slices.DeleteFunc(log.Attempts, func(a Attempt) bool { return !c.maySee(a, r) })
+func withoutGrants(log Log) Log {
 	for i := range log.Attempts {
 		log.Attempts[i].Grant = nil
 	}
@@ -91,13 +101,17 @@ func (c Caller) AllAttempts(ctx context.Context, id string, q AttemptsQuery) (Lo
 	if err := c.requireAdmin(); err != nil {
 		return Log{}, err
 	}
+	f, err := q.filter(time.Now())
+	if err != nil {
+		return Log{}, err
+	}
 	awaitLog(ctx)
-	log, err := c.attemptsSince(ctx, id, time.Time{}, q.Limit, q.SearchFor)
+	log, err := c.selectAttempts(ctx, id, f, q.Limit, q.SearchFor)
 	// The log outlives a subscription, so an unknown id is a mistake only if it has no attempts.
 	if err == nil && len(log.Attempts) == 0 {
 		_, err = c.find(ctx, id)
 	}
-	return c.shown(log, reach{}), err
+	return withoutGrants(log), err
 }
 
 // EachAttempt visits what AllAttempts would return, and returns its SearchedBackTo. Its memory does not grow with the limit.
@@ -112,8 +126,12 @@ func (c Caller) EachAttempt(ctx context.Context, id string, q AttemptsQuery, vis
 	if err := c.requireAdmin(); err != nil {
 		return time.Time{}, err
 	}
+	f, err := q.filter(time.Now())
+	if err != nil {
+		return time.Time{}, err
+	}
 	awaitLog(ctx)
-	p, err := c.locateAttempts(ctx, id)
+	p, err := c.locateAttempts(ctx, id, f)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -147,17 +165,19 @@ func (c Caller) SeveralTopics(ctx context.Context) (bool, error) {
 }
 
 func (c Caller) attemptsSince(ctx context.Context, id string, since time.Time, limit int, searchFor time.Duration) (Log, error) {
-	p, err := c.locateAttempts(ctx, id)
+	return c.selectAttempts(ctx, id, attemptFilter{since: since}, limit, searchFor)
+}
+
+func (c Caller) selectAttempts(ctx context.Context, id string, f attemptFilter, limit int, searchFor time.Duration) (Log, error) {
+	p, err := c.locateAttempts(ctx, id, f)
 	if err != nil {
 		return Log{}, err
 	}
 	found := Log{SubscriptionID: id, Attempts: []Attempt{}}
 	found.SearchedBackTo, err = p.searchBack(searchFor, func(from, to int64) (time.Time, bool, error) {
 		attempts, reached, err := p.latest(ctx, from, to, limit-len(found.Attempts))
-		full := len(found.Attempts)+len(attempts) == limit
-		attempts = slices.DeleteFunc(attempts, func(a Attempt) bool { return a.Timestamp.Before(since) })
 		found.Attempts = slices.Insert(found.Attempts, 0, attempts...)
-		return reached, full || !reached.IsZero() && reached.Before(since.Add(-clockAllowance)), err
+		return reached, len(found.Attempts) == limit, err
 	})
 	if err != nil {
 		return Log{}, err
@@ -168,25 +188,30 @@ func (c Caller) attemptsSince(ctx context.Context, id string, since time.Time, l
 // attemptsPartition is the partition of the delivery log that has one id's attempts, among others'.
 type attemptsPartition struct {
 	id         string
+	filter     attemptFilter
 	scanner    *logio.Scanner
 	start, end int64
 	// pace is told how many bytes each scan has read.
 	pace func(context.Context, int) error
 }
 
-func (c Caller) locateAttempts(ctx context.Context, id string) (attemptsPartition, error) {
+func (c Caller) locateAttempts(ctx context.Context, id string, f attemptFilter) (attemptsPartition, error) {
 	cl, topic := c.store.Client(), c.names.Deliveries
 	described, err := logio.Describe(ctx, cl, logio.Topic{Name: topic})
 	if err != nil {
 		return attemptsPartition{}, kafkaconn.Explain(err, "reading the delivery log")
 	}
-	// This hashes a key as the writer's default partitioner does.
-	partition := int32(kgo.StickyKeyPartitioner(nil).ForTopic(topic).Partition(&kgo.Record{Key: []byte(id)}, len(described.Partitions)))
-	p := attemptsPartition{id: id, scanner: logio.NewScanner(cl, topic, partition, c.log), pace: c.pace}
+	partition := partitionOfKey(topic, id, len(described.Partitions))
+	p := attemptsPartition{id: id, filter: f, scanner: logio.NewScanner(cl, topic, partition, c.log), pace: c.pace}
 	if p.start, err = logio.Offset(ctx, cl, topic, partition, logio.LogStart); err == nil {
 		p.end, err = logio.Offset(ctx, cl, topic, partition, logio.CommittedEnd)
 	}
 	return p, kafkaconn.Explain(err, "reading the delivery log")
+}
+
+// partitionOfKey hashes a key as the writer's default partitioner does.
+func partitionOfKey(topic, key string, partitions int) int32 {
+	return int32(kgo.StickyKeyPartitioner(nil).ForTopic(topic).Partition(&kgo.Record{Key: []byte(key)}, partitions))
 }
 
 // searchBack has search read growing windows, from the end backwards, until it is done. It starts no further
@@ -198,7 +223,7 @@ func (p attemptsPartition) searchBack(
 	for window, to := int64(firstWindow), p.end; to > p.start; window = min(4*window, largestWindow) {
 		from := max(p.start, to-window)
 		reached, done, err := search(from, to)
-		if err != nil || done || from == p.start {
+		if err != nil || done || from == p.start || !reached.IsZero() && reached.Before(p.filter.since.Add(-clockAllowance)) {
 			return time.Time{}, err
 		}
 		if !reached.IsZero() && time.Now().After(giveUpAt) {
@@ -243,14 +268,14 @@ func (p attemptsPartition) latest(ctx context.Context, from, to int64, limit int
 	return attempts, reached, err
 }
 
-// scan visits the id's records in the range, and returns the time of the range's first record.
+// scan visits the id's selected records in the range, and returns the time of the range's first record.
 func (p attemptsPartition) scan(ctx context.Context, from, to int64, visit func(*event.Record) error) (oldest time.Time, err error) {
 	read := 0
 	err = p.scanner.Scan(ctx, from, to, func(r *event.Record) error {
 		if read += len(r.Value); oldest.IsZero() {
 			oldest = r.Time
 		}
-		if string(r.Key) != p.id {
+		if string(r.Key) != p.id || !p.filter.selects(r.Value) {
 			return nil
 		}
 		return visit(r)

@@ -33,9 +33,9 @@ func (c Caller) firstWrittenAt(ctx context.Context, s stored) (time.Time, error)
 	if err != nil {
 		return time.Time{}, kafkaconn.Explain(err, "reading topic "+c.names.Subscriptions)
 	}
-	first, found := s.Record.Time, false
+	first, found, read := s.Record.Time, false, 0
 	err = logio.NewScanner(c.store.Client(), c.names.Subscriptions, 0, c.log).Scan(ctx, start, s.Record.Offset, func(record *event.Record) error {
-		switch {
+		switch read += len(record.Value); {
 		case string(record.Key) != s.ID:
 		case len(record.Value) == 0:
 			first, found = s.Record.Time, false
@@ -44,5 +44,8 @@ func (c Caller) firstWrittenAt(ctx context.Context, s stored) (time.Time, error)
 		}
 		return nil
 	})
-	return first, err
+	if err != nil {
+		return first, err
+	}
+	return first, c.pace(ctx, read/scanDiscount)
 }

@@ -3,10 +3,8 @@ package manage
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"time"
 
-	"github.com/eep-stream/eep-stream/internal/history"
 	"github.com/eep-stream/eep-stream/internal/trace"
 )
 
@@ -51,42 +49,64 @@ type Trace struct {
 	Attempts []Attempt `json:"attempts"`
 }
 
-// Recipients is the traces of one event for the subscriptions that select it or have logged it, in the order of their ids.
-type Recipients struct {
-	// Traces leave the event out.
-	Traces []Trace `json:"subscriptions"`
-	// More counts those that the limit left out.
-	More int `json:"more,omitempty"`
-}
-
 // Trace finds an event by its id, and says what became of it.
 func (c Caller) Trace(ctx context.Context, q TraceQuery) (Trace, error) {
-	found, err := c.FindEvents(ctx, FindQuery{ID: q.EventID, Source: q.Source, SubscriptionID: q.SubscriptionID, From: q.From, SearchFor: q.SearchFor, Progress: q.Progress})
-	if err != nil || len(found.Events) == 0 {
-		return Trace{SubscriptionID: q.SubscriptionID, EventID: q.EventID, Verdict: VerdictNotFound, Detail: "No event with that id was found.", Attempts: []Attempt{}}, err
+	if q.SubscriptionID == "" {
+		return Trace{}, invalidRead("/subscription_id", "is required: name the subscription that should have got the event")
 	}
-	return c.TraceFound(ctx, q.SubscriptionID, found.Events[0])
+	found, err := c.FindEvents(ctx, FindQuery{
+		ID: q.EventID, Source: q.Source, SubscriptionID: q.SubscriptionID, From: q.From, SearchFor: q.SearchFor, Progress: q.Progress,
+	})
+	switch {
+	case err != nil:
+		return Trace{}, err
+	case len(found.Events) > 0:
+		return c.traceFound(ctx, q.SubscriptionID, found.Events[0], q.SearchFor)
+	case found.Invalid != nil:
+		return c.traceFound(ctx, q.SubscriptionID, *found.Invalid, q.SearchFor)
+	}
+	return c.tracing(ctx, q.SubscriptionID, q.SearchFor, func(ctx context.Context, t *tracer, s *traced) (Trace, error) {
+		return t.traceRemoved(ctx, s, q, found)
+	})
 }
 
 // TraceFound is Trace for an event, or an invalid record, that FindEvents has returned to this caller.
-func (c Caller) TraceFound(ctx context.Context, subscriptionID string, e history.Event) (Trace, error) {
-	log, err := c.Attempts(ctx, subscriptionID, AttemptsQuery{Limit: mostHeld, SearchFor: usualSearchTime})
-	t := Trace{SubscriptionID: subscriptionID, EventID: e.ID, Verdict: VerdictUnknown, Detail: "No delivery is logged.", Event: e.Body, Topic: e.Topic, Partition: &e.Partition, Offset: &e.Offset}
-	t.Attempts = slices.DeleteFunc(log.Attempts, func(a Attempt) bool { return !slices.Contains(a.EventIDs, e.ID) })
-	if slices.ContainsFunc(t.Attempts, func(a Attempt) bool { return a.Outcome == "delivered" }) {
-		t.Verdict, t.Detail = VerdictDelivered, "It was delivered."
-	}
-	return t, err
+func (c Caller) TraceFound(ctx context.Context, subscriptionID string, e Event) (Trace, error) {
+	return c.traceFound(ctx, subscriptionID, e, 0)
 }
 
-// Recipients says which of the caller's subscriptions select an event that FindEvents has returned to it, or have logged
-// it, and what became of it for the first limit of them. Zero stands for 100.
-func (c Caller) Recipients(ctx context.Context, e history.Event, limit int) (r Recipients, err error) {
-	all, err := c.findAll(ctx, func(stored) bool { return true })
-	for _, s := range all {
-		if t, err := c.TraceFound(ctx, s.ID, e); err == nil && len(t.Attempts) > 0 && len(r.Traces) < max(limit, mostHeld) {
-			t.Event, r.Traces = nil, append(r.Traces, t)
+func (c Caller) traceFound(ctx context.Context, id string, e Event, searchFor time.Duration) (Trace, error) {
+	return c.tracing(ctx, id, searchFor, func(ctx context.Context, t *tracer, s *traced) (Trace, error) {
+		if err := t.setEvent(ctx, e); err != nil {
+			return Trace{}, err
 		}
+		if err := t.readAttempts(ctx, s); err != nil {
+			return Trace{}, err
+		}
+		if err := t.readLetters(ctx, map[string]*traced{id: s}); err != nil {
+			return Trace{}, err
+		}
+		return t.conclude(ctx, s)
+	})
+}
+
+// tracing calls work for a subscription within the caller's grants.
+func (c Caller) tracing(
+	ctx context.Context, id string, searchFor time.Duration, work func(context.Context, *tracer, *traced) (Trace, error),
+) (result Trace, err error) {
+	err = c.withTracer(ctx, searchFor, func(ctx context.Context, t *tracer) error {
+		found, err := c.findGranted(ctx, id)
+		if err != nil {
+			return err
+		}
+		s, err := t.begin(ctx, found)
+		if err == nil {
+			result, err = work(ctx, t, s)
+		}
+		return err
+	})
+	if err != nil {
+		return Trace{}, err
 	}
-	return r, err
+	return result, nil
 }

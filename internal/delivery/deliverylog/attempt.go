@@ -2,11 +2,13 @@
 package deliverylog
 
 import (
+	"slices"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 // The values of Attempt.Outcome.
@@ -37,6 +39,14 @@ type Attempt struct {
 	// Grant is nil in a record of the first release.
 	Grant *outbound.Grant `json:"grant,omitempty"`
 }
+
+// Names reports whether the attempt held an event with that id, of which the log may have only the start.
+func (a Attempt) Names(id string) bool {
+	return slices.Contains(a.EventIDs, string(shortened([]byte(id))))
+}
+
+// Mention returns text that is in the record of every attempt which Names the id.
+func Mention(id string) []byte { return jsonscan.AppendQuoted(nil, shortened([]byte(id))) }
 
 // shownExcerpt is how many characters of an excerpt fit on a line beside the rest of an attempt.
 const shownExcerpt = 200

@@ -181,3 +181,9 @@ func (s *Set) ChangedSince(offset int64) []Place {
 	slices.SortFunc(places, Place.Compare)
 	return places
 }
+
+// SharesPlaceWith reports whether the key is that of a checkpoint of the same partition and generation.
+func (c *Checkpoint) SharesPlaceWith(key []byte) bool {
+	own := c.Key()
+	return bytes.HasPrefix(key, own[:bytes.LastIndexByte(own, '/')+1])
+}

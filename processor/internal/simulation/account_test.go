@@ -193,6 +193,7 @@ func (a *account) lookedUp(p int32, lookup partition.Lookup) {
 
 func (a *account) reset(p int32, offset int64) {
 	a.breakHistory(p)
+	a.w.tracer.resets[p] = append(a.w.tracer.resets[p], offset)
 	for _, l := range a.byEpoch {
 		l.notBefore[p] = 0
 	}
@@ -242,6 +243,7 @@ func (a *account) lettered(o *owner, letter outbound.DeadLetter) {
 func (a *account) deadLettered(letter outbound.DeadLetter) {
 	r := letter.Record
 	p := numberOf(r.Topic, r.Partition)
+	a.w.tracer.deadLettered(p, letter)
 	if letter.Subscription == "" {
 		a.badLetters[p][r.Offset] = true
 	}

@@ -33,7 +33,10 @@ type history struct {
 	tooLargeEnd int64
 }
 
-func (a *account) breakHistory(p int32) { a.histories[p] = map[int64]*history{} }
+func (a *account) breakHistory(p int32) {
+	a.histories[p] = map[int64]*history{}
+	a.w.tracer.breaks[p] = append(a.w.tracer.breaks[p], a.w.now)
+}
 
 func (a *account) history(o *owner, epoch int64) *history {
 	if a.histories[o.partition][epoch] == nil {
@@ -184,6 +187,7 @@ func (a *account) ended(o *owner, r *request) {
 			l.settled[o.partition][offset] = true
 		}
 	}
+	a.w.tracer.ended(o, l, r, offsets, delivered)
 	o.node.heard(v, r)
 	refused := splits(v, r, len(offsets))
 	switch {

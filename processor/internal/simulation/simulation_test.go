@@ -34,6 +34,7 @@ type world struct {
 
 	kafka   kafka
 	account account
+	tracer  tracer
 	users   users
 	nodes   []*node
 	owners  [partitions]*owner
@@ -67,6 +68,7 @@ func simulate(t *testing.T, seed uint64, verbose bool, seen map[string]int) *wor
 	w.calm = w.chance(0.3)
 	w.kafka.init(w)
 	w.account.init(w)
+	w.tracer.init(w)
 	w.users.init(w)
 	for range 3 {
 		w.nodes = append(w.nodes, newNode(w))
@@ -76,6 +78,9 @@ func simulate(t *testing.T, seed uint64, verbose bool, seen map[string]int) *wor
 		w.users.act()
 		w.injectFaults()
 		w.step()
+		if w.now.Equal(w.tracer.midway) {
+			w.tracer.check()
+		}
 	}
 	w.healing = true
 	w.kafka.addTopic()
@@ -94,6 +99,7 @@ func simulate(t *testing.T, seed uint64, verbose bool, seen map[string]int) *wor
 		}
 		unfinished = w.account.unfinished()
 	}
+	w.tracer.check()
 	return w
 }
 
@@ -224,6 +230,7 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 		simulate(t, first+seed, false, seen)
 	}
 	t.Log(seen)
+	t.Log(unknownShares(seen))
 	for _, kind := range []string{
 		"crash", "zombie", "stale checkpoint", "handover", "table stall", "retention", "gap", "compaction", "reset", "fenced",
 		"retry", "retry after handover", "cut", "exhausted", "catch-up", "full buffer", "prompt check",
@@ -233,6 +240,8 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 		"split", "half", "half after handover", "handover in a split", "handover with a window in a split", "crash in a split", "poison letter",
 		"shaped", "trace", "template too large",
 		"at the rate", "after a hold", "early attempt", "retry after an early attempt", "test", "stall rate_limit", "stall retry_after",
+		"verdict delivered", "verdict owed", "verdict filtered", "verdict before_start", "verdict skipped", "verdict dead_lettered",
+		"verdict invalid", "verdict gap", "verdict unknown",
 	} {
 		if seen[kind] == 0 {
 			t.Errorf("no seed reached %q", kind)
