@@ -120,3 +120,23 @@ func TestAnExportIsTakenByApplyAndMatchAndChangesNothing(t *testing.T) {
 	gone.awaitPhase(state.Paused)
 	must(t, says(d.gitRun(0, nil, "apply", writeFile(t, "gone.yaml", d.cli("subscriptions", "export", "gone"))), "unchanged  paused (gone)"))
 }
+
+func TestStartFromCountsUntilASubscriptionIsAcceptedAndThenHasAWarning(t *testing.T) {
+	d := deploy(t, 1)
+	d.start()
+	events := d.produce(series("e", 1)...)
+	s := d.newSubscriber("late", fields{"subscription_id": "late", "tier": "gold"})
+	apply := func(exit int, field string, value any, flags ...string) string {
+		s.fields[field] = value
+		return d.gitRun(exit, nil, append([]string{"apply", writeFile(t, "late.json", string(s.fields.json()))}, flags...)...)
+	}
+	must(t, says(apply(1, "start_from", "now"), "is rejected"))
+	must(t, says(apply(1, "start_from", "earliest"), "updated"))
+	apply(0, "tier", nil)
+	s.awaitOnce(events)
+
+	const warning = "is read only when a subscription is created"
+	must(t, says(apply(0, "start_from", "2020-01-01T00:00:00Z"), "unchanged", warning))
+	must(t, says(apply(0, "start_from", "2020-01-01T00:00:00Z", "--json"), "unchanged", warning))
+	must(t, says(apply(0, "max_batch_size", 2), "updated", warning))
+}

@@ -81,7 +81,13 @@ func (op operator) reportChanges(ctx context.Context, changes []manage.Change, r
 	for _, c := range changes {
 		report := changeReport{ID: c.ID, Action: c.Action, Secret: c.NewSecret, Status: c.Status, statusWords: statusWords(c)}
 		if c.Status != nil {
-			report.Answered, report.Warnings = &c.Answered, c.Status.Warnings
+			report.Answered, report.Warnings = &c.Answered, slices.Clone(c.Status.Warnings)
+		}
+		// Only the plan can warn of what the file asks for in vain.
+		for _, w := range c.Warnings {
+			if !slices.Contains(report.Warnings, w) {
+				report.Warnings = append(report.Warnings, w)
+			}
 		}
 		reports = append(reports, report)
 		switch {

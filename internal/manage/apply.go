@@ -133,9 +133,9 @@ func (c Caller) planUpdate(change *Change, d Declaration, s stored) error {
 	}
 	change.NewSecret, change.draft = secret, &wanted
 	same, started := s.isApartFromStart(wanted), s.Answered() && s.Status.Tracking.Start != nil
-	if same && wanted.subscription.StartFrom != change.replaces.StartFrom {
-		// A write would move nothing, and yet resume one that failures have paused.
-		if same = started; started && f.has(fieldStartFrom) {
+	if change.replaces != nil && wanted.subscription.StartFrom != change.replaces.StartFrom {
+		// Once it has started, a write for that alone would move nothing, and yet resume one that failures have paused.
+		if same = same && started; started && f.has(fieldStartFrom) {
 			change.Warnings = []state.Warning{{Pointer: "/" + fieldStartFrom, Detail: "is read only when a subscription is created: to move this one, use seek"}}
 		}
 	}

@@ -15,9 +15,11 @@ import (
 const (
 	placeholder = "looks like a placeholder that was never filled in, and is used just as it is written: put the real value there"
 	spaced      = "begins or ends with white space or an invisible character, or has a line break: take that out"
-	quoted      = "has quotation marks around it, which are used as a part of it: take them off"
-	assigned    = "begins with a name, as a line of a settings file does, and that is used as a part of it: give only the value"
-	schemed     = "begins with the name of an HTTP scheme, which is used as a part of it: give only the secret, " +
+	oddlySpaced = "has a no-break space or an invisible character inside, as text copied from a page may: " +
+		"type a plain space there, or take it out"
+	quoted   = "has quotation marks around it, which are used as a part of it: take them off"
+	assigned = "begins with a name, as a line of a settings file does, and that is used as a part of it: give only the value"
+	schemed  = "begins with the name of an HTTP scheme, which is used as a part of it: give only the secret, " +
 		`or send a token with "headers"`
 	doubled   = "has its scheme twice: take one out"
 	tokenless = "has a scheme but no credentials, as when a variable was not set: put them after it"
@@ -69,6 +71,8 @@ func secretFault(secret string) string {
 		return placeholder
 	case isSpaced(secret):
 		return spaced
+	case strings.ContainsFunc(secret, isOddSpace):
+		return oddlySpaced
 	case isQuoted(secret):
 		return quoted
 	case isAssignment(secret):
@@ -85,8 +89,11 @@ func headerFault(name, value string) string {
 		return placeholder
 	case len(value) > len(name) && value[len(name)] == ':' && strings.EqualFold(value[:len(name)], name):
 		return named
-	// Quotation marks, angle brackets and NAME=value are the proper form of many other headers.
-	case !mentions(name, credentialWords):
+	case mentions(name, credentialWords):
+	case strings.ContainsRune(value, '\u00a0'):
+		return oddlySpaced
+	default:
+		// Quotation marks, angle brackets, NAME=value and other spaces are the proper form of many other headers.
 		return ""
 	}
 	scheme, token, _ := strings.Cut(value, " ")
@@ -168,6 +175,8 @@ func isSpaced(text string) bool {
 
 // isInvisible includes the byte order mark and the zero-width spaces that come with text copied from a page.
 func isInvisible(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
+
+func isOddSpace(r rune) bool { return r >= utf8.RuneSelf && isInvisible(r) }
 
 func isQuoted(text string) bool {
 	const marks = "\"'`“”‘’"

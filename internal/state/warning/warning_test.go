@@ -97,6 +97,7 @@ func TestCredentials(t *testing.T) {
 		`"whsec_HIDDEN0123456789"`: quoted, "“HIDDEN0123456789”": quoted, "'HIDDEN0123456789',": quoted,
 		"HIDDEN0123456789 ": spaced, "\uFEFFHIDDEN0123456789": spaced, "HIDDEN0123456789\u00a0": spaced,
 		"WEBHOOK_SECRET=HIDDEN012345": assigned, "export api_key=HIDDEN012345==": assigned, "secret: HIDDEN0123456789": assigned,
+		"HIDDEN01234\u200b56789": oddlySpaced, "Bearer\u00a0HIDDEN0123456789": oddlySpaced,
 		"HIDDEN0123456789AB==": "", "correct horse battery staple": "", "aB3=x$Y{HIDDEN'<0123": "", "$2b$12$HIDDEN0123456789": "",
 	} {
 		text := jsonText(secret)
@@ -108,10 +109,13 @@ func TestCredentials(t *testing.T) {
 	}
 	for value, fault := range map[string]string{
 		"Bearer ": tokenless, "Bearer undefined": tokenless, "Bearer Bearer HIDDEN": doubled, "Authorization: Bearer HIDDEN": named,
+		"Bearer\u00a0HIDDEN": oddlySpaced, "Token\u202fHIDDEN": oddlySpaced,
 		"Token token=HIDDEN": "", "Basic SElEREVOOg==": "",
 	} {
 		want(t, `"headers":{"Authorization":`+jsonText(value)+`}`, "/headers/Authorization", fault)
 	}
+	want(t, `"headers":{"X-Access":"Bearer\u00a0HIDDEN"}`, "/headers/X-Access", oddlySpaced)
+	want(t, `"headers":{"X-Name":"山田\u3000太郎"}`, "", "")
 	for range 2000 {
 		want(t, `"delivery_secret":`+jsonText(state.NewSecret()), "", "")
 	}
