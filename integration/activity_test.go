@@ -3,6 +3,7 @@ package integration
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/eep-stream/eep-stream/internal/manage"
@@ -102,4 +103,18 @@ func TestActivityIsOffWithoutItsTopicAndComesBackWithIt(t *testing.T) {
 	d.awaitLog(d.processors[0], "a feature is on again", "activity")
 	d.produce(series("later", 2)...)
 	acme.awaitHour(created.ID, "the later events", func(h manage.Summary) bool { return h.Events >= 2 })
+}
+
+func TestActivityWaitsForTheRightToWriteIt(t *testing.T) {
+	t.Parallel()
+	d := startSecuredKafka(t).deploy(t)
+	d.cliAs(plainLogin, "topics", "apply")
+	withheld := right{"topic", "eep.activity", "Write"}
+	rights := slices.DeleteFunc(d.documentedRights("processor"), func(r right) bool { return r == withheld })
+	p := d.start(append(d.scramUser("processor", rights), "--create-topics=false")...)
+	d.awaitLog(p, "feature is off", "activity", "lacks the Write right")
+	d.requireDelivery()
+
+	d.grant(d.group+"-processor", []right{withheld})
+	d.awaitLog(p, "feature is on again", "activity")
 }

@@ -20,6 +20,9 @@ func (l *Lane) OwedSince() Time {
 		return 0
 	}
 	switch b := l.batches[0]; {
+	case b.stale:
+		// The subscription has changed, and may no longer select these events or have the right to them.
+		return 0
 	case len(b.blocks) > 0:
 		return b.blocks[0].produced
 	case b.produced == 0 && l.trouble != nil && !l.route.DeadLetters:

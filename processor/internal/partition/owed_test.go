@@ -39,4 +39,7 @@ func TestOnlyASelectedEventIsOwed(t *testing.T) {
 	r.reply("failing", 200)
 	r.acceptAll("slow")
 	expect(map[string]time.Duration{"failing": 3 * time.Second, "filling": 3 * time.Second})
+
+	r.subscribe("failing", "c", "")
+	expect(map[string]time.Duration{"filling": 3 * time.Second})
 }
