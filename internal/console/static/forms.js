@@ -133,6 +133,13 @@ function enhance(form) {
 
 for (const form of document.querySelectorAll("form[data-rows]")) enhance(/** @type {HTMLFormElement} */ (form));
 
+// The source and the time that came with one event would hide another.
+for (const hint of /** @type {NodeListOf<HTMLInputElement>} */ (document.querySelectorAll("#trace-form :is(#source, #from)"))) {
+  document.getElementById("id")?.addEventListener("input", () => {
+    if (hint.value === hint.defaultValue) hint.value = "";
+  }, { once: true });
+}
+
 // A page that shows a secret answers a POST. Reloading it should neither repeat that nor show the secret again.
-const once = document.querySelector("[data-once]")?.getAttribute("data-once");
-if (once) history.replaceState(null, "", once);
+const afterwards = document.querySelector("[data-reload-url]")?.getAttribute("data-reload-url");
+if (afterwards) history.replaceState(null, "", afterwards);
