@@ -28,7 +28,8 @@ func TestSomeOrAllLettersAreRedriven(t *testing.T) {
 		s.await(badge, func() bool { return strings.Count(list("").source, ">"+badge+"<") == want })
 	}
 	count("Unresolved", 3)
-	list("").wants(http.StatusOK, "500").follow("Trace").wants(http.StatusOK, "Attempts", injected)
+	trace := list("").wants(http.StatusOK, "HTTP 500").href("Trace")
+	s.await("the reply in the trace", func() bool { return strings.Contains(s.open(s.customer, trace).text(), "HTTP 500"+injected) })
 	list("").press("Redrive the chosen").wants(http.StatusBadRequest, "No letter is chosen")
 	newest := strconv.FormatInt(succeeded(s.operator.DeadLetters(t.Context(), id, manage.LettersQuery{})).Letters[0].Offset, 10) + ":" + id
 
