@@ -29,7 +29,7 @@ func TestSomeOrAllLettersAreRedriven(t *testing.T) {
 	}
 	count("Unresolved", 3)
 	trace := list("").wants(http.StatusOK, "HTTP 500").href("Trace")
-	s.await("the reply in the trace", func() bool { return strings.Contains(s.open(s.customer, trace).text(), "HTTP 500"+injected) })
+	s.await("the reply in the trace", func() bool { return strings.Contains(s.open(s.customer, trace).text(), "HTTP 500, reply: "+injected) })
 	list("").press("Redrive the chosen").wants(http.StatusBadRequest, "No letter is chosen")
 	newest := strconv.FormatInt(succeeded(s.operator.DeadLetters(t.Context(), id, manage.LettersQuery{})).Letters[0].Offset, 10) + ":" + id
 
