@@ -62,6 +62,11 @@ func (c Caller) Redeliver(ctx context.Context, id string, q RedeliveryQuery) (Re
 	if err != nil || len(places) == 0 {
 		return done, err
 	}
+	if !c.grants.admin {
+		if err := c.markUnlettered(ctx, id, places); err != nil {
+			return Redelivery{}, err
+		}
+	}
 	requests := []request.Request{request.NewRedelivery(id, places)}
 	if _, err := c.askAndAwait(ctx, requests, q.Wait); err != nil {
 		return Redelivery{}, err

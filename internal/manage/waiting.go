@@ -13,6 +13,9 @@ import (
 // mostWaiting bounds the on-demand requests of one subscription, for every key.
 const mostWaiting = 100
 
+// mostWaitingOfOwner bounds a customer's redrives and redeliveries, which every processor holds and which never expire.
+const mostWaitingOfOwner = 500
+
 // asking has the ids of the requests that this process is writing, by subscription.
 type asking struct {
 	mu  sync.Mutex
@@ -34,11 +37,24 @@ func (c Caller) askUnlessMany(ctx context.Context, r request.Request) error {
 		if err := c.requireKey(ctx); err != nil {
 			return err
 		}
+		if r.Kind != request.Test && !c.grants.admin && c.waitingOfOwner() >= mostWaitingOfOwner {
+			return LimitError{limitWaiting, fmt.Sprintf("%d redeliveries and redrives of the owner's subscriptions are waiting: let them end", mostWaitingOfOwner), 5 * time.Second}
+		}
 		if len(asSet(append(ahead, c.store.OpenRequestsOf(r.Subscription)...))) < mostWaiting {
 			return c.ask(ctx, r)
 		}
 	}
 	return LimitError{limitWaiting, fmt.Sprintf("%d tests, redeliveries and redrives of this subscription are waiting for its endpoint: let them end", mostWaiting), 5 * time.Second}
+}
+
+// waitingOfOwner leaves out those being written, which the limit on calls at once keeps few.
+func (c Caller) waitingOfOwner() (waiting int) {
+	for id, n := range c.store.OpenResends() {
+		if _, err := c.get(id); err == nil {
+			waiting += n
+		}
+	}
+	return waiting
 }
 
 func (a *asking) join(r request.Request) (ahead []string, done func()) {

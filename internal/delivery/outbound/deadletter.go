@@ -22,7 +22,7 @@ func TemplateLimit(d *event.Decoder) int {
 // TemplateTooLarge is the reason that goes with CodeTemplateTooLarge.
 func TemplateTooLarge(limit int) string {
 	return fmt.Sprintf("the filled template takes more than %d bytes: make the template name fewer or smaller values, "+
-		"or raise --max-event-bytes, and then redrive the event", limit)
+		"and then redrive the event; only the service's operator can raise the limit", limit)
 }
 
 // DeadLetter is a record that could not be read or delivered.

@@ -71,6 +71,8 @@ type Place struct {
 	// The rest is set for an event. Its record's time tells it from one at that place of a recreated topic.
 	Topic     string `json:"topic,omitempty"`
 	UnixMilli int64  `json:"time_ms,omitempty"`
+	// NoLetter means that the requester found no dead letter for the delivery to resolve.
+	NoLetter bool `json:"no_letter,omitempty"`
 }
 
 // Result is what became of one event.

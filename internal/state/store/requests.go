@@ -77,6 +77,19 @@ func (s *Store) WatchRequests(watch func(RequestUpdate)) (stop func()) {
 	}
 }
 
+// OpenResends counts the open redrives and redeliveries, by subscription.
+func (s *Store) OpenResends() map[string]int {
+	s.requests.mu.Lock()
+	defer s.requests.mu.Unlock()
+	counts := make(map[string]int)
+	for _, update := range s.requests.open {
+		if len(update.Request.Places()) > 0 {
+			counts[update.Request.Subscription]++
+		}
+	}
+	return counts
+}
+
 // PutRequest writes a new request, or the progress of one.
 func (s *Store) PutRequest(ctx context.Context, r request.Request) error {
 	value, err := r.Encode()

@@ -25,6 +25,7 @@ const (
 type job struct {
 	Runner
 	queue       queue
+	turns       *ownerTurns
 	withdraw    context.CancelCauseFunc
 	begun, done chan struct{}
 
@@ -82,7 +83,7 @@ func (j *job) carryOut(ctx context.Context) error {
 	if j.request.Kind == request.Test {
 		return j.test(ctx)
 	}
-	return j.sendAgain(ctx)
+	return j.sendAgainInTurn(ctx)
 }
 
 // report tells the requester, and any successor, how far the job has come.

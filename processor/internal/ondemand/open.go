@@ -31,7 +31,7 @@ func (r *redriver) openLetter(record *event.Record, _ request.Place) (*event.Rec
 		return nil, whole{}, errors.New("it was cut to fit the dead-letters topic: seek to deliver the original")
 	}
 	w, err := r.eventOf(&letter.Record)
-	w.lettered = record.Time
+	w.lettered, w.settled = record.Time, r.Store.IsResolved(w.delivery, record.Time)
 	return &letter.Record, w, err
 }
 
@@ -41,6 +41,7 @@ func (r *redriver) openEvent(record *event.Record, asked request.Place) (*event.
 		return nil, whole{}, errEventGone
 	}
 	w, err := r.eventOf(record)
+	w.settled = asked.NoLetter
 	return record, w, err
 }
 

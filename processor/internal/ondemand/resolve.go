@@ -21,6 +21,9 @@ func (j *job) resolve(events []whole) {
 		j.resolution = request.NewResolution()
 	}
 	for _, w := range events {
+		if w.settled {
+			continue
+		}
 		at := time.Now()
 		if w.lettered.After(at) {
 			at = w.lettered

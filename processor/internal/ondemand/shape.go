@@ -19,6 +19,8 @@ type whole struct {
 	// delivery is resolved once it is sent. lettered is the time of its dead letter, if it came from one.
 	delivery request.Delivery
 	lettered time.Time
+	// settled means that it has no letter left to resolve.
+	settled bool
 }
 
 // shaped returns the event as a lane with that route would send it, or why it would not.
