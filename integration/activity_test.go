@@ -110,7 +110,8 @@ func TestActivityWaitsForTheRightToWriteIt(t *testing.T) {
 	d := startSecuredKafka(t).deploy(t)
 	d.cliAs(plainLogin, "topics", "apply")
 	withheld := right{"topic", "eep.activity", "Write"}
-	rights := slices.DeleteFunc(d.documentedRights("processor"), func(r right) bool { return r == withheld })
+	// With Read it can see the topic, so the check of the topics finds nothing wrong.
+	rights := slices.DeleteFunc(d.documentedRights("processor", "the HTTP API adds"), func(r right) bool { return r == withheld })
 	p := d.start(append(d.scramUser("processor", rights), "--create-topics=false")...)
 	d.awaitLog(p, "feature is off", "activity", "lacks the Write right")
 	d.requireDelivery()
