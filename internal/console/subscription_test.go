@@ -77,7 +77,7 @@ func TestMalformedRecordsAndSavedSelectionsHavePages(t *testing.T) {
 	for _, key := range []string{siteAdmin, siteAcme} {
 		s.await("the rejection", func() bool { return s.get(key, "").want(http.StatusOK).has(">Rejected<") })
 		s.get(key, "/subscriptions").want(http.StatusOK, ">Rejected<", "Read as a stream").without("<img src=x")
-		s.get(key, subscriptionPath("bad/"+siteMarkup)).want(http.StatusOK, ">Rejected<", "/delete").without("<img src=x", "/test")
+		s.get(key, subscriptionPath("bad/"+siteMarkup)).want(http.StatusOK, ">Rejected<", `class="notice bad"`, "/delete").without("<img src=x", "/test")
 		s.get(key, "/subscriptions/saved").want(http.StatusOK, "Stream at").without("/test", "/rotate", "/replay", "Attempts")
 	}
 }
