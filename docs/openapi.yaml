@@ -3,7 +3,7 @@ info:
   title: eep-stream subscription API
   version: "0.1"
   description: >-
-    The subscription API of EEP 0.1, as `eep-stream run --api` serves it. api.md, reading.md and keys.md are the guides.
+    The subscription API of EEP 0.1, as `eep-stream run --api` serves it. api.md is the guide.
     Every reply has EEP-Version, and a Link with rel="subscribe".
 servers:
   - url: http://127.0.0.1:8081
@@ -56,8 +56,15 @@ paths:
   /eep/subscriptions:
     get:
       operationId: listSubscriptions
-      summary: List the caller's subscriptions, sorted by id, without their lag
+      summary: List the caller's subscriptions, without their lag
       parameters:
+        - {name: status, in: query, schema: {$ref: "#/components/schemas/Subscription/properties/status"}}
+        - {name: owner, in: query, description: Only those of this owner., schema: {type: string}}
+        - {name: search, in: query, description: "A part of the id, the owner or the URL, in any case.", schema: {type: string}}
+        - name: sort
+          in: query
+          description: Each order but id has the highest first, by the last hour's activity.
+          schema: {type: string, enum: [id, delay, failures, events], default: id}
         - {$ref: "#/components/parameters/limit"}
         - {name: cursor, in: query, description: The next_cursor of the previous page., schema: {type: string}}
       responses:
@@ -171,7 +178,11 @@ paths:
     get:
       operationId: getDeliveryLog
       summary: Read the latest attempts, oldest first
-      parameters: [{$ref: "#/components/parameters/limit"}]
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+        - {name: event_id, in: query, description: Only those that held this event., schema: {type: string}}
+        - {name: outcome, in: query, schema: {type: string, enum: [delivered, failed, undeliverable]}}
+        - {name: since, in: query, description: "Only those since an RFC 3339 time, or a duration ago such as 2h.", schema: {type: string}}
       responses:
         "200":
           description: The attempts.
@@ -179,6 +190,131 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Log"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscriptions/{id}/events/{event_id}:
+    parameters:
+      - {$ref: "#/components/parameters/id"}
+      - {name: event_id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: traceEvent
+      summary: Say what became of one event for this subscription, and why
+      parameters:
+        - {$ref: "#/components/parameters/source"}
+        - {name: from, in: query, description: "Search onwards from earliest or an RFC 3339 time. By default, newest first.", schema: {type: string}}
+      responses:
+        "200":
+          description: The verdict. It is not_found for an event that is not in the log, or is outside the key's grants.
+          headers: *rate
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Trace"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscriptions/{id}/redeliver:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: redeliverEvents
+      summary: Send events that the subscription selects again, freshly signed; no position or failure count changes
+      parameters:
+        - {name: source, in: query, description: "As in the body, and not in both.", schema: {type: string}}
+        - {name: from, in: query, description: "As in the body, and not in both.", schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/RedeliveryRequest"}
+      responses:
+        "202":
+          description: A processor will send the accepted events. The delivery log shows the responses.
+          headers: *rate
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Redelivery"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscriptions/{id}/dead-letters:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: listDeadLetters
+      summary: List the subscription's dead letters that are within the key's grants, newest first
+      parameters:
+        - {$ref: "#/components/parameters/limit"}
+        - {name: cursor, in: query, description: The next_cursor of the previous page., schema: {type: string}}
+        - {name: unresolved, in: query, description: Only those whose event has not been delivered since., schema: {type: boolean}}
+        - {name: code, in: query, description: "Only those with this code, such as delivery_exhausted.", schema: {type: string}}
+      responses:
+        "200":
+          description: One page. It may be empty and still have a next_cursor.
+          headers: *rate
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/DeadLetters"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscriptions/{id}/dead-letters/redrive:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: redriveDeadLetters
+      summary: Send up to 1000 of those letters again, oldest first and without retries
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/RedriveRequest"}
+      responses:
+        "202":
+          description: A processor will send the accepted letters. One that is delivered then shows resolved.
+          headers: *rate
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Redrive"}
+        "400": {$ref: "#/components/responses/Invalid"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Other"}
+
+  /eep/subscriptions/{id}/activity:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getActivity
+      summary: Read the last hour's events, requests, failures, reply time and delay, by the minute
+      responses:
+        "200":
+          description: The counts, without those made outside the key's grants.
+          headers: *rate
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Activity"}
         "400": {$ref: "#/components/responses/Invalid"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -324,7 +460,7 @@ paths:
       summary: The Model Context Protocol over streamable HTTP, without sessions
       description: >-
         Accept must name both application/json and text/event-stream. The tools are list_event_types, read_events, subscribe,
-        list_subscriptions, update_subscription and unsubscribe; tools/list and agents.md describe them.
+        trace_event, list_subscriptions, update_subscription and unsubscribe; tools/list and agents.md describe them.
       requestBody:
         required: true
         content:
@@ -760,9 +896,17 @@ components:
       type: object
       required: [subscriptions, count, next_cursor]
       properties:
-        subscriptions: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
+        subscriptions: {type: array, items: {$ref: "#/components/schemas/Listed"}}
         count: {type: integer, description: The number on this page.}
         next_cursor: {type: [string, "null"]}
+        activity_off: {type: string, description: "Why nothing is counted. Every order is then that of the ids."}
+
+    Listed:
+      allOf: [{$ref: "#/components/schemas/Subscription"}]
+      required: [health]
+      properties:
+        health: {type: string, enum: [healthy, delayed, failing, pending, paused, rejected, expired]}
+        activity: {$ref: "#/components/schemas/Hour", description: "Absent if activity is off, or the key lacks the subscription's grants."}
 
     Test:
       type: object
@@ -801,6 +945,115 @@ components:
         event_id: {type: string, description: The first of event_ids.}
         response_time_ms: {type: integer, description: The same as duration_ms.}
         final_status: {type: string, enum: [delivered, failed, undeliverable], description: The same as outcome.}
+
+    Trace:
+      type: object
+      description: topic, partition and offset are absent if the event's place is not known.
+      required: [subscription_id, event_id, verdict, detail, attempts]
+      properties:
+        subscription_id: {type: string}
+        event_id: {type: string}
+        verdict: {type: string, enum: [delivered, owed, filtered, before_start, skipped, dead_lettered, invalid, gap, not_found, unknown]}
+        detail: {type: string, description: "The reason, in words."}
+        event: {type: object, description: "The whole envelope. It is absent if the record is invalid, or only the logs still name it."}
+        topic: {type: string}
+        partition: {type: integer}
+        offset: {type: integer, format: int64}
+        attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}, description: "The latest that held the event, oldest first."}
+
+    RedeliveryRequest:
+      type: object
+      required: [event_ids]
+      additionalProperties: false
+      properties:
+        event_ids: {type: array, minItems: 1, maxItems: 100, items: {type: string, minLength: 1}}
+        source: {type: string, description: Only events of this source.}
+        from: {type: string, description: "Search onwards from earliest or an RFC 3339 time. By default, newest first."}
+
+    Redelivery:
+      type: object
+      required: [subscription_id, accepted, not_found, not_selected]
+      properties:
+        subscription_id: {type: string}
+        accepted: {type: array, items: {type: string}, description: "The ids that are being sent, in this order."}
+        not_found: {type: array, items: {type: string}, description: "Those that are not in the log, or are outside the key's grants."}
+        not_selected: {type: array, items: {type: string}, description: Those that the subscription does not select.}
+        search_incomplete: {type: boolean, description: "Time ran out, so an id that was not found may still be in the log: add from."}
+
+    DeadLetters:
+      type: object
+      required: [dead_letters]
+      properties:
+        dead_letters: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
+        next_cursor: {type: string, description: Only while there may be more.}
+
+    DeadLetter:
+      type: object
+      required: [offset, time, code, reason, resolved, redrivable, original]
+      properties:
+        offset: {type: integer, format: int64, description: "The letter's own, by which it is redriven."}
+        time: {type: string, format: date-time}
+        subscription_id: {type: string}
+        code: {type: string}
+        reason: {type: string}
+        resolved: {type: boolean, description: A redrive or a redelivery has delivered the event since.}
+        redrivable: {type: boolean}
+        event_id: {type: string}
+        event_type: {type: string}
+        event: {type: object, description: The whole envelope.}
+        excerpt: {type: string, description: "The first 1 KiB of a record that was cut or is no event. Only an admin sees such letters."}
+        original:
+          type: object
+          description: Where the event is in the log.
+          properties: {topic: {type: string}, partition: {type: integer}, offset: {type: integer, format: int64}}
+
+    RedriveRequest:
+      type: object
+      description: With no field, it selects every letter.
+      additionalProperties: false
+      properties:
+        offsets: {type: array, minItems: 1, maxItems: 1000, items: {type: integer, format: int64, minimum: 0}}
+        unresolved: {type: boolean, default: false, description: Only those whose event has not been delivered since.}
+        cursor: {type: string, description: The next_cursor of the previous call.}
+
+    Redrive:
+      type: object
+      required: [subscription_id, accepted, not_found]
+      properties:
+        subscription_id: {type: string}
+        accepted: {type: array, items: {type: integer, format: int64}, description: The offsets of the letters that are being sent.}
+        not_found: {type: array, items: {type: integer, format: int64}, description: Offsets that hold no selected letter which the key may redrive.}
+        next_cursor: {type: string, description: "There may be more: repeat the call with this cursor."}
+
+    Activity:
+      type: object
+      required: [subscription_id, hour, minutes]
+      properties:
+        subscription_id: {type: string}
+        hour: {$ref: "#/components/schemas/Hour"}
+        minutes: {type: array, items: {$ref: "#/components/schemas/Minute"}, description: "60, oldest first. The last is still being counted."}
+        "off": {type: string, description: "Why nothing is counted. minutes is then empty."}
+
+    Hour:
+      type: object
+      description: The last hour in all. Tests, redrives and redeliveries are not counted.
+      properties:
+        events: {type: integer, format: int64, description: Those acknowledged.}
+        requests: {type: integer, format: int64}
+        failures: {type: integer, format: int64, description: The requests that had no 2xx.}
+        reply_ms: {type: number, description: The mean time that a request took.}
+        delay_ms: {type: integer, format: int64, description: "The age now of the oldest event that is known to be owed, or 0."}
+        delay_unknown: {type: boolean, description: "The delay may be longer, as no event is matched for a paused subscription."}
+
+    Minute:
+      type: object
+      properties:
+        start: {type: string, format: date-time}
+        events: {$ref: "#/components/schemas/Hour/properties/events"}
+        requests: {$ref: "#/components/schemas/Hour/properties/requests"}
+        failures: {$ref: "#/components/schemas/Hour/properties/failures"}
+        reply_ms: {$ref: "#/components/schemas/Hour/properties/reply_ms"}
+        delay_ms: {type: integer, format: int64, description: "The greatest age that an event reached before it was acknowledged, or while it was owed."}
 
     KeyRequest:
       type: object

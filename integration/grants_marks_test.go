@@ -99,6 +99,9 @@ func (w *grantWorld) searchRequest(r testbed.Request) (clean bool) {
 		answerable = from.answerable[url]
 	}
 	for _, m := range w.marksIn(fmt.Sprint(r.URL.RawQuery, r.Header, string(basic), string(r.Body))) {
+		if m.kind == markID && from != nil {
+			from.sent = append(from.sent, m.event)
+		}
 		switch {
 		case m.event == nil && m.kind != markSigningSecret && m.subscription != nil && m.subscription.answerable[url] != nil:
 			if m.kind == markCredential {
@@ -118,7 +121,10 @@ func (w *grantWorld) searchRequest(r testbed.Request) (clean bool) {
 
 // newEndpoint returns a URL that no other call has had. Its path says how it answers.
 func (w *grantWorld) newEndpoint() string {
-	answer := anyOf(w, "200", "200", "200", "flaky", "flaky", "flaky", "500", "422", "401", "307", "410")
+	return w.endpointThat(anyOf(w, "200", "200", "200", "flaky", "flaky", "flaky", "500", "422", "401", "307", "410"))
+}
+
+func (w *grantWorld) endpointThat(answer string) string {
 	return fmt.Sprintf("%s/%s/%x", w.endpoints.URL, answer, w.Uint64())
 }
 

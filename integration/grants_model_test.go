@@ -220,6 +220,9 @@ type grantSubscription struct {
 	// URL, and any that changed the reach and left the URL. What one of them may read it may pass on, too.
 	answerable map[string][]*grantKey
 	history    []string
+	// sent has an event once for each request that held it, and letters the ids of those that a key was shown, by offset.
+	sent    []*grantEvent
+	letters map[int64]*grantMark
 }
 
 func (s *grantSubscription) saved() bool { return s.asked["delivery_method"] == "sse" }

@@ -41,9 +41,15 @@ func grantQuery(parts ...fields) string {
 
 // someEvent picks one that the key may not learn half of the time, whether or not the reading would select it.
 func (w *grantWorld) someEvent(k *grantKey, r *grantReading, part func(*grantEvent) string) string {
+	return w.someEventOf(w.events, k, r, part)
+}
+
+func (w *grantWorld) someEventOf(events []*grantEvent, k *grantKey, r *grantReading, part func(*grantEvent) string) string {
 	wantHidden := r.hidden == "" && w.oneIn(2)
-	candidates := slices.DeleteFunc(slices.Clone(w.events), func(e *grantEvent) bool { return k.mayLearn(&grantMark{event: e}) == wantHidden })
-	if len(candidates) == 0 {
+	candidates := slices.DeleteFunc(slices.Clone(events), func(e *grantEvent) bool { return k.mayLearn(&grantMark{event: e}) == wantHidden })
+	if len(candidates) == 0 && len(events) == 0 {
+		return w.someEvent(k, r, part)
+	} else if len(candidates) == 0 {
 		return "missing"
 	}
 	text := part(anyOf(w, candidates...))
@@ -326,9 +332,21 @@ func (w *grantWorld) requireLikeAbsent(k *grantKey, hidden string, reply apiAnsw
 		return
 	}
 	hide := strings.NewReplacer(hidden, hidden[:len(hidden)-markLength]+strings.Repeat("0", markLength))
-	if twin := repeat(hide); twin.code != reply.code || twin.raw != hide.Replace(reply.raw) {
-		w.t.Errorf("%v can tell that %v exists:\n%s %.600s\nbut for one that does not: %d %.600s",
-			k, w.marksIn(hidden), story, reply.raw, twin.code, twin.raw)
+	// The time or the subscription's status may change between two calls. What tells the marks apart does so in every pair.
+	for deadline := time.Now().Add(10 * time.Second); ; reply = repeat(strings.NewReplacer()) {
+		twin, expected := repeat(hide), hide.Replace(reply.raw)
+		if twin.code == reply.code && twin.raw == expected {
+			break
+		}
+		if time.Now().After(deadline) {
+			from := 0
+			for from < min(len(expected), len(twin.raw)) && expected[from] == twin.raw[from] {
+				from++
+			}
+			from = max(0, from-200)
+			w.t.Fatalf("%v can tell that %v exists:\n%s %.600s\nbut for one that does not: %d %.600s",
+				k, w.marksIn(hidden), story, reply.raw[from:], twin.code, twin.raw[from:])
+		}
 	}
 	w.seen[fmt.Sprint(seenLikeAbsent, reply.code)]++
 }

@@ -2,9 +2,9 @@ package integration
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/eep-stream/eep-stream/internal/console"
 )
 
 // A grantRule says how to call a route. Every reply is searched for marks, whatever the rule says.
@@ -22,6 +24,8 @@ type grantRule struct {
 	plan grantPlan
 	// reads has all keys of an owner also call the route after each round. It must change nothing.
 	reads bool
+	// repairs has the route called for a subscription that has just passed to a key with fewer grants.
+	repairs bool
 	// neverRefused is for a route that any key may call with any target.
 	neverRefused bool
 	// forAdmins forbids the route to all other keys, and has an admin make half of its calls.
@@ -34,8 +38,10 @@ type grantPlan func(w *grantWorld, k *grantKey, s *grantSubscription) grantCall
 
 type grantCall struct {
 	// id fills the path's {id}, if that is not the subscription's.
-	id, query string
-	body      fields
+	id, eventID, query string
+	body               fields
+	// form is the body for the console.
+	form url.Values
 	// send replaces the plain request. It also returns what it sent.
 	send func() (reply apiAnswer, sent string)
 	// hidden is a mark in the call that the key may not learn. The reply must be the same as for a mark of no event.
@@ -49,7 +55,7 @@ type grantCall struct {
 }
 
 // A rule's name is a route. A third word tells several rules of one route apart, and for /mcp names the tool.
-var grantRules = map[string]grantRule{
+var grantRules = withConsoleRules(map[string]grantRule{
 	"POST /eep/subscribe":                      {weight: 7, plan: planSubscribe},
 	"GET /eep/subscriptions":                   {weight: 2, plan: planList, neverRefused: true},
 	"GET /eep/subscriptions/{id}":              {weight: 2, plan: planAsOwner, reads: true},
@@ -71,14 +77,22 @@ var grantRules = map[string]grantRule{
 	"GET /health":                              {weight: 1, plan: planPlain, neverRefused: true, keyless: true},
 	"GET /.well-known/eep.json":                {weight: 1, plan: planPlain, neverRefused: true, keyless: true},
 
+	"GET /eep/subscriptions/{id}/events/{event_id}":     {weight: 3, plan: planTrace, repairs: true},
+	"GET /eep/subscriptions/{id}/delivery-log searched": {weight: 2, plan: planSearchAttempts, repairs: true},
+	"GET /eep/subscriptions/{id}/activity":              {weight: 1, plan: planActivity, reads: true},
+	"GET /eep/subscriptions/{id}/dead-letters":          {weight: 1, plan: planLetters, reads: true, repairs: true},
+	"POST /eep/subscriptions/{id}/dead-letters/redrive": {weight: 2, plan: planRedrive, repairs: true},
+	"POST /eep/subscriptions/{id}/redeliver":            {weight: 3, plan: planRedeliver, repairs: true},
+
 	"POST /mcp":                     {weight: 1, plan: planHandshake, neverRefused: true},
 	"POST /mcp list_event_types":    {weight: 2, plan: planTypesTool},
 	"POST /mcp read_events":         {weight: 6, plan: planReadTool},
 	"POST /mcp subscribe":           {weight: 3, plan: planSubscribe},
 	"POST /mcp list_subscriptions":  {weight: 2, plan: planListTool},
 	"POST /mcp update_subscription": {weight: 3, plan: withSubscriptionID(planPatch)},
+	"POST /mcp trace_event":         {weight: 2, plan: planTraceTool, repairs: true},
 	"POST /mcp unsubscribe":         {weight: 1, plan: withSubscriptionID(planDelete), neverRefused: true},
-}
+})
 
 func TestEveryRouteHasAGrantRule(t *testing.T) {
 	text, err := os.ReadFile("../docs/openapi.yaml")
@@ -88,6 +102,12 @@ func TestEveryRouteHasAGrantRule(t *testing.T) {
 	}
 	must(t, yaml.Unmarshal(text, &document))
 	unused := maps.Clone(grantRules)
+	for _, route := range console.Routes() {
+		if rule := grantRules[route]; rule.weight == 0 || rule.plan == nil {
+			t.Errorf("%s is in the console, and nothing tests what it gives away: add it to withConsoleRules", route)
+		}
+		delete(unused, route)
+	}
 	for path, item := range document.Paths {
 		for method := range item {
 			if slices.Contains([]string{"parameters", "summary", "description", "servers"}, method) {
@@ -102,7 +122,7 @@ func TestEveryRouteHasAGrantRule(t *testing.T) {
 	}
 	for name := range unused {
 		if words := strings.Fields(name); len(words) == 2 || grantRules[words[0]+" "+words[1]].plan == nil {
-			t.Errorf("%s has a rule, and is not in openapi.yaml", name)
+			t.Errorf("%s has a rule, and is neither in openapi.yaml nor in the console", name)
 		}
 	}
 }
@@ -119,8 +139,36 @@ func planWithGrants(_ *grantWorld, k *grantKey, s *grantSubscription) grantCall 
 	return grantCall{forbidden: !k.owns(s) || !k.covers(s.grantReach)}
 }
 
-func planList(w *grantWorld, _ *grantKey, _ *grantSubscription) grantCall {
-	return grantCall{query: fmt.Sprint("?limit=", anyOf(w, 3, 1000))}
+func (w *grantWorld) someListQuery() fields {
+	query := fields{}
+	if w.oneIn(2) {
+		query["sort"] = anyOf(w, "id", "delay", "failures", "events")
+	}
+	if w.oneIn(3) {
+		query["status"] = anyOf(w, "active", "active", "paused", "rejected")
+	}
+	if w.oneIn(2) {
+		query["owner"] = anyOf(w, grantOwners...)
+	}
+	return query
+}
+
+func planList(w *grantWorld, k *grantKey, _ *grantSubscription) grantCall {
+	query := grantQuery(w.someListQuery(), fields{"limit": anyOf(w, 3, 1000)}, anyOf(w, fields{}, fields{}, fields{"search": "flaky"}))
+	return grantCall{query: query, apply: func(reply apiAnswer, story string) {
+		var page struct {
+			Subscriptions []struct {
+				ID       string `json:"subscription_id"`
+				Activity struct{ Events int }
+			}
+		}
+		must(w.t, json.Unmarshal([]byte(reply.raw), &page))
+		for _, row := range page.Subscriptions {
+			if s := w.subscription(row.ID); s != nil {
+				w.requireOwnActivity(k, s, row.Activity.Events, story)
+			}
+		}
+	}}
 }
 
 // setsReservedField reports whether the body has a field that the key may not even name.
@@ -141,7 +189,7 @@ func (w *grantWorld) subscribeCall(k *grantKey, body fields) grantCall {
 		apply: func(reply apiAnswer, story string) {
 			s := w.subscription(reply.ID)
 			if s == nil {
-				s = &grantSubscription{id: reply.ID, owner: k.owner, answerable: map[string][]*grantKey{}}
+				s = &grantSubscription{id: reply.ID, owner: k.owner, answerable: map[string][]*grantKey{}, letters: map[int64]*grantMark{}}
 				w.subscriptions = append(w.subscriptions, s)
 				w.addMark(&grantMark{kind: markSubscriptionID, subscription: s}, s.id)
 				if reply.Secret != "" {
@@ -163,7 +211,10 @@ func (w *grantWorld) subscribeCall(k *grantKey, body fields) grantCall {
 }
 
 func planPatch(w *grantWorld, k *grantKey, s *grantSubscription) grantCall {
-	body := w.patchBody(k, s)
+	return w.patchCall(k, s, w.patchBody(k, s))
+}
+
+func (w *grantWorld) patchCall(k *grantKey, s *grantSubscription, body fields) grantCall {
 	reach := s.after(body)
 	return grantCall{
 		body: body, forbidden: !k.owns(s) || !k.covers(reach) || reach.notices != s.notices || setsReservedField(k, body),
@@ -180,14 +231,19 @@ func planDelete(w *grantWorld, k *grantKey, s *grantSubscription) grantCall {
 	}}
 }
 
-func planCreateKey(w *grantWorld, _ *grantKey, _ *grantSubscription) grantCall {
-	made := w.newKey(anyOf(w, grantOwners...), anyOf(w, w.keys...).scope)
+func (w *grantWorld) someNewKey() (made *grantKey, body fields) {
+	made = w.newKey(anyOf(w, grantOwners...), anyOf(w, w.keys...).scope)
 	if w.oneIn(8) {
 		made.admin, made.scope = true, noGrantScope
 	}
+	// With the default limits, a long run would end in refusals that prove nothing.
+	return made, made.fields().with(fields{"limits": fields{"calls_per_minute": 0, "replays_per_hour": 0}})
+}
+
+func planCreateKey(w *grantWorld, _ *grantKey, _ *grantSubscription) grantCall {
+	made, body := w.someNewKey()
 	return grantCall{
-		// With the default limits, a long run would end in refusals that prove nothing.
-		body: made.fields().with(fields{"limits": fields{"calls_per_minute": 0, "replays_per_hour": 0}}),
+		body: body,
 		apply: func(reply apiAnswer, _ string) {
 			var created struct {
 				ID  string `json:"key_id"`

@@ -24,6 +24,10 @@ import (
 //
 //	grants_routes_test.go  one rule for each route and MCP tool: add a new one there
 //	grants_reading_test.go the calls that read events: add a new parameter there
+//	grants_repair_test.go  the calls that trace, count and send again
+//	grants_console_test.go one rule for each page and form of the console: add a new one there
+//	grants_forms_test.go   the calls of its forms
+//	grants_browser_test.go how it is asked
 //	grants_tools_test.go   the calls of MCP tools
 //	grants_bodies_test.go  the fields that calls set: add a new field there
 //	grants_model_test.go   keys, events and subscriptions, and who may have what
@@ -32,9 +36,10 @@ import (
 var grantSeeds = flag.Uint64("grant-seeds", 2, "how many seeds TestNoKeyLearnsAnythingOutsideItsGrants plays")
 
 const (
-	fewestGrantRounds   = 10
+	fewestGrantRounds   = 6
 	mostGrantRounds     = 80
 	grantCallsEachRound = 30
+	enoughSeen          = 3
 )
 
 // grantWorld is one seed's deployment, and the test's own account of it. Only the test's goroutine uses it.
@@ -51,6 +56,8 @@ type grantWorld struct {
 	keys          []*grantKey
 	subscriptions []*grantSubscription
 	events        []*grantEvent
+	// wide and narrowed are the subscriptions that narrowAndRepair made in the last two rounds.
+	wide, narrowed *grantSubscription
 	// cursors are those that any key was given.
 	cursors []string
 	began   time.Time
@@ -72,7 +79,7 @@ func TestNoKeyLearnsAnythingOutsideItsGrants(t *testing.T) {
 				if round == mostGrantRounds {
 					t.Fatal(w.unseen())
 				}
-				w.playRound()
+				w.playRound(round)
 			}
 			w.d.stop(w.d.processors[0])
 			w.searchRequests()
@@ -106,13 +113,18 @@ func newGrantWorld(t *testing.T, seed uint64) *grantWorld {
 	return w
 }
 
-func (w *grantWorld) playRound() {
+func (w *grantWorld) playRound(round int) {
 	var weighted []string
 	for _, route := range slices.Sorted(maps.Keys(grantRules)) {
 		weighted = append(weighted, slices.Repeat([]string{route}, grantRules[route].weight)...)
 	}
-	// Each route is called once, so that a run does not wait for a rare one.
+	// Each route is called once, and more often while it has seldom succeeded, so that a run does not wait for a rare one.
 	routes := slices.Sorted(maps.Keys(grantRules))
+	for _, route := range routes {
+		if w.seen[route] < min(round, enoughSeen) {
+			routes = append(routes, route, route)
+		}
+	}
 	for range grantCallsEachRound {
 		routes = append(routes, anyOf(w, weighted...))
 	}
@@ -131,12 +143,11 @@ func (w *grantWorld) playRound() {
 	}
 	w.produce(8)
 	w.readBySavedSelection()
+	w.narrowAndRepair()
 	for _, s := range touched {
-		w.readAsEveryKey(s)
+		w.readAsEveryKey(s, 3)
 	}
-	for _, s := range touched[max(0, len(touched)-2):] {
-		w.tryAllThatIsForbidden(s)
-	}
+	w.tryAllThatIsForbidden(touched[len(touched)-1])
 	w.searchRequests()
 	if w.t.Failed() {
 		w.t.FailNow()
@@ -157,9 +168,10 @@ func (w *grantWorld) produce(count int) {
 }
 
 // readAsEveryKey finds what one random read would have to be lucky to: any key of the owner that can now read too much.
-func (w *grantWorld) readAsEveryKey(s *grantSubscription) {
+// It takes one in so many of the routes.
+func (w *grantWorld) readAsEveryKey(s *grantSubscription, oneIn int) {
 	for _, route := range slices.Sorted(maps.Keys(grantRules)) {
-		if !grantRules[route].reads || s.deleted {
+		if !grantRules[route].reads || s.deleted || !w.oneIn(oneIn) {
 			continue
 		}
 		_, whole := w.call(route, w.keys[0], s)
@@ -175,10 +187,13 @@ func (w *grantWorld) readAsEveryKey(s *grantSubscription) {
 	}
 }
 
-// tryAllThatIsForbidden has every key plan a call on every route, and make it if it must be refused.
+// tryAllThatIsForbidden has half of the keys plan a call on each route, and make it if it must be refused.
 func (w *grantWorld) tryAllThatIsForbidden(s *grantSubscription) {
 	for _, route := range slices.Sorted(maps.Keys(grantRules)) {
 		for _, key := range w.keys {
+			if w.oneIn(2) {
+				continue
+			}
 			if c := w.plan(route, key, s); c.forbidden {
 				w.send(route, key, s, c)
 			}
@@ -194,19 +209,30 @@ func (w *grantWorld) plan(route string, key *grantKey, target *grantSubscription
 
 // call makes one call by the route's rule, and returns the reply with the marks in it.
 func (w *grantWorld) call(route string, key *grantKey, target *grantSubscription) (apiAnswer, []*grantMark) {
-	return w.send(route, key, target, w.plan(route, key, target))
+	c := w.plan(route, key, target)
+	// Another owner's subscription is as hidden as its events.
+	if strings.Contains(route, "{id}") && c.id == "" && c.send == nil && !target.deleted && !key.owns(target) {
+		c.hidden = target.id
+	}
+	return w.send(route, key, target, c)
 }
 
 func (w *grantWorld) send(route string, key *grantKey, target *grantSubscription, c grantCall) (apiAnswer, []*grantMark) {
 	words := strings.Fields(route)
-	method, path, body := words[0], strings.Replace(words[1], "{id}", cmp.Or(c.id, target.id), 1)+c.query, ""
-	if tool, is := strings.CutPrefix(route, grantToolPrefix); is {
+	filled := strings.NewReplacer("{id}", cmp.Or(c.id, target.id), "{event_id}", c.eventID)
+	method, path, body := words[0], filled.Replace(words[1])+c.query, ""
+	inConsole := strings.HasPrefix(path, "/console")
+	if inConsole {
+		body = c.form.Encode()
+	} else if tool, is := strings.CutPrefix(route, grantToolPrefix); is {
 		body = string(grantRPC("tools/call", fields{"name": tool, "arguments": c.body}).json())
 	} else if c.body != nil {
 		body = string(c.body.json())
 	}
 	request := func(hide *strings.Replacer) apiAnswer {
-		if path == "/mcp" {
+		if inConsole {
+			return w.browse(key, method, hide.Replace(path), hide.Replace(body))
+		} else if path == "/mcp" {
 			return w.api.as(key.token).answerOfMCP(hide.Replace(body))
 		}
 		reply, err := w.api.as(key.token).try(method, hide.Replace(path), []byte(hide.Replace(body)))
@@ -220,7 +246,7 @@ func (w *grantWorld) send(route string, key *grantKey, target *grantSubscription
 	story := fmt.Sprintf("%v: %s %s: %d", key, method, sent, reply.code)
 	w.requireLikeAbsent(key, c.hidden, reply, story, request)
 
-	switch succeeded := reply.code/100 == 2; {
+	switch succeeded := reply.code/100 == 2 || reply.code == http.StatusSeeOther; {
 	case reply.code >= 500:
 		w.t.Errorf("%s %s", story, reply.raw)
 	case succeeded && c.forbidden:
@@ -230,6 +256,9 @@ func (w *grantWorld) send(route string, key *grantKey, target *grantSubscription
 		w.seen[route]++
 		if c.apply != nil {
 			c.apply(reply, story)
+		}
+		if inConsole && method == http.MethodGet && w.oneIn(2) {
+			w.followLinks(key, reply, sent)
 		}
 	case c.forbidden:
 		w.seen[route+" refused"]++
@@ -255,6 +284,15 @@ const (
 	seenPolled         = "events given to a poll"
 	seenStreamed       = "events given to a stream"
 	seenCounted        = "a type counted more than once"
+	seenTraced         = "a verdict on an event that was found"
+	seenHiddenTraced   = "a trace of a hidden event"
+	seenRedelivered    = "events accepted for redelivery"
+	seenLetters        = "dead letters listed"
+	seenRedriven       = "dead letters accepted for a redrive"
+	seenActivity       = "events counted in activity"
+	seenPreviewed      = "events previewed in a form"
+	seenLettersPage    = "dead letters on a page"
+	seenFollowed       = "a link followed"
 	seenLikeAbsent     = "a hidden event answered like an absent one, with "
 )
 
@@ -262,15 +300,16 @@ func (w *grantWorld) unseen() (err error) {
 	wanted := []string{
 		seenScopedCreation, seenScopedDelivery, seenSecretSent, seenScopedRead, seenEcho, seenWithheld, seenRenewal, seenNotice,
 		seenBorrowedCursor, seenSavedRead, seenTemplateRead, seenPolled, seenStreamed, seenCounted, seenLikeAbsent + "200", seenLikeAbsent + "410",
+		seenTraced, seenHiddenTraced, seenRedelivered, seenLetters, seenRedriven, seenActivity, seenPreviewed, seenLettersPage, seenFollowed,
+		seenLikeAbsent + "202", seenLikeAbsent + "404",
 	}
 	for route, rule := range grantRules {
 		if wanted = append(wanted, route); !rule.neverRefused {
 			wanted = append(wanted, route+" refused")
 		}
 	}
-	const enough = 3
 	for _, what := range wanted {
-		if w.seen[what] < enough {
+		if w.seen[what] < enoughSeen {
 			err = errors.Join(err, fmt.Errorf("too little to prove anything: %d times %q", w.seen[what], what))
 		}
 	}

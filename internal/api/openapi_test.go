@@ -88,9 +88,18 @@ func TestOpenAPISchemasHaveJustTheFields(t *testing.T) {
 		"Subscription": append(jsonNames[manage.View]("delivery_secret", "previous_delivery_secret", "headers", "gate_proofs", "sealed"), "status"),
 		"Partition":    jsonNames[manage.PartitionLag](),
 		"Page":         jsonNames[page](),
+		"Listed":       jsonNames[manage.Row](jsonNames[manage.View]()...),
 		"Test":         jsonNames[testReply](),
 		"Log":          jsonNames[logReply](),
 		"Attempt":      slices.Concat(jsonNames[manage.Attempt]("grant"), jsonNames[attemptReply]("grant")),
+		"Trace":        jsonNames[traceReply](),
+		"Redelivery":   jsonNames[manage.Redelivery]("results", "stopped"), // only a command waits for those
+		"DeadLetters":  jsonNames[manage.LetterPage](),
+		"DeadLetter":   jsonNames[manage.DeadLetter](),
+		"Redrive":      jsonNames[manage.Redriven](),
+		"Activity":     jsonNames[manage.Activity](),
+		"Hour":         jsonNames[manage.Summary](),
+		"Minute":       jsonNames[manage.Minute](),
 		"Events":       append(jsonNames[afterEvents](), "events"),
 		"EventTypes":   jsonNames[eventTypeList](),
 		"EventType":    jsonNames[manage.EventType](),
@@ -106,7 +115,7 @@ func TestOpenAPISchemasHaveJustTheFields(t *testing.T) {
 	}
 }
 
-func TestOpenAPIHasJustTheParametersOfReading(t *testing.T) {
+func TestOpenAPIHasJustTheParametersOfTheStrictRoutes(t *testing.T) {
 	type parameter struct {
 		Ref      string `yaml:"$ref"`
 		Name, In string
@@ -118,9 +127,9 @@ func TestOpenAPIHasJustTheParametersOfReading(t *testing.T) {
 		t.Fatal(err)
 	}
 	paths := readOpenAPI(t).Paths
-	for _, r := range readingRoutes {
+	for _, r := range slices.Concat(readingRoutes, traceRoutes, repairRoutes, activityRoutes) {
 		var operation struct{ Parameters []parameter }
-		if err := new(paths[r.path]["get"]).Decode(&operation); err != nil {
+		if err := new(paths[r.path][strings.ToLower(r.method)]).Decode(&operation); err != nil {
 			t.Fatal(err)
 		}
 		var documented []string
@@ -135,7 +144,7 @@ func TestOpenAPIHasJustTheParametersOfReading(t *testing.T) {
 		// The refusal of an unknown parameter lists the known ones.
 		refusal := r.answer(t.Context(), call{Request: httptest.NewRequest(r.method, r.path+"?unknown=1", nil)})
 		_, taken, _ := strings.Cut(refusal.Error(), "takes only ")
-		requireSameSet(t, r.path, documented, strings.Split(taken, ", "))
+		requireSameSet(t, r.path, documented, strings.Fields(strings.ReplaceAll(taken, ",", "")))
 	}
 }
 
