@@ -84,7 +84,7 @@ func TestTraceFollowsAnEventFromOwedToDeliveredTwice(t *testing.T) {
 func TestTraceGoesByTheFilterThatTheEventMet(t *testing.T) {
 	d := deploy(t, 1)
 	api := d.startAPI()
-	widened := d.subscribe("widened", tracedOwner.with(where("data.total", "gt", 100)))
+	widened := d.subscribe("widened", tracedOwner.with(fields{"filter": where("data.total", "gt", 100)}))
 	narrowed := d.subscribe("narrowed", tracedOwner)
 	narrowed.update(fields{"paused": true}, state.Paused)
 	d.produceTraced("small", 7)
@@ -92,8 +92,8 @@ func TestTraceGoesByTheFilterThatTheEventMet(t *testing.T) {
 	api.awaitVerdict("narrowed", "small", manage.VerdictOwed, "paused")
 	d.awaitCommitted(1)
 
-	widened.update(where("data.total", "gt", 0), state.Active)
-	narrowed.update(where("data.total", "gt", 50).with(fields{"paused": false}), state.Active)
+	widened.update(fields{"filter": where("data.total", "gt", 0)}, state.Active)
+	narrowed.update(fields{"filter": where("data.total", "gt", 50)}.with(fields{"paused": false}), state.Active)
 
 	api.awaitVerdict("widened", "small", manage.VerdictFiltered, "data.total gt 100", "would select it now")
 	api.awaitVerdict("narrowed", "small", manage.VerdictFiltered, "data.total gt 50")
@@ -124,7 +124,7 @@ func TestTraceNamesTheStartSeekOrResetThatPassedAnEvent(t *testing.T) {
 }
 
 func TestTraceFindsDeadLettersAndGapsAlsoAfterRetention(t *testing.T) {
-	d := deploy(t, 1, "--retry-schedule=10ms", "--pause-after=1")
+	d := deploy(t, 1, "--retry-schedule=10ms")
 	api := d.startAPI()
 	d.subscribe("fine", tracedOwner)
 	d.subscribe("lettered", tracedOwner.with(fields{"on_exhausted": "dead_letter"})).Answer(testbed.Always(500))
