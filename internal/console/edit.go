@@ -79,6 +79,7 @@ func postSubscriptionForm(ctx context.Context, c call) error {
 		}
 	}
 	f := newSubscriptionForm(c, before, c.PostForm)
+	restoreUntouched(f.sections, f.before, f.values)
 	switch action := c.PostFormValue("do"); {
 	case action == "preview":
 		if f.Preview = f.preview(ctx, c); c.wantsPart() {

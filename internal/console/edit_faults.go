@@ -69,12 +69,37 @@ func quoteJSON(text string) json.RawMessage {
 }
 
 // indentJSON keeps the order of keys and the digits of numbers. What is not JSON stays as it is.
-func indentJSON(value []byte) string {
-	// Indenting multiplies the size of a deeply nested value.
-	const mostIndented = 128 << 10
+func indentJSON(value []byte) string { return indentWithin(256<<10, value) }
+
+// indentWithin also leaves a value as it is if its layout could add more than that many bytes.
+func indentWithin(most int, value []byte) string {
 	var out bytes.Buffer
-	if len(value) > mostIndented || json.Indent(&out, value, "", "  ") != nil || out.Len() > 4*mostIndented {
+	if layoutBytes(value) > most || json.Indent(&out, value, "", "  ") != nil {
 		return string(value)
 	}
 	return out.String()
+}
+
+// layoutBytes is the most that indenting adds. For a deeply nested value that is hundreds of times its size.
+func layoutBytes(value []byte) (added int) {
+	depth, quoted := 0, false
+	for i := 0; i < len(value); i++ {
+		switch b := value[i]; {
+		case b == '\\':
+			i++
+		case b == '"':
+			quoted = !quoted
+		case quoted:
+		case b == '{' || b == '[':
+			depth++
+			added += 2 * (1 + 2*depth) // with the line that closes it
+		case b == '}' || b == ']':
+			depth = max(depth-1, 0)
+		case b == ',':
+			added += 1 + 2*depth
+		case b == ':':
+			added++
+		}
+	}
+	return added
 }

@@ -243,6 +243,8 @@ func (p formPage) form(label string) (action string, values url.Values) {
 			value = "on"
 		case n.Data == "textarea":
 			value = strings.ReplaceAll(nodeText(n), "\n", "\r\n")
+		case n.Data == "input" && kind != "hidden":
+			value = strings.NewReplacer("\r", "", "\n", "").Replace(value)
 		case n.Data == "select":
 			first := true
 			for option := range n.ChildNodes() {

@@ -17,10 +17,41 @@ import (
 
 // This file turns a subscription into the values of a form, and those back into JSON.
 
+// mostFormIndent keeps a template's layout within the room that maxFormBytes leaves.
+const mostFormIndent = 16 << 10
+
+const givenAndRemoved = "is both given and to be removed: empty it, or clear the box"
+
 func (f formField) pointer() string { return "/" + strings.ReplaceAll(f.Name, ".", "/") }
 
 // A browser sends every line break as CRLF.
 var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// A page cannot hold a NUL, and a control of one line cannot hold a line break.
+var (
+	throughArea = strings.NewReplacer("\x00", "\uFFFD", "\r\n", "\r\n", "\r", "\r\n", "\n", "\r\n")
+	throughLine = strings.NewReplacer("\x00", "\uFFFD", "\r", "", "\n", "")
+)
+
+// restoreUntouched gives each control that only the browser has changed the value that it began with.
+func restoreUntouched(sections []formSection, before, after url.Values) {
+	kinds := map[string]controlKind{}
+	for _, section := range sections {
+		for _, f := range section.Fields {
+			kinds[f.Name] = f.Kind
+		}
+	}
+	for control := range before {
+		list, _, _ := strings.Cut(control, ".")
+		through, kind := throughLine, kinds[control]
+		if kind == kindLines || kind == kindArea || kind == kindJSON || kinds[list] == kindPairs && strings.HasSuffix(control, ".value") {
+			through = throughArea
+		}
+		if was := before.Get(control); after.Has(control) && after.Get(control) == through.Replace(was) {
+			after.Set(control, was)
+		}
+	}
+}
 
 // defaultValues returns the form of something that has no field set.
 func defaultValues(sections []formSection) url.Values {
@@ -103,7 +134,7 @@ func (f formField) write(form url.Values, value json.RawMessage) {
 			form.Set(f.Name, "on")
 		}
 	case kindJSON, kindNumber:
-		form.Set(f.Name, indentJSON(value))
+		form.Set(f.Name, indentWithin(mostFormIndent, value))
 	default:
 		form.Set(f.Name, string(jsonscan.Text(value)))
 	}
@@ -195,6 +226,11 @@ func formChanges(sections []formSection, before, after url.Values, faults *formF
 	patch := jsonObject{}
 	for _, section := range sections {
 		if section.Object != "" && after.Has(section.Object+".remove") {
+			for _, f := range section.Fields {
+				if !jsonscan.IsNull(f.change(before, after, &formFaults{})) {
+					faults.add(f.Name, givenAndRemoved)
+				}
+			}
 			patch[section.Object] = jsonNull
 			continue
 		}
@@ -224,7 +260,7 @@ func (f formField) change(before, after url.Values, faults *formFaults) json.Raw
 	switch was, now := f.read(before, &formFaults{}), f.read(after, faults); {
 	case f.Removable && after.Has(f.Name+".remove"):
 		if now != nil {
-			faults.add(f.Name, "is both given and to be removed: empty it, or clear the box")
+			faults.add(f.Name, givenAndRemoved)
 		}
 		return jsonNull
 	case bytes.Equal(was, now):

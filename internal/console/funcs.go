@@ -1,8 +1,6 @@
 package console
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"html/template"
 	"strconv"
@@ -23,7 +21,6 @@ func (s *server) funcs() template.FuncMap {
 		},
 		"sentence":        sentence,
 		"shorten":         shorten,
-		"indent":          indent,
 		"join":            strings.Join,
 		"number":          number[int],
 		"number64":        number[int64],
@@ -53,15 +50,6 @@ func shorten(most int, text string) string {
 		return text
 	}
 	return fmt.Sprintf("%.*s…", most-1, text)
-}
-
-// indent lays JSON out, and returns anything else as it is.
-func indent(text []byte) string {
-	var laidOut bytes.Buffer
-	if json.Indent(&laidOut, text, "", "  ") != nil {
-		return string(text)
-	}
-	return laidOut.String()
 }
 
 // number groups the digits by three.

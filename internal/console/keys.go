@@ -97,7 +97,7 @@ type keyPage struct {
 
 // makePortalLink copies the grants of one key, since an owner's keys may differ and their union is nobody's choice.
 func makePortalLink(ctx context.Context, c call) error {
-	const longest = 7 * 24 * time.Hour
+	const shortest, longest = 15 * time.Minute, 7 * 24 * time.Hour
 	from, err := findKey(ctx, c)
 	if err != nil {
 		return err
@@ -106,8 +106,8 @@ func makePortalLink(ctx context.Context, c call) error {
 	switch {
 	case from.Admin || from.Status != "active":
 		return refuse(http.StatusConflict, "a portal link needs a customer's key that is active: create one for the owner first")
-	case life < time.Minute || life > longest:
-		return refuse(http.StatusBadRequest, "a portal link lasts from a minute to 7 days: go back and choose how long")
+	case life < shortest || life > longest:
+		return refuse(http.StatusBadRequest, "a portal link lasts from 15 minutes to 7 days: go back and choose how long")
 	}
 	request := manage.KeyRequest{KeyFields: from.KeyFields, ExpiresAt: time.Now().Add(life)}
 	if !from.ExpiresAt.IsZero() && from.ExpiresAt.Before(request.ExpiresAt) {

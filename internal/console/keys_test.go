@@ -24,6 +24,7 @@ func TestKeysAreMadeLinkedAndRevoked(t *testing.T) {
 		!keys[1].ExpiresAt.Equal(keys[0].ExpiresAt) || keys[0].ExpiresAt.IsZero() || time.Until(keys[0].ExpiresAt) > time.Hour {
 		t.Errorf("the link is %s, and the keys are %+v", link, keys)
 	}
+	s.open(s.admin, "/console/keys/"+id+"/link").press("Make the link", "life", "14m").wants(http.StatusBadRequest)
 	subscription := s.open(linked, "/console/new").press("Create subscription", "event_types", "*", "delivery_method", "sse").createdID()
 
 	revoking := s.open(s.admin, "/console/keys/"+id+"/revoke")

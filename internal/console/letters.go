@@ -98,14 +98,15 @@ func redriveLetters(ctx context.Context, c call) error {
 		q.Text += " Their events are sent to the endpoint now, without retries. That cannot be taken back."
 		return c.ask(q)
 	}
+	defer func() { c.endTurn() }()
 	if all && only != "" {
 		chosen[only] = nil
 	} else if all {
-		if p.More, err = addUnresolved(ctx, c, chosen); err != nil {
+		if p.More, err = addUnresolved(ctx, &c, chosen); err != nil {
 			return err
 		}
 	}
-	p.redrive(ctx, c, chosen)
+	p.redrive(ctx, &c, chosen)
 	return render(c, page{Template: "letters-redriven", Title: "Redrive", Section: "/dead-letters"}, p)
 }
 
@@ -129,7 +130,7 @@ func chosenLetters(boxes []string, all bool) (map[string][]int64, error) {
 }
 
 // addUnresolved adds, without offsets, each subscription that has a letter to redrive.
-func addUnresolved(ctx context.Context, c call, chosen map[string][]int64) (more bool, err error) {
+func addUnresolved(ctx context.Context, c *call, chosen map[string][]int64) (more bool, err error) {
 	q := manage.LettersQuery{Unresolved: true, Limit: manage.MostPageEvents}
 	for until := time.Now().Add(redriveFor); ; {
 		found, err := c.caller.AllDeadLetters(ctx, q)
@@ -143,16 +144,25 @@ func addUnresolved(ctx context.Context, c call, chosen map[string][]int64) (more
 		}
 		if q.Cursor = found.NextCursor; q.Cursor == "" || time.Now().After(until) {
 			return q.Cursor != "", nil
+		} else if err := c.nextCall(ctx); err != nil {
+			return false, err
 		}
 	}
 }
 
 // redrive goes on past a subscription that refuses, such as a paused one. All share one wait for their results.
-func (p *redrivePage) redrive(ctx context.Context, c call, chosen map[string][]int64) {
+func (p *redrivePage) redrive(ctx context.Context, c *call, chosen map[string][]int64) {
 	start := time.Now()
 	for _, id := range slices.Sorted(maps.Keys(chosen)) {
 		result := redriveResult{ID: id}
 		for q := (manage.RedriveQuery{Offsets: chosen[id], Unresolved: chosen[id] == nil}); ; {
+			if first := len(p.Results) == 0 && q.Cursor == ""; !first {
+				if err := c.nextCall(ctx); err != nil {
+					result.Stopped = c.refusal(err).Detail
+					p.Results, p.More = append(p.Results, result), true
+					return
+				}
+			}
 			q.Wait = max(resentWait-time.Since(start), 0)
 			done, err := c.caller.RedriveLetters(ctx, id, q)
 			if err != nil {

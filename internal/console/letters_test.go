@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"testing"
@@ -51,5 +52,18 @@ func TestSomeOrAllLettersAreRedriven(t *testing.T) {
 	list("?subscription="+id).press("Redrive all unresolved").press("Redrive").wants(http.StatusOK, "no letter to redrive")
 	if got := s.endpoint.Requests(); len(s.endpoint.Acknowledged()) != 3 {
 		t.Errorf("%d requests have delivered %q", len(got), s.endpoint.Acknowledged())
+	}
+}
+
+func TestEachRedriveCountsAsACall(t *testing.T) {
+	s := startFormSite(t)
+	key := s.newKey(`{"owner": "small", "sources": ["*"], "limits": {"calls_per_minute": 2}}`).Token
+	form := url.Values{"confirmed": {"yes"}}
+	for i := range 20 {
+		form.Add("letter", "0:sub"+strconv.Itoa(i))
+	}
+	p := s.post(key, "/console/dead-letters/redrive", form).wants(http.StatusOK, "calls_per_minute")
+	if asked := strings.Count(p.text(), "no such subscription"); asked < 2 || asked > 4 {
+		t.Errorf("%d redrives were asked for", asked)
 	}
 }

@@ -120,7 +120,7 @@ func (c call) fail(err error) {
 		c.w.Header().Set("Retry-After", strconv.Itoa(int((refusal.RetryAfter+time.Second-1)/time.Second)))
 	}
 	if refusal.Status == http.StatusUnauthorized {
-		form := signInForm{Ended: c.token() != ""}
+		form := signInForm{Ended: c.token() != "", Unsent: c.Method == http.MethodPost}
 		if c.Method == http.MethodGet {
 			form.Next = ownPage(c.here())
 		}

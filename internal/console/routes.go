@@ -18,8 +18,8 @@ const (
 	reachTimeout = 4 * time.Second
 	// writeTimeout is what a browser has for taking the page, beyond the route's time.
 	writeTimeout = 20 * time.Second
-	// Percent-encoding can triple a record.
-	maxFormBytes = 3*state.MaxSubscriptionBytes + 4<<10
+	// An edit has a record twice: in its controls, which percent-encoding can triple, and escaped in its original. The rest is for layout.
+	maxFormBytes = 7 * state.MaxSubscriptionBytes
 )
 
 // call is one request. Its form is parsed. key and caller are set unless the route is open.
@@ -29,6 +29,8 @@ type call struct {
 	w      http.ResponseWriter
 	key    *manage.Key
 	caller manage.Caller
+	// endTurn may be called more than once.
+	endTurn func()
 }
 
 // handler writes the reply unless it returns an error, which becomes a page.
@@ -126,8 +128,19 @@ func answerSignedIn(c *call, r route) (err error) {
 	if c.key, err = c.authenticate(); err != nil {
 		return err
 	}
-	c.caller = c.server.Keys.As(c.key).InTurn(end)
+	c.caller, c.endTurn = c.server.Keys.As(c.key).InTurn(end), end
 	return r.answer(ctx, *c)
+}
+
+// nextCall counts one more call against the key's limits, for a page that repeats what the API does once a call.
+// Whoever uses it must also defer endTurn, as it is by then.
+func (c *call) nextCall(ctx context.Context) error {
+	c.endTurn()
+	_, end, err := c.caller.BeginCall(ctx)
+	if err == nil {
+		c.caller, c.endTurn = c.caller.InTurn(end), end
+	}
+	return err
 }
 
 func (c call) readForm(most int64) error {

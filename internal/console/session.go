@@ -49,6 +49,8 @@ type signInForm struct {
 	// Next is the page to go on to, below /console.
 	Next, Error string
 	Ended       bool
+	// Unsent means that the request was a form, which reloading the page sends again.
+	Unsent bool
 }
 
 func (c call) askForKey(status int, form signInForm) error {
