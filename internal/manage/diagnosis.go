@@ -38,7 +38,8 @@ type Diagnosis struct {
 	// ForCustomer is Explanation without commands, hosts or anything else that only the operator has. A caller who is no
 	// admin gets it in both fields, and neither Processors nor Stalls.
 	ForCustomer string `json:"-"`
-	Health      Health `json:"health"`
+	// Health is for the console. A command reads no delay, and would call a delayed subscription healthy.
+	Health Health `json:"-"`
 
 	// lagErr is why Lag is empty, or nil.
 	lagErr error
@@ -80,11 +81,8 @@ func (c Caller) Diagnose(ctx context.Context, id string) (d Diagnosis, err error
 	if log, d.LastAttemptErr = c.ownAttempts(ctx, s, q); len(log.Attempts) > 0 {
 		d.LastAttempt = &log.Attempts[0]
 	}
-	d.noAttempts = d.LastAttempt == nil && log.SearchedBackTo.IsZero()
-	d.Stalls = stallsOf(id, c.store.StallReports(), time.Now())
-	d.Stalls = slices.DeleteFunc(d.Stalls, func(other Stall) bool {
-		return other.Topic != "" && (other.Topic == c.names.Notices) != s.followsNotices()
-	})
+	d.noAttempts = d.LastAttempt == nil && d.LastAttemptErr == nil && log.SearchedBackTo.IsZero()
+	d.Stalls = c.stallsOnFeed(s, c.store.StallReports(), time.Now())
 	d.Explanation = d.explain()
 	d.ForCustomer, d.Health = d.explainToCustomer(), healthOf(d.Status, d.Subscription, d.delay)
 	return c.shownDiagnosis(d), nil

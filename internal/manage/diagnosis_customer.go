@@ -24,7 +24,7 @@ func (d Diagnosis) explainToCustomer() string {
 		return "It is a saved selection: nothing is sent, and your program reads its events when it likes."
 	}
 	stopped := d.Processors != nil && *d.Processors == 0
-	if stopped || d.lagErr != nil || len(d.MissingTopics) > 0 || slices.ContainsFunc(d.Stalls, func(s Stall) bool { return s.Reason.Operators() && !s.Uncertain }) {
+	if stopped || d.lagErr != nil || len(d.MissingTopics) > 0 || slices.ContainsFunc(d.Stalls, Stall.ours) {
 		return ourDelay
 	}
 	for _, s := range d.Stalls {

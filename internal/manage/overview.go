@@ -72,7 +72,7 @@ func (c Caller) Overview(ctx context.Context) (o Overview, err error) {
 		}
 		obstacle = cmp.Or(obstacle, operatorsStall(c.store.StallReports(), m.now))
 	} else {
-		o.Subscriptions, hour, concerns = m.surveyOwn()
+		o.Subscriptions, hour, concerns, obstacle = m.surveyOwn()
 	}
 	slices.SortFunc(concerns, concern.compare)
 	for _, worst := range concerns[:min(len(concerns), mostAttention)] {
@@ -151,8 +151,9 @@ func (m measurer) surveyAll() (hour *activity.Hour, concerns []concern) {
 	return hour, concerns
 }
 
-func (m measurer) surveyOwn() (subscriptions int, hour *activity.Hour, concerns []concern) {
+func (m measurer) surveyOwn() (subscriptions int, hour *activity.Hour, concerns []concern, obstacle string) {
 	hour = new(activity.Hour)
+	reports := m.caller.store.StallReports()
 	for s := range m.caller.ownedBy(m.caller.grants.owner) {
 		subscriptions++
 		var delay time.Duration
@@ -162,8 +163,12 @@ func (m measurer) surveyOwn() (subscriptions int, hour *activity.Hour, concerns 
 			delay = its.Owed
 		}
 		concerns = appendConcern(concerns, s, delay)
+		// An event that a stalled reader has not reached gives no delay.
+		if slices.ContainsFunc(m.caller.stallsOnFeed(s, reports, m.now), Stall.ours) && !s.isSaved() && !s.dormant() {
+			obstacle = strings.TrimSuffix(ourDelay, ".")
+		}
 	}
-	return subscriptions, hour, concerns
+	return subscriptions, hour, concerns, obstacle
 }
 
 // operatorsStall names the oldest wait that is the operator's to fix, or is empty.

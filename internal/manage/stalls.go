@@ -46,6 +46,16 @@ func stallsOf(id string, reports []stall.Report, now time.Time) (stalls []Stall)
 	return stalls
 }
 
+// stallsOnFeed is stallsOf without those of topics that the subscription does not read.
+func (c Caller) stallsOnFeed(s stored, reports []stall.Report, now time.Time) []Stall {
+	return slices.DeleteFunc(stallsOf(s.ID, reports, now), func(other Stall) bool {
+		return other.Topic != "" && (other.Topic == c.names.Notices) != s.followsNotices()
+	})
+}
+
+// ours holds if the subscription surely waits for something that only the operator can fix.
+func (s Stall) ours() bool { return s.Reason.Operators() && !s.Uncertain }
+
 // explainStalls has a sentence for each reason.
 func (d Diagnosis) explainStalls() string {
 	var sentences []string

@@ -12,7 +12,6 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/activity"
-	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 const (
@@ -183,13 +182,11 @@ func (r *activityReader) rank(now time.Time) {
 	}
 	r.rankedAt, r.viewChanged, r.tableChanged = now, false, r.store.Table.Changed()
 	var held []activity.Standing
-	r.store.Table.EachTroubled(func(e table.Entry) {
-		if since := e.HeldSince(); !since.IsZero() {
-			s := activity.Standing{Subscription: activity.Subscription{ID: e.ID, Life: e.Life()}}
-			s.Values[activity.Delay] = now.Sub(since).Milliseconds()
-			held = append(held, s)
-		}
-	})
+	for _, h := range r.store.Table.Held() {
+		s := activity.Standing{Subscription: activity.Subscription{ID: h.ID, Life: h.Life}}
+		s.Values[activity.Delay] = now.Sub(h.Since).Milliseconds()
+		held = append(held, s)
+	}
 	r.ranking = r.view.Rank(held, now)
 	r.store.activity.set(Activity{View: r.view, Ranking: r.ranking})
 }

@@ -57,8 +57,9 @@ type Table struct {
 	routes map[int64]*Route
 	owners owners
 	order  order
-	// troubled has the ids of the entries that are Troubled, if the table keeps values.
+	// troubled has the ids of the entries that are Troubled, and held those with a HeldSince, if the table keeps values.
 	troubled map[string]struct{}
+	held     map[string]Held
 	// Notices have an index of their own, so that no event can pass for one.
 	events, notices *filter.Index
 	phases          map[state.Phase]int
@@ -92,6 +93,7 @@ func New(validator *Validator) *Table {
 		keepValues: validator == nil,
 		rows:       make(map[string]*row),
 		troubled:   make(map[string]struct{}),
+		held:       make(map[string]Held),
 		routes:     make(map[int64]*Route),
 		events:     filter.NewIndex(),
 		notices:    filter.NewIndex(),

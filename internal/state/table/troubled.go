@@ -49,12 +49,30 @@ func (e Entry) HeldSince() time.Time {
 	return e.Status.FailingSince
 }
 
+// Held is a subscription's Life and HeldSince.
+type Held struct {
+	ID    string
+	Life  int64
+	Since time.Time
+}
+
+// Held returns, in no order, the subscriptions that have a HeldSince. It unpacks none, as a ranking asks after every
+// change. The table must keep values.
+func (t *Table) Held() []Held {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.AppendSeq(make([]Held, 0, len(t.held)), maps.Values(t.held))
+}
+
 func (t *Table) noteTrouble(e *Entry) {
-	switch _, was := t.troubled[e.ID]; {
-	case t.keepValues && e.Troubled():
-		t.troubled[e.ID] = struct{}{}
-	case was:
-		delete(t.troubled, e.ID)
+	delete(t.troubled, e.ID)
+	delete(t.held, e.ID)
+	if !t.keepValues || !e.Troubled() {
+		return
+	}
+	t.troubled[e.ID] = struct{}{}
+	if since := e.HeldSince(); !since.IsZero() {
+		t.held[e.ID] = Held{e.ID, e.Life(), since}
 	}
 }
 
