@@ -13,7 +13,8 @@ import (
 
 const (
 	usualAttempts, moreAttempts = 10, 100
-	attemptsSearch              = 2 * time.Second
+	// Others' attempts fill the log too, so a page that is loaded, or refreshed, looks only at its end.
+	attemptsGlance, attemptsSearch = 2 * time.Millisecond, 2 * time.Second
 	// An attempt shows this many ids at once, and the rest, up to the most that can be redelivered, on request.
 	idsAtOnce = 2
 )
@@ -119,6 +120,8 @@ func (c call) readAttempts(ctx context.Context, id string) attemptList {
 	q := manage.AttemptsQuery{Limit: usualAttempts, SearchFor: attemptsSearch, EventID: c.FormValue("event_id"), Outcome: c.FormValue("outcome")}
 	if c.FormValue("more") != "" {
 		q.Limit = moreAttempts
+	} else if q.EventID == "" && q.Outcome == "" {
+		q.SearchFor = attemptsGlance
 	}
 	list := attemptList{Query: q, Outcomes: outcomeChoices}
 	log, err := c.caller.Attempts(ctx, id, q)
@@ -134,7 +137,7 @@ func (c call) readAttempts(ctx context.Context, id string) attemptList {
 			Test: a.Partition < 0 && len(shown) == 1 && strings.HasPrefix(shown[0], "evt_test_"),
 		})
 	}
-	if list.SearchedBackTo = log.SearchedBackTo; q.Limit == usualAttempts && len(list.Rows) == q.Limit {
+	if list.SearchedBackTo = log.SearchedBackTo; q.Limit == usualAttempts && (len(list.Rows) == q.Limit || q.SearchFor == attemptsGlance && !log.SearchedBackTo.IsZero()) {
 		list.More = withQuery(subscriptionPath(id), "event_id", q.EventID, "outcome", q.Outcome, "more", "yes")
 	}
 	return list
