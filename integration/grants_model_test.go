@@ -262,7 +262,8 @@ func (w *grantWorld) targetFor(k *grantKey) *grantSubscription {
 	candidates := w.subscriptions
 	if anyScope := w.oneIn(3); !w.oneIn(8) {
 		candidates = slices.DeleteFunc(slices.Clone(candidates), func(s *grantSubscription) bool {
-			return s.deleted || !k.owns(s) || !anyScope && !k.sharesScope(s.grantReach)
+			// Random calls would pause or delete those of narrowAndRepair before their turn.
+			return s.deleted || s == w.wide || s == w.narrowed || !k.owns(s) || !anyScope && !k.sharesScope(s.grantReach)
 		})
 		candidates = candidates[max(0, len(candidates)-6):]
 	}
