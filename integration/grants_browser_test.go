@@ -23,7 +23,7 @@ var (
 )
 
 // browse asks the console as a signed-in browser does, and says yes to a question. A redirect's target and notice stand
-// for its page, and one with a warning counts as a refusal.
+// for its page, and one with a warning counts as a refusal, unless it is about a test that was sent.
 func (w *grantWorld) browse(k *grantKey, method, path, form string) apiAnswer {
 	request, err := http.NewRequestWithContext(w.t.Context(), method, w.api.base+path, strings.NewReader(form))
 	must(w.t, err)
@@ -37,7 +37,7 @@ func (w *grantWorld) browse(k *grantKey, method, path, form string) apiAnswer {
 	answer := apiAnswer{code: reply.StatusCode, header: reply.Header, raw: string(page)}
 	if answer.code == http.StatusSeeOther {
 		answer.raw = fmt.Sprint(reply.Header["Location"], reply.Header["Set-Cookie"])
-		if strings.Contains(answer.raw, "eep_notice=warn") {
+		if strings.Contains(answer.raw, "eep_notice=warn") && !strings.Contains(answer.raw, "The%20test%20event") {
 			answer.code = http.StatusConflict
 		}
 	}

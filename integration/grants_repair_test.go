@@ -202,6 +202,10 @@ func (w *grantWorld) narrowAndRepair() {
 		w.api.as(w.keys[0].token).awaitAnswer("/eep/subscriptions/"+s.id, "the challenge to end", func(a apiAnswer) bool {
 			return !a.is("pending_verification")
 		})
+		for range 3 {
+			w.call("POST /eep/subscriptions/{id}/redeliver", heir, s)
+			w.call("POST /console/events/redeliver", heir, s)
+		}
 		// The admin may redrive every letter, but the endpoint is now the heir's.
 		for _, k := range []*grantKey{heir, w.keys[0], heir} {
 			for _, route := range slices.Sorted(maps.Keys(grantRules)) {
@@ -211,7 +215,7 @@ func (w *grantWorld) narrowAndRepair() {
 			}
 		}
 	}
-	if s := w.narrowed; s != nil {
+	if s := w.narrowed; s != nil && !s.deleted {
 		w.readAsEveryKey(s, 1)
 		// Random calls seldom find a subscription in the state that these need.
 		for _, action := range []string{"test", "pause", "resume"} {

@@ -56,7 +56,7 @@ type grantCall struct {
 
 // A rule's name is a route. A third word tells several rules of one route apart, and for /mcp names the tool.
 var grantRules = withConsoleRules(map[string]grantRule{
-	"POST /eep/subscribe":                      {weight: 7, plan: planSubscribe},
+	"POST /eep/subscribe":                      {weight: 16, plan: planSubscribe},
 	"GET /eep/subscriptions":                   {weight: 2, plan: planList, neverRefused: true},
 	"GET /eep/subscriptions/{id}":              {weight: 2, plan: planAsOwner, reads: true},
 	"PATCH /eep/subscriptions/{id}":            {weight: 20, plan: planPatch},
