@@ -182,6 +182,8 @@ linters:
             - github.com/eep-stream/eep-stream/state$
             - github.com/eep-stream/eep-stream/internal/kafka/
             - github.com/eep-stream/eep-stream/internal/state/
+            - github.com/eep-stream/eep-stream/internal/manage
+            - github.com/eep-stream/eep-stream/internal/server
         cli:
           list-mode: lax
           files: ["**/internal/cli/**", "!$test"]

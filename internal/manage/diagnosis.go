@@ -145,11 +145,10 @@ func (d Diagnosis) explain() string {
 		return fmt.Sprintf("It is %s behind. Positions trail deliveries by a few seconds; if the lag keeps growing, the endpoint is slow: raise max_batch_size.",
 			plural.Count(int(d.Records), "record"))
 	case d.noAttempts:
-		return "It is up to date, and no attempt is logged. If it should have had events, `eep-stream match --explain` says why one is not selected, " +
+		return "It is up to date, and no attempt is logged. If it should have had events, `eep-stream events trace` says why it did not get one, " +
 			"and `eep-stream subscriptions seek` replays those from before it began."
 	default:
-		return "It is up to date. If an event is missing, `eep-stream match --explain` says whether it is selected, " +
-			"and `eep-stream dead-letters list` whether it was set aside."
+		return fmt.Sprintf("It is up to date. If an event is missing, `eep-stream events trace EVENT_ID --subscription %s` says what became of it.", d.ID)
 	}
 }
 

@@ -18,7 +18,7 @@ func TestTheDiagnosisNamesTheObstacle(t *testing.T) {
 		"on request":          {Status: state.Paused, Reason: state.ReasonRequested},
 		"failing (HTTP 500).": {Status: state.Paused, Reason: state.ReasonFailures, LastError: "HTTP 500"},
 		"retries at once":     {Status: state.Active, FailingSince: time.Now()},
-		"match --explain":     {Status: state.Active},
+		"events trace":        {Status: state.Active},
 	} {
 		lag := &Lag{Partitions: []PartitionLag{{End: 1, Position: new(int64(1))}}}
 		p := Diagnosis{View: View{Status: status, Answered: true, Lag: lag}}
