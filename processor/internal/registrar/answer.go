@@ -2,8 +2,6 @@ package registrar
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
 	"reflect"
 	"slices"
@@ -128,10 +126,10 @@ func (r *Registrar) setStart(t *statusrecord.Tracking, record *table.Record, now
 	s := record.Subscription
 	place := s.StartFrom
 	switch {
-	case s.Seek != nil && !slices.Contains(t.Seeks, digest(s.ID, s.Seek.ID)):
+	case s.Seek != nil && !slices.Contains(t.Seeks, statusrecord.Digest(s.ID, s.Seek.ID)):
 		place = s.Seek.To
 		kept := t.Seeks[max(len(t.Seeks)-rememberedSeeks+1, 0):]
-		t.Seeks = append(slices.Clip(kept), digest(s.ID, s.Seek.ID))
+		t.Seeks = append(slices.Clip(kept), statusrecord.Digest(s.ID, s.Seek.ID))
 	case t.Start != nil:
 		return
 	}
@@ -195,7 +193,7 @@ func (r *Registrar) setPhase(status, previous *statusrecord.Record, e *table.Ent
 
 func (r *Registrar) setPhaseByIntent(status, previous *statusrecord.Record, e *table.Entry) {
 	s := e.Record.Subscription
-	url := digest(s.ID, s.DeliveryURL)
+	url := statusrecord.Digest(s.ID, s.DeliveryURL)
 	c := r.challenges[e.ID]
 	answered := c != nil && c.answered && c.Record == e.Record
 	switch {
@@ -213,12 +211,6 @@ func (r *Registrar) setPhaseByIntent(status, previous *statusrecord.Record, e *t
 			status.LastError = cmp.Or(previous.LastError, status.LastError)
 		}
 	}
-}
-
-// digest stands in for text that may hold a secret.
-func digest(id, text string) string {
-	sum := sha256.Sum256([]byte(id + "\x00" + text))
-	return base64.RawURLEncoding.EncodeToString(sum[:12])
 }
 
 // stamp rounds a time as storing it would, and keeps it within what JSON can hold.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 	"github.com/eep-stream/eep-stream/state"
 )
@@ -53,7 +54,8 @@ type NoticeData struct {
 func newNotice(kind, change string, status *state.Status, data NoticeData, now time.Time) Notice {
 	data.SubscriptionID, data.Owner = status.SubscriptionID, status.Owner
 	return Notice{
-		SpecVersion: "1.0", ID: kind + "-" + digest(status.SubscriptionID, status.Owner+"\x00"+change), Source: noticeSource, Type: noticeTypePrefix + kind,
+		SpecVersion: "1.0", ID: kind + "-" + statusrecord.Digest(status.SubscriptionID, status.Owner+"\x00"+change),
+		Source: noticeSource, Type: noticeTypePrefix + kind,
 		Subject: status.SubscriptionID, Time: stamp(now), ContentType: "application/json", EEPVersion: "0.1", Data: data,
 	}
 }
