@@ -36,6 +36,8 @@ type tracer struct {
 	latestAt int64
 	// historyUntil is when the reading of earlier records ends, for all subscriptions together.
 	historyUntil time.Time
+	// created has what creationOf has found.
+	created map[int64]time.Time
 }
 
 // traced is a subscription with the evidence on it so far.
@@ -62,12 +64,23 @@ func (c Caller) withTracer(ctx context.Context, searchFor time.Duration, work fu
 	if err := c.syncResolved(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(work(ctx, &tracer{Caller: c, readFor: searchFor / evidenceShare}), c.requireKey(ctx))
+	return cmp.Or(work(ctx, &tracer{Caller: c, readFor: searchFor / evidenceShare, created: make(map[int64]time.Time)}), c.requireKey(ctx))
 }
 
 func (t *tracer) begin(ctx context.Context, s stored) (*traced, error) {
-	created, err := t.createdAt(ctx, s)
+	created, err := t.creationOf(ctx, s)
 	return &traced{stored: s, within: s.reach(), evidence: trace.Evidence{Created: created}}, err
+}
+
+// creationOf asks createdAt once for a record, as that may read all of the subscriptions topic.
+func (t *tracer) creationOf(ctx context.Context, s stored) (created time.Time, err error) {
+	created, known := t.created[s.Record.Offset]
+	if !known {
+		if created, err = t.createdAt(ctx, s); err == nil {
+			t.created[s.Record.Offset] = created
+		}
+	}
+	return created, err
 }
 
 func (t *tracer) setEvent(ctx context.Context, e Event) error {
@@ -111,8 +124,8 @@ func (t *tracer) setPlace(topic string, partition int32, first, last int64) (err
 
 // since is the earliest time at which a log may name the event.
 func (t *tracer) since() time.Time {
-	if now := time.Now(); t.event.Time.After(now) {
-		return now.Add(-clockAllowance)
+	if time.Until(t.event.Time) > trace.UpdateWithin {
+		return time.Time{} // its producer dated it ahead, so it may have arrived at any time
 	}
 	return t.event.Time.Add(-clockAllowance)
 }

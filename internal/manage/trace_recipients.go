@@ -147,17 +147,19 @@ func (t *tracer) addLogged(ctx context.Context, listed map[string][]Attempt, lim
 	var (
 		holding  []string
 		lastHeld string
+		failure  error
 	)
-	return t.readSince(ctx, t.names.Deliveries, "", func(r *event.Record) {
+	whole, err = t.readSince(ctx, t.names.Deliveries, "", func(r *event.Record) {
 		var a Attempt
-		if !bytes.Contains(r.Value, mention) || json.Unmarshal(r.Value, &a) != nil || !t.heldBy(a) {
+		if failure != nil || !bytes.Contains(r.Value, mention) || json.Unmarshal(r.Value, &a) != nil || !t.heldBy(a) {
 			return
 		}
 		s, granted := t.recipient(a.SubscriptionID)
 		if !granted || !t.maySee(a, s.reach()) {
 			return
 		}
-		if created, err := t.createdAt(ctx, s); err != nil || a.Timestamp.Before(created) {
+		created, err := t.creationOf(ctx, s)
+		if failure = err; err != nil || a.Timestamp.Before(created) {
 			return
 		}
 		// Memory must not grow with the subscriptions that logged it, so one that is beyond any limit is only counted.
@@ -174,4 +176,5 @@ func (t *tracer) addLogged(ctx context.Context, listed map[string][]Attempt, lim
 			lastHeld = holding[limit-1]
 		}
 	})
+	return whole, cmp.Or(err, failure)
 }

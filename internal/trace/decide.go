@@ -30,6 +30,13 @@ type inquiry struct {
 	epoch int64
 	// now is the subscription's place in the latest checkpoint.
 	now Sighting
+
+	// senders are the records that may have been applied to the event, and complete is false if an earlier one may have
+	// been too. They and answers are worked out once, as a customer can make thousands of records and of statuses.
+	senders  []Record
+	complete bool
+	// answers has what firstAnswer has found.
+	answers map[int64]int
 }
 
 // Decide says what became of the event. A log proves what it has, but never that something did not happen: it may be
@@ -64,7 +71,7 @@ func Decide(e Evidence) Answer {
 }
 
 func newInquiry(e Evidence) *inquiry {
-	q := &inquiry{Evidence: e, epoch: -1}
+	q := &inquiry{Evidence: e, epoch: -1, answers: make(map[int64]int)}
 	q.now.Offset = checkpoint.Unstarted
 	if n := len(e.Statuses); n > 0 {
 		q.status = *e.Statuses[n-1].Record
@@ -82,6 +89,7 @@ func newInquiry(e Evidence) *inquiry {
 	if n := len(e.Sightings); n > 0 && q.epoch >= 0 && e.Sightings[n-1].Epoch == q.epoch {
 		q.now = e.Sightings[n-1]
 	}
+	q.senders, q.complete = q.findSenders()
 	return q
 }
 
@@ -115,8 +123,8 @@ func (q *inquiry) notReached() Answer {
 		return answer(Owed, "%s", q.waitsFor())
 	}
 	// It will be passed over. But that is no reason for its absence if an earlier filter has had it sent.
-	if senders, complete := q.senders(); !complete || anySelects(q.notStuck(senders)) {
-		return q.filterChanged(senders, complete)
+	if !q.complete || anySelects(q.notStuck(q.senders)) {
+		return q.filterChanged(q.senders, q.complete)
 	}
 	return q.filtered(newest)
 }
@@ -126,7 +134,7 @@ func (q *inquiry) passed() Answer {
 	if reset, skipped := q.skippingReset(); skipped && q.newestValid().Selects {
 		return answer(Skipped, "It was still owed when a reset of the offsets moved the subscription past it, at %s. %s", when(reset.Time), q.unlogged())
 	}
-	senders, complete := q.senders()
+	senders, complete := q.senders, q.complete
 	if could := q.notStuck(q.beforePassing(senders)); complete && len(could) > 0 && !anySelects(could) {
 		return q.filtered(could[0])
 	}
@@ -162,8 +170,8 @@ func (q *inquiry) behindStart() Answer {
 	case earlier == perhaps:
 		return answer(Unknown, "%s The record that says where it had started before is no longer kept. %s", q.seekWords(), q.unlogged())
 	}
-	senders, complete := q.senders()
-	senders = slices.DeleteFunc(senders, func(r Record) bool { return r.Offset >= q.start.Revision })
+	senders, complete := q.senders, q.complete
+	senders = slices.DeleteFunc(slices.Clone(senders), func(r Record) bool { return r.Offset >= q.start.Revision })
 	could := q.beforePassing(senders)
 	switch {
 	case complete && len(could) > 0 && !anySelects(could):
@@ -190,8 +198,8 @@ func (q *inquiry) removed() Answer {
 }
 
 func (q *inquiry) saved() Answer {
-	if senders, complete := q.senders(); complete && len(senders) > 0 && !anySelects(senders) && !q.Event.Removed {
-		return q.filtered(senders[0])
+	if q.complete && len(q.senders) > 0 && !anySelects(q.senders) && !q.Event.Removed {
+		return q.filtered(q.senders[0])
 	}
 	return answer(Unknown, "This is a saved selection, to which nothing is sent. Its reader holds the cursor, and no record is kept of what it has read.")
 }

@@ -10,9 +10,9 @@ import (
 // UpdateWithin is how long after its successor was written a record may still be applied to events that arrive.
 const UpdateWithin = 2 * time.Second
 
-// senders returns the records that may have been applied to the event: a subscription that is behind meets it with the
+// findSenders returns the records that may have been applied to the event: a subscription that is behind meets it with the
 // filter that it has by then. complete is false if an earlier one, which is no longer kept, may have been too.
-func (q *inquiry) senders() (records []Record, complete bool) {
+func (q *inquiry) findSenders() (records []Record, complete bool) {
 	inForce := q.Event.Time.Add(-UpdateWithin)
 	for i, r := range q.Records {
 		replaced := i+1 < len(q.Records) && q.Records[i+1].Time.Before(inForce) && !q.Event.Misdated
@@ -34,8 +34,7 @@ func (q *inquiry) mayHaveSent(r Record) bool {
 		return true
 	}
 	for i, s := range q.Statuses {
-		replaced := i+1 < len(q.Statuses) && before(q.Statuses[i+1])
-		if !replaced && s.Revision == r.Offset && s.Status.Status == state.Active {
+		if s.Revision == r.Offset && s.Status.Status == state.Active && (i+1 == len(q.Statuses) || !before(q.Statuses[i+1])) {
 			return true
 		}
 	}
@@ -49,7 +48,11 @@ func anySelects(records []Record) bool {
 // firstAnswer returns the offset of the first status that answers the record or a later one, if that is surely kept.
 // A checkpoint with no higher StatusEnd was made before anything was sent by the record.
 func (q *inquiry) firstAnswer(revision int64) (offset int64, known bool) {
-	i := slices.IndexFunc(q.Statuses, func(s Status) bool { return s.Revision >= revision })
+	i, found := q.answers[revision]
+	if !found {
+		i = slices.IndexFunc(q.Statuses, func(s Status) bool { return s.Revision >= revision })
+		q.answers[revision] = i
+	}
 	if i <= 0 {
 		return 0, false
 	}
@@ -114,7 +117,7 @@ func (q *inquiry) stuckUntil(statusOffset int64) bool {
 		}
 		last = &q.Sightings[i]
 	}
-	if last == nil || !last.Unbroken || last.Offset < 0 || !q.onlyChance(*last) {
+	if last == nil || !last.Unbroken || last.Offset < 0 {
 		return false
 	}
 	i := slices.IndexFunc(q.Statuses, func(s Status) bool { return s.Offset >= statusOffset })
@@ -127,19 +130,19 @@ func (q *inquiry) stuckUntil(statusOffset int64) bool {
 			return false
 		}
 	}
-	return last.Dormant || last.Trouble != nil && last.Batch != nil && last.Batch.Due.After(q.Statuses[i].Time)
+	still := last.Dormant || last.Trouble != nil && last.Batch != nil && last.Batch.Due.After(q.Statuses[i].Time)
+	return still && q.onlyChance(*last)
 }
 
 // onlyChance reports whether the event can have been sent only from the position that the sighting follows, and only in
 // order. Otherwise a position before the event does not show that it was never acknowledged.
 func (q *inquiry) onlyChance(s Sighting) bool {
 	i := slices.IndexFunc(q.Statuses, func(status Status) bool { epoch, has := status.Epoch(); return has && epoch == s.Epoch })
-	senders, complete := q.senders()
-	if i < 0 || !complete {
+	if i < 0 || !q.complete {
 		return false
 	}
 	began := q.Statuses[i].Tracking.Start.Revision
-	other := slices.ContainsFunc(senders, func(r Record) bool {
+	other := slices.ContainsFunc(q.senders, func(r Record) bool {
 		answered, known := q.firstAnswer(r.Offset)
 		return r.Selects && (r.Offset < began || r.Subscription.MaxInFlightPerPartition > 1 && (!known || answered < s.StatusEnd))
 	})
