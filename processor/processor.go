@@ -24,6 +24,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/delivery/webhook"
 	"github.com/eep-stream/eep-stream/internal/kafka/joint"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
@@ -225,7 +226,7 @@ func (p *Processor) run(running context.Context) error {
 }
 
 func (p *Processor) newClient(extra ...kgo.Opt) (*kgo.Client, error) {
-	cl, err := kgo.NewClient(append(p.opts, extra...)...)
+	cl, err := kafkaconn.NewClient(append(p.opts, extra...)...)
 	if err != nil {
 		return nil, fmt.Errorf("making a Kafka client: %w", err)
 	}

@@ -52,7 +52,7 @@ func (c Caller) Publish(ctx context.Context, plan PublishPlan, published Progres
 	for _, record := range plan.records {
 		largest = max(largest, recordBytes(record))
 	}
-	client, err := kgo.NewClient(append(c.store.KafkaOptions,
+	client, err := kafkaconn.NewClient(append(c.store.KafkaOptions,
 		kgo.ProducerBatchMaxBytes(int32(max(usualBatchBytes, largest))),
 		kgo.MaxBufferedBytes(max(32<<20, 2*largest)),
 		kgo.RecordDeliveryTimeout(kafkaTimeout),

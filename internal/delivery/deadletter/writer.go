@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 )
 
 const (
@@ -53,7 +54,7 @@ type Writer struct {
 // NewWriter does not wait for Kafka. The Writer runs until Close, even after ctx has ended, because a
 // clean stop still has to write what it holds.
 func NewWriter(ctx context.Context, opts []kgo.Opt, topic string, log *slog.Logger) (*Writer, error) {
-	client, err := kgo.NewClient(append(slices.Clip(opts),
+	client, err := kafkaconn.NewClient(append(slices.Clip(opts),
 		kgo.DefaultProduceTopic(topic),
 		kgo.ProducerLinger(0),
 		kgo.ProducerBatchMaxBytes(maxRecordBytes),

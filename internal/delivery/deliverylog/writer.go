@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 )
 
 const (
@@ -27,7 +28,7 @@ type Writer struct {
 
 // NewWriter does not wait for Kafka. dropped, if not nil, is called for each record that is lost.
 func NewWriter(opts []kgo.Opt, topic string, failuresOnly bool, dropped func()) (*Writer, error) {
-	client, err := kgo.NewClient(append(slices.Clip(opts),
+	client, err := kafkaconn.NewClient(append(slices.Clip(opts),
 		kgo.DefaultProduceTopic(topic),
 		kgo.ProducerLinger(linger),
 		kgo.MaxBufferedBytes(maxBufferedBytes),

@@ -23,7 +23,7 @@ const probeTimeout = 5 * time.Second
 // Diagnose returns nil if Kafka answers with these options, which include the seed brokers. Otherwise it says within
 // seconds what is wrong and how to fix it, where the client would only try again in silence.
 func Diagnose(ctx context.Context, opts []kgo.Opt) error {
-	cl, err := kgo.NewClient(opts...)
+	cl, err := NewClient(opts...)
 	if err != nil {
 		return Refusal(fmt.Errorf("setting up the Kafka client: %w", err))
 	}
@@ -86,7 +86,7 @@ func probeAny(parent context.Context, opts []kgo.Opt, addresses []string) (strin
 
 func probe(ctx context.Context, opts []kgo.Opt, address string) ([]string, error) {
 	var steps handshake
-	cl, err := kgo.NewClient(append(slices.Clone(opts),
+	cl, err := NewClient(append(slices.Clone(opts),
 		kgo.SeedBrokers(address), kgo.WithHooks(&steps), kgo.WithContext(ctx))...)
 	if err != nil {
 		return nil, Refusal(err)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 )
 
 const (
@@ -80,7 +82,7 @@ func NewFetcher(cfg FetcherConfig) (*Fetcher, error) {
 	f.hooks = hooksOf(cfg.Client)
 	opts := f.shelf.options(cfg.Client, cfg.Options)
 	for i := range f.clients {
-		cl, err := kgo.NewClient(opts...)
+		cl, err := kafkaconn.NewClient(opts...)
 		if err != nil {
 			f.Close()
 			return nil, fmt.Errorf("making a Kafka client for fetching: %w", err)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 )
 
 // Lender fetches for Readers into buffers that are used again. It has one request open at each broker, so it suits large
@@ -22,7 +24,7 @@ type Lender struct {
 // NewLender makes its connections with the options that cl was made with. It does not reach Kafka.
 func NewLender(cl *kgo.Client, opts []kgo.Opt) (l *Lender, err error) {
 	l = &Lender{turns: make(map[int32]chan struct{})}
-	if l.client, err = kgo.NewClient(l.shelf.options(cl, opts)...); err != nil {
+	if l.client, err = kafkaconn.NewClient(l.shelf.options(cl, opts)...); err != nil {
 		return nil, fmt.Errorf("making a Kafka client for fetching: %w", err)
 	}
 	return l, nil

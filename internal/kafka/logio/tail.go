@@ -26,7 +26,7 @@ type Tail struct {
 
 // NewTail returns a tail with a connection of its own.
 func NewTail(opts []kgo.Opt, topic string, log *slog.Logger) (*Tail, error) {
-	cl, err := kgo.NewClient(opts...)
+	cl, err := kafkaconn.NewClient(opts...)
 	if err != nil {
 		return nil, fmt.Errorf("making a client for topic %s: %w", topic, err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/kafka/joint"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/state/apikey"
 )
@@ -70,7 +71,7 @@ func (s *Store) WriteKeys(ctx context.Context, records ...kgo.Record) error {
 	}
 	// A client keeps the id of a topic that was made again. Purging the topic from it would reuse sequence
 	// numbers, and a broker could then drop a revocation as a duplicate.
-	client, err := kgo.NewClient(append(s.KafkaOptions, kgo.RecordDeliveryTimeout(writeTimeout), kgo.AllowIdempotentProduceCancellation())...)
+	client, err := kafkaconn.NewClient(append(s.KafkaOptions, kgo.RecordDeliveryTimeout(writeTimeout), kgo.AllowIdempotentProduceCancellation())...)
 	if err != nil {
 		return err
 	}

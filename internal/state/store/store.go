@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/event"
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/seal"
@@ -86,7 +87,7 @@ func (s *Store) Open() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.client == nil {
-		s.client, err = kgo.NewClient(append(s.KafkaOptions,
+		s.client, err = kafkaconn.NewClient(append(s.KafkaOptions,
 			kgo.ProducerLinger(0), kgo.RecordDeliveryTimeout(writeTimeout), kgo.AllowIdempotentProduceCancellation())...)
 		if err != nil {
 			return fmt.Errorf("making a Kafka client: %w", err)
