@@ -128,6 +128,16 @@ linters:
             - github.com/eep-stream/eep-stream/internal/text/
             - github.com/eep-stream/eep-stream/internal/kafka/
             - github.com/eep-stream/eep-stream/internal/state/
+        trace:
+          list-mode: lax
+          files: ["**/internal/trace/**", "!$test"]
+          deny: [{pkg: github.com/eep-stream/eep-stream/, desc: "see the layout in docs/architecture.md"}]
+          allow:
+            - github.com/eep-stream/eep-stream/state$
+            - github.com/eep-stream/eep-stream/internal/text/
+            - github.com/eep-stream/eep-stream/internal/delivery/deliverylog
+            - github.com/eep-stream/eep-stream/internal/state/checkpoint
+            - github.com/eep-stream/eep-stream/internal/state/statusrecord
         manage:
           list-mode: lax
           files: ["**/internal/manage/**", "!$test"]
