@@ -39,7 +39,9 @@ func documentedFlags(sections map[string]string, anchor string) map[string]strin
 }
 
 func TestTheManualListsEachCommandsFlagsAndDefaults(t *testing.T) {
-	anchor := func(title string) string { return strings.NewReplacer(" ", "-", "'", "").Replace(strings.ToLower(title)) }
+	anchor := func(title string) string {
+		return strings.NewReplacer(" ", "-", "'", "").Replace(strings.ToLower(title))
+	}
 	sections := map[string]string{}
 	for _, section := range strings.Split(manualPage(t, "docs/commands.md"), "\n## ")[1:] {
 		title, body, _ := strings.Cut(section, "\n")

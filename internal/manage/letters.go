@@ -57,7 +57,7 @@ type LetterFilter struct {
 
 func (f LetterFilter) selects(l Letter) bool {
 	return (f.Subscription == "" || l.Subscription == f.Subscription) && (f.Code == "" || l.Code == f.Code) &&
-		!(f.Unresolved && l.Resolved) && !l.Time.Before(f.Since) && (len(f.Offsets) == 0 || slices.Contains(f.Offsets, l.Offset))
+		(!f.Unresolved || !l.Resolved) && !l.Time.Before(f.Since) && (len(f.Offsets) == 0 || slices.Contains(f.Offsets, l.Offset))
 }
 
 // EachLetter visits, partition by partition and oldest first, the selected dead letters that were

@@ -23,7 +23,7 @@ func (c Caller) markUnlettered(ctx context.Context, id string, places []request.
 		wanted[request.DeliveryOf(id, p.Topic, p.Partition, p.Offset, time.UnixMilli(p.UnixMilli))] = p
 	}
 	f := LetterFilter{Subscription: id, Unresolved: true, Since: time.UnixMilli(max(oldest-producerClockAllowance.Milliseconds(), 0))}
-	mark := func(l Letter, _ DeadLetter) error {
+	mark := func(l Letter, _ DeadLetter) error { //nolint:unparam // it is a visitor
 		if p := wanted[l.delivery()]; p != nil {
 			p.NoLetter = false
 		}

@@ -164,10 +164,10 @@ func (q *inquiry) behindStart() Answer {
 	if q.epoch >= 0 && q.epoch < q.Event.AddedAt {
 		return answer(BeforeStart, "It was written before its topic was served, and the subscription began on that topic only then. A replay sends it.%s", q.mayBeExtra())
 	}
-	switch earlier := q.earlierStart(); {
-	case earlier == no:
+	switch q.earlierStart() {
+	case no:
 		return q.beforeStart()
-	case earlier == perhaps:
+	case perhaps:
 		return answer(Unknown, "%s The record that says where it had started before is no longer kept. %s", q.seekWords(), q.unlogged())
 	}
 	senders, complete := q.senders, q.complete
