@@ -31,7 +31,7 @@ func TestEmptyScreensSayWhatToDoNext(t *testing.T) {
 }
 
 func TestTheOverviewAndTheListShowWhatNeedsAttention(t *testing.T) {
-	asEach(t, func(t *testing.T, d *deployment, b tab) {
+	asEach(t, func(_ *testing.T, d *deployment, b tab) {
 		well, _ := d.subscribe(d.customer, d.subscription("/ok"))
 		down, _ := d.subscribe(d.customer, d.subscription("/down"))
 		resting, _ := d.subscribe(d.customer, d.subscription("/resting"))

@@ -10,7 +10,7 @@ import (
 )
 
 func TestAFailingSubscriptionIsExplainedAndRepaired(t *testing.T) {
-	asEach(t, func(t *testing.T, d *deployment, b tab) {
+	asEach(t, func(_ *testing.T, d *deployment, b tab) {
 		id, secret := d.subscribe(d.customer, d.subscription("/down"))
 		first := d.order("first", oddType, 250)
 		d.awaitSubscription(id, "HTTP 503")
