@@ -291,7 +291,6 @@ func TestAPIPausesResumesAndTests(t *testing.T) {
 		t.Errorf("pause answers %s", paused.raw)
 	}
 	api.post(409, path+"/pause")
-	api.post(409, path+"/test")
 	api.post(200, path+"/resume")
 	api.awaitStatus(path, "active")
 

@@ -194,12 +194,7 @@ func TestLeaseEndsAndIsRenewed(t *testing.T) {
 	first := d.produce(series("first", 2)...)
 	d.awaitNoLag()
 
-	// The shortest lease is five minutes, so the renewal is back-dated.
-	d.configure(d.topic("subscriptions"), map[string]string{"message.timestamp.type": "CreateTime"})
-	end := time.Now().Add(4 * time.Second).Truncate(time.Second)
-	record := s.record()
-	record.Timestamp = end.Add(-300 * time.Second)
-	s.revision = d.produce(record)[0].Offset
+	end := s.endLeaseIn(4 * time.Second)
 
 	if status := s.awaitPhase(state.Expired); !status.ExpiresAt.Equal(end) || time.Now().Before(end) {
 		t.Errorf("expired at %s with expires_at %s, want %s", time.Now(), status.ExpiresAt, end)

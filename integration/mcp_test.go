@@ -57,7 +57,7 @@ func TestMCPManagesSubscriptionsBehindAProxy(t *testing.T) {
 	for _, tool := range listed.Tools {
 		names = append(names, tool.Name)
 	}
-	if want := "list_event_types list_subscriptions read_events subscribe unsubscribe update_subscription"; strings.Join(names, " ") != want {
+	if want := "list_event_types list_subscriptions read_events subscribe trace_event unsubscribe update_subscription"; strings.Join(names, " ") != want {
 		t.Errorf("the tools are %q, want %s", names, want)
 	}
 

@@ -181,11 +181,7 @@ func TestALeasesEndIsToldToWhoeverOwnsTheID(t *testing.T) {
 	d.subscribe("leased", fields{"owner": "acme"}).delete()
 	s := d.subscribe("leased", fields{"owner": "globex", "lease_seconds": 300})
 
-	// The shortest lease is five minutes, so the renewal is back-dated.
-	d.configure(d.topic("subscriptions"), map[string]string{"message.timestamp.type": "CreateTime"})
-	record := s.record()
-	record.Timestamp = time.Now().Add(-292 * time.Second)
-	d.produce(record)
+	s.endLeaseIn(9 * time.Second)
 	globex.awaitNotices("expiring leased", "expired leased")
 	acme.awaitNoticesRead()
 	acme.awaitNotices()

@@ -219,10 +219,7 @@ func TestAStreamEndsWhenItsSubscriptionSelectsOtherwise(t *testing.T) {
 	leased := d.newSubscriber("leased", fields{"owner": "acme", "source_did": "did:web:example.com"})
 	leased.update(nil, "active")
 	stream = api.openStream("", "subscription_id", leased.id)
-	old := leased.fields.with(fields{"lease_seconds": 300})
-	must(t, d.client.ProduceSync(d.context(), &kgo.Record{
-		Topic: d.topic("subscriptions"), Key: []byte(leased.id), Value: old.json(), Timestamp: time.Now().Add(-298 * time.Second),
-	}).FirstErr())
+	leased.endLeaseIn(3 * time.Second)
 	stream.awaitClosed("lease ended")
 
 	d.produce(envelope("still", nil))

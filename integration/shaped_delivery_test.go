@@ -109,7 +109,7 @@ func TestATemplateOverTheLimitIsADeadLetterThatCanBeRedriven(t *testing.T) {
 		t.Fatalf("the dead letters are %+v", letters)
 	}
 	d.requireLetterOf(letters[0], events[1])
-	must(t, says(headerOf(letters[0], "eep-reason"), "4096", "--max-event-bytes"))
+	must(t, says(headerOf(letters[0], "eep-reason"), "4096", "operator"))
 
 	d.cliFails([]string{"dead-letters", "redrive"}, "the filled template takes more than 4096 bytes")
 	s.update(fields{"template": fields{"id": "{{id}}"}}, state.Active)

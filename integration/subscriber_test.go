@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -105,6 +106,18 @@ func (s *subscriber) update(changes fields, want state.Phase) state.Status {
 	s.d.t.Helper()
 	s.write(changes)
 	return s.awaitPhase(want)
+}
+
+// endLeaseIn renews the subscription for the shortest lease, five minutes, with a record that is back-dated to end it soon.
+func (s *subscriber) endLeaseIn(left time.Duration) (end time.Time) {
+	s.d.t.Helper()
+	s.d.configure(s.d.topic("subscriptions"), map[string]string{"message.timestamp.type": "CreateTime"})
+	end = time.Now().Add(left).Truncate(time.Second)
+	s.fields = s.fields.with(fields{"lease_seconds": 300})
+	record := s.record()
+	record.Timestamp = end.Add(-300 * time.Second)
+	s.revision = s.d.produce(record)[0].Offset
+	return end
 }
 
 func (s *subscriber) delete() {
