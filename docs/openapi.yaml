@@ -1094,6 +1094,7 @@ components:
         scope: {$ref: "subscription.schema.json#/$defs/filter"}
         skip_intent: {type: boolean}
         limits: {$ref: "#/components/schemas/Limits"}
+        copied_from: {type: string, description: "For a portal link made in the console, the id of the key that it ends with."}
         created_at: {type: string, format: date-time}
         expires_at: {type: string, format: date-time}
 

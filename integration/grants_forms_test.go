@@ -136,7 +136,9 @@ func planPortalLink(w *grantWorld, k *grantKey, s *grantSubscription) grantCall 
 	c.form = url.Values{"life": {"24h"}}
 	for _, from := range w.keys {
 		if from.id == c.id {
-			return w.showingKey(new(*from), c)
+			link := *from
+			link.copiedFrom = from
+			return w.showingKey(&link, c)
 		}
 	}
 	return c

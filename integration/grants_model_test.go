@@ -90,6 +90,8 @@ type grantKey struct {
 	sources, tiers []string
 	scope          *grantScope
 	revokedAt      time.Time
+	// copiedFrom is set for a portal link.
+	copiedFrom *grantKey
 }
 
 // ended is true once a revocation has had the time that it may take.

@@ -268,7 +268,11 @@ func planRevokeKey(w *grantWorld, _ *grantKey, _ *grantSubscription) grantCall {
 	}
 	revoked, fate := anyOf(w, stored...), anyOf(w, "keep", "keep", "keep", "keep", "pause", "delete")
 	return grantCall{id: revoked.id, query: "?subscriptions=" + fate, apply: func(apiAnswer, string) {
-		revoked.revokedAt = time.Now()
+		for _, k := range w.keys {
+			if k == revoked || k.copiedFrom == revoked && k.revokedAt.IsZero() {
+				k.revokedAt = time.Now()
+			}
+		}
 		for _, s := range w.subscriptions {
 			s.deleted = s.deleted || fate == "delete" && s.owner == revoked.owner
 		}

@@ -45,7 +45,7 @@ func newKeysListCommand() *cobra.Command {
 			}
 			table := newTextTable(cmd.OutOrStdout(), "KEY ID", "OWNER", "STATUS", "CREATED", "EXPIRES", "GRANTS")
 			for _, k := range keys {
-				table.row(k.ID, k.Owner, k.Status, timeWords(k.CreatedAt), timeWords(k.ExpiresAt), grantWords(k.KeyFields))
+				table.row(k.ID, k.Owner, k.Status, timeWords(k.CreatedAt), timeWords(k.ExpiresAt), grantWords(k))
 			}
 			return table.flush()
 		})
@@ -53,11 +53,14 @@ func newKeysListCommand() *cobra.Command {
 	return cmd
 }
 
-func grantWords(k manage.KeyFields) string {
+func grantWords(k manage.KeyView) string {
 	if k.Admin {
 		return "admin"
 	}
 	var parts []string
+	if k.CopiedFrom != "" {
+		parts = append(parts, "portal link from "+k.CopiedFrom)
+	}
 	if k.Scope != nil {
 		parts = append(parts, "scope "+k.Scope.Describe())
 	}
@@ -77,8 +80,8 @@ func newKeysRevokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "revoke KEY_ID",
 		Short: "Revoke a stored API key",
-		Long: `Revoke a key, on every processor within 2 seconds. Its owner's subscriptions go on receiving events,
-unless --subscriptions pauses or deletes them: all of them, whichever key made them.`,
+		Long: `Revoke a key and its portal links, on every processor within 2 seconds. Its owner's subscriptions go on receiving
+events, unless --subscriptions pauses or deletes them: all of them, whichever key made them.`,
 		Example: "  eep-stream keys revoke key_3f9a1c0b7d2e4a6c8b5d0e1f --subscriptions pause",
 		Args:    positional("KEY_ID"),
 	}

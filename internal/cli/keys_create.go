@@ -81,7 +81,7 @@ func (k *keysCreateCommand) run(cmd *cobra.Command, _ []string) error {
 		table.row("key", created.Token)
 		table.row("key id", created.ID)
 		table.row("owner", created.Owner)
-		table.row("grants", grantWords(created.KeyFields))
+		table.row("grants", grantWords(created.KeyView))
 		table.row("expires", cmp.Or(timeWords(created.ExpiresAt), "never"))
 		defer cmd.PrintErrln("Copy the key now: it cannot be shown again.")
 		return table.flush()

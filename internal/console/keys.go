@@ -95,25 +95,14 @@ type keyPage struct {
 	Link string
 }
 
-// makePortalLink copies the grants of one key, since an owner's keys may differ and their union is nobody's choice.
 func makePortalLink(ctx context.Context, c call) error {
 	const shortest, longest = 15 * time.Minute, 7 * 24 * time.Hour
-	from, err := findKey(ctx, c)
-	if err != nil {
-		return err
-	}
 	life, _ := time.ParseDuration(c.PostFormValue("life")) // what cannot be read is too short
-	switch {
-	case from.Admin || from.Status != "active":
-		return refuse(http.StatusConflict, "a portal link needs a customer's key that is active: create one for the owner first")
-	case life < shortest || life > longest:
+	// CreateLink refuses anyone else, whatever the form says.
+	if c.key.IsAdmin() && (life < shortest || life > longest) {
 		return refuse(http.StatusBadRequest, "a portal link lasts from 15 minutes to 7 days: go back and choose how long")
 	}
-	request := manage.KeyRequest{KeyFields: from.KeyFields, ExpiresAt: time.Now().Add(life)}
-	if !from.ExpiresAt.IsZero() && from.ExpiresAt.Before(request.ExpiresAt) {
-		request.ExpiresAt = from.ExpiresAt
-	}
-	created, err := c.caller.CreateKey(ctx, request)
+	created, err := c.caller.CreateLink(ctx, c.PathValue("id"), life)
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,7 @@ func TestKeysAreMadeLinkedAndRevoked(t *testing.T) {
 	}
 	revoking.press("Revoke the key", "subscriptions", "pause").wants(http.StatusSeeOther)
 	s.open(token, "/console/events").wants(http.StatusUnauthorized)
+	s.open(linked, "/console/events").wants(http.StatusUnauthorized)
 	if !succeeded(s.operator.Show(t.Context(), subscription)).Paused {
 		t.Error("the owner's subscription is not paused")
 	}

@@ -121,6 +121,7 @@ func TestNoOperationReachesAnotherOwnersSubscription(t *testing.T) {
 		"CreateKey":         refused(c.CreateKey(ctx, KeyRequest{KeyFields: KeyFields{Owner: "acme", Admin: true}})),
 		"CreateKeyFrom":     refused(c.CreateKeyFrom(ctx, []byte(`{"owner":"acme","admin":true}`))),
 		"ListKeys":          refused(c.ListKeys(ctx, "")),
+		"CreateLink":        refused(c.CreateLink(ctx, "key_0", time.Hour)),
 		"RevokeKey":         refused(c.RevokeKey(ctx, "key_0", DeleteSubscriptions)),
 		"OpenTransaction":   refused(nil, c.OpenTransaction(ctx)),
 		"Publish":           refused(nil, c.Publish(ctx, PublishPlan{}, quiet)),

@@ -147,7 +147,7 @@ func (k *Keyring) findStored(hash apikey.Hash, known *Key) (*Key, error) {
 		return nil, errKeysOff
 	case !fresh:
 		return nil, errKeysStale
-	case r == nil || subtle.ConstantTimeCompare([]byte(r.Hash), []byte(hash)) != 1:
+	case r == nil || subtle.ConstantTimeCompare([]byte(r.Hash), []byte(hash)) != 1 || k.service.revoked(r):
 		return nil, errUnknownKey
 	case r.Expired(time.Now()):
 		return nil, unauthorized("the key expired at " + r.ExpiresAt.UTC().Format(time.RFC3339) + ": ask for a new one")

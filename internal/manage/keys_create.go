@@ -28,7 +28,8 @@ const (
 type KeyRequest struct {
 	KeyFields
 	// ExpiresAt is zero for a key that does not expire.
-	ExpiresAt time.Time
+	ExpiresAt  time.Time
+	copiedFrom string
 }
 
 // NewKey is the only value that holds a stored key's token.
@@ -123,7 +124,7 @@ func (c Caller) CreateKey(ctx context.Context, request KeyRequest) (NewKey, erro
 	}
 	now, hash := time.Now(), apikey.HashOf(created.Token)
 	r := apikey.Record{
-		ID: hash.ID(), Hash: hash, Fields: request.KeyFields,
+		ID: hash.ID(), Hash: hash, Fields: request.KeyFields, CopiedFrom: request.copiedFrom,
 		CreatedAt: now.UTC().Truncate(time.Millisecond), ExpiresAt: request.ExpiresAt.UTC().Truncate(time.Millisecond),
 	}
 	if err := c.writeKeys(ctx, append(c.endedKeys(now), kgo.Record{Key: []byte(r.ID), Value: r.Encode()})...); err != nil {

@@ -56,7 +56,7 @@ func (k *Keyring) Review(ctx context.Context) {
 func (k *Keyring) reviewNew(ctx context.Context, file fileKeys, reviewed map[apikey.Hash]*Key) map[apikey.Hash]*Key {
 	s, all, scopes := k.service, maps.Clone(file), make(map[ownedScope]bool)
 	for _, r := range s.store.Keys.All() {
-		if r.Hash != "" && !r.Expired(time.Now()) && all[r.Hash] == nil {
+		if s.active(r) && all[r.Hash] == nil {
 			all[r.Hash] = reviewed[r.Hash]
 			if all[r.Hash] == nil {
 				all[r.Hash] = storedKey(r)

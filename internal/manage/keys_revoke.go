@@ -37,7 +37,7 @@ type Revocation struct {
 	OtherKeys int `json:"other_keys"`
 }
 
-// RevokeKey ends a key of the topic, and then keeps, pauses or deletes all its owner's subscriptions.
+// RevokeKey ends a key of the topic and its portal links, and then keeps, pauses or deletes all its owner's subscriptions.
 // It can be repeated, also with another choice.
 func (c Caller) RevokeKey(ctx context.Context, id, subscriptions string) (Revocation, error) {
 	if err := c.requireAdmin(); err != nil {
@@ -71,7 +71,7 @@ func (c Caller) RevokeKey(ctx context.Context, id, subscriptions string) (Revoca
 	}
 	done := Revocation{ID: id, Owner: r.Owner, Subscriptions: subscriptions}
 	for _, other := range c.store.Keys.All() {
-		if other.ID != id && other.Owner == r.Owner && other.Hash != "" && !other.Expired(time.Now()) {
+		if other.ID != id && other.Owner == r.Owner && c.active(other) {
 			done.OtherKeys++
 		}
 	}

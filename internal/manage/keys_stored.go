@@ -19,6 +19,8 @@ import (
 type KeyView struct {
 	ID string `json:"key_id"`
 	KeyFields
+	// CopiedFrom is set for a portal link.
+	CopiedFrom string `json:"copied_from,omitempty"`
 	// Status is active, expired or unreadable.
 	Status    string    `json:"status"`
 	CreatedAt time.Time `json:"created_at,omitzero"`
@@ -26,7 +28,7 @@ type KeyView struct {
 }
 
 func viewOfKey(r *apikey.Record, now time.Time) KeyView {
-	v := KeyView{ID: r.ID, KeyFields: r.Fields, Status: "active", CreatedAt: r.CreatedAt, ExpiresAt: r.ExpiresAt}
+	v := KeyView{ID: r.ID, KeyFields: r.Fields, CopiedFrom: r.CopiedFrom, Status: "active", CreatedAt: r.CreatedAt, ExpiresAt: r.ExpiresAt}
 	if r.Unreadable != nil {
 		v.Status = "unreadable"
 		return v
@@ -53,7 +55,7 @@ func (c Caller) ListKeys(ctx context.Context, owner string) ([]KeyView, error) {
 	}
 	views, now := []KeyView{}, time.Now()
 	for _, r := range c.store.Keys.All() {
-		if !r.Revoked() && (owner == "" || r.Owner == owner) {
+		if !c.revoked(r) && (owner == "" || r.Owner == owner) {
 			views = append(views, viewOfKey(r, now))
 		}
 	}

@@ -56,9 +56,11 @@ type Record struct {
 	// Hash is empty once the key is revoked. The record stays for a while, so that a revocation can be repeated.
 	Hash Hash `json:"sha256,omitempty"`
 	Fields
-	CreatedAt time.Time `json:"created_at,omitzero"`
-	ExpiresAt time.Time `json:"expires_at,omitzero"`
-	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	// CopiedFrom is the id of the key that a portal link was made from, and ends with.
+	CopiedFrom string    `json:"copied_from,omitempty"`
+	CreatedAt  time.Time `json:"created_at,omitzero"`
+	ExpiresAt  time.Time `json:"expires_at,omitzero"`
+	RevokedAt  time.Time `json:"revoked_at,omitzero"`
 
 	ID        string `json:"-"`
 	ScopeText string `json:"-"`
