@@ -40,6 +40,9 @@ func (g Policy) CheckURL(rawURL string) error {
 	return g.Check(u)
 }
 
+// Customers read a refusal too, and cannot set a flag.
+const askOperator = "ask the service's operator to "
+
 // Check is CheckURL for a parsed URL.
 func (g Policy) Check(u *url.URL) error {
 	if u.Scheme != "https" && u.Scheme != "http" {
@@ -58,10 +61,10 @@ func (g Policy) Check(u *url.URL) error {
 	}
 	if endsInNumber(host) {
 		return &Refusal{"the URL's host is a number that resolvers read in different ways: " +
-			"write an IPv4 address as four decimals, and allow a private one with --allow-network"}
+			"write an IPv4 address as four decimals, and " + askOperator + "allow a private one with --allow-network"}
 	}
 	if plain && len(g.Allow) == 0 {
-		return &Refusal{"http:// is not encrypted: use https://, or allow the host's range with --allow-network"}
+		return &Refusal{"http:// is not encrypted: use https://, or " + askOperator + "allow the host's range with --allow-network"}
 	}
 	return nil
 }
@@ -74,10 +77,10 @@ func (g Policy) checkAddress(addr netip.Addr, plain bool) error {
 	}
 	single := netip.PrefixFrom(addr, addr.BitLen())
 	if kind := nonPublicKind(addr); kind != "" {
-		return &Refusal{fmt.Sprintf("%s is %s address: use a public one, or allow it with --allow-network %s", addr, kind, single)}
+		return &Refusal{fmt.Sprintf("%s is %s address: use a public one, or %sallow it with --allow-network %s", addr, kind, askOperator, single)}
 	}
 	if plain {
-		return &Refusal{fmt.Sprintf("http:// to %s is not encrypted: use https://, or allow it with --allow-network %s", addr, single)}
+		return &Refusal{fmt.Sprintf("http:// to %s is not encrypted: use https://, or %sallow it with --allow-network %s", addr, askOperator, single)}
 	}
 	return nil
 }

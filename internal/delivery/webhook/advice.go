@@ -94,7 +94,7 @@ func commonAdvice(status int) string {
 	case status == http.StatusNotFound:
 		return `the server has no such route; correct the path in "delivery_url", or deploy the route`
 	case status == http.StatusProxyAuthRequired:
-		return "the proxy wants credentials; give them in --proxy"
+		return "a proxy wants credentials; unless it is your own, " + askOperator + "give them in --proxy"
 	case status == http.StatusRequestHeaderFieldsTooLarge:
 		return `the headers are too large for the endpoint; raise its limit, or shorten "headers"`
 	case status == http.StatusBadGateway:

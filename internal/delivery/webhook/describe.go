@@ -11,13 +11,17 @@ import (
 	"github.com/eep-stream/eep-stream/internal/delivery/httpwire"
 )
 
-const checkReachable = "check the host and port, and that no firewall drops eep-stream's connections"
+const (
+	checkReachable = "check the host and port, and that no firewall drops eep-stream's connections"
+	// Customers and the operator read the same words, so a fix that is not the subscriber's says whose it is.
+	askOperator = "ask the service's operator to "
+)
 
 // timedOut names the step that did not end in time. slowFix is for an endpoint that was reached.
 func timedOut(limit time.Duration, err error, slowFix string) string {
 	within := " within " + limit.String() + "; "
 	if _, ok := errors.AsType[*httpwire.ProxyError](err); ok {
-		return "timeout: no connection to the proxy" + within + "check --proxy"
+		return "timeout: no connection to the proxy" + within + askOperator + "check --proxy"
 	}
 	if _, ok := errors.AsType[*httpwire.HandshakeError](err); ok {
 		return "timeout: the TLS handshake did not finish" + within + "check that the port speaks TLS, and that the server is not overloaded"
@@ -38,11 +42,11 @@ func (t target) describe(err error) string {
 		return refusal.Error()
 	}
 	if answer, ok := errors.AsType[httpwire.ProxyStatus](err); ok {
-		return answer.Error() + "; check that it allows and can reach the URL's host, and the credentials in --proxy"
+		return answer.Error() + "; check the URL's host, or " + askOperator + "check what the proxy allows and the credentials in --proxy"
 	}
 	if proxy, ok := errors.AsType[*httpwire.ProxyError](err); ok {
 		cause, _ := target{}.causeAndFix(proxy.Err)
-		return "connecting to the proxy: " + cause + "; check --proxy"
+		return "connecting to the proxy: " + cause + "; " + askOperator + "check --proxy"
 	}
 	cause, fix := t.causeAndFix(err)
 	return cause + "; " + fix
@@ -67,7 +71,7 @@ func (t target) causeAndFix(err error) (cause, fix string) {
 		if lookup.IsNotFound {
 			return "DNS: no such host", "correct the URL's host, or publish its name"
 		}
-		return "DNS: the lookup failed", "check the name servers of the URL's host, and eep-stream's resolver"
+		return "DNS: the lookup failed", "check the name servers of the URL's host, or " + askOperator + "check its resolver"
 	}
 	if cause, fix := t.describeTLS(err); cause != "" {
 		return cause, fix

@@ -156,7 +156,7 @@ func challengeURL(u url.URL, topic, challenge string, leaseSeconds int) *url.URL
 
 func (d *destination) failedChallenge(deadline time.Time, err error) *challengeFailure {
 	if shortage := httpwire.ShortageOf(err); shortage != nil {
-		return &challengeFailure{reason: shortage.Error(), shortage: true}
+		return &challengeFailure{reason: "the challenge waits; " + askOperator + "fix this: " + shortage.Error(), shortage: true}
 	}
 	late := !time.Now().Before(deadline)
 	if noToken, ok := errors.AsType[*tokenError](err); ok {

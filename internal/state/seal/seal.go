@@ -105,9 +105,10 @@ const (
 	Unopened
 )
 
+// Customers read these in a status too, so they say who has the flag.
 var (
-	errNoKeys   = errors.New("cannot be opened without keys: give --seal-keys the file that it was sealed with")
-	errOtherKey = errors.New("was sealed with a key that is not in --seal-keys: add that key to the file")
+	errNoKeys   = errors.New("cannot be opened without keys: the service's operator must give --seal-keys the file that it was sealed with")
+	errOtherKey = errors.New("was sealed with a key that is not in --seal-keys: the service's operator must add that key to the file")
 	errDamaged  = errors.New("is damaged, or is another subscription's: write the subscription again with its URL and secrets")
 	errVersion  = errors.New("was not written by this release of eep-stream: upgrade, or write the subscription again")
 )
