@@ -25,13 +25,15 @@ const (
 type job struct {
 	Runner
 	queue       queue
-	turns       *ownerTurns
+	pool        *pool
 	withdraw    context.CancelCauseFunc
 	begun, done chan struct{}
 
 	request  request.Request
 	reported time.Time
 	shaper   shape.Shaper
+	// unavailable counts the requests in a row that found the endpoint so.
+	unavailable int
 	// resolution has what this job has delivered, of which the first savedBytes are stored.
 	resolution request.Resolution
 	savedBytes int
@@ -83,7 +85,7 @@ func (j *job) carryOut(ctx context.Context) error {
 	if j.request.Kind == request.Test {
 		return j.test(ctx)
 	}
-	return j.sendAgainInTurn(ctx)
+	return j.sendAgainInTurns(ctx)
 }
 
 // report tells the requester, and any successor, how far the job has come.

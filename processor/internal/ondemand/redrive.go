@@ -19,24 +19,47 @@ import (
 // that find the endpoint unavailable end the job.
 const unavailableLimit = 3
 
-// maxGatheredBytes bounds the whole events of one request, which max_batch_bytes does not if little of each is sent.
-const maxGatheredBytes = 16 << 20
+const (
+	// readingBytes is for a fetch, and the records that are decoded from it at a time.
+	readingBytes = 3 << 19
+	leastShare   = 2 << 20
+)
 
-// sendAgain sends the letters or events that have no result yet, reading each run of nearby ones in one pass.
-func (j *job) sendAgain(ctx context.Context) error {
-	r := &redriver{job: j, decoder: j.Store.Decoder, matcher: filter.NewMatcher(filter.NewIndex())}
+// errShareFull ends a reading, so that the event which did not fit is not held while the others are sent.
+var errShareFull = errors.New("the job's share of memory is full")
+
+// costOf is the memory of a job whose events have those sizes, whole and as they are sent. Each exists twice: in its
+// record and gathered, and shaped and in the request's body.
+func costOf(wholeBytes int, sentBytes int64) int { return readingBytes + 2*(wholeBytes+int(sentBytes)) }
+
+// sendAgain sends the letters or events that have no result yet.
+func (j *job) sendAgain(ctx context.Context, s *share) error {
+	r := &redriver{job: j, share: s, decoder: j.Store.Decoder, matcher: filter.NewMatcher(filter.NewIndex())}
 	r.decoder.MaxBytes, r.grant.selecting = math.MaxInt, j.request.Kind == request.Redeliver
-	for r.left = j.request.Places()[len(j.request.Results):]; len(r.left) > 0; {
-		run := 1
-		for run < len(r.left) && follows(r.left[run], r.left[run-1]) {
-			run++
-		}
-		if err := r.readRun(ctx, r.left[:run]); err != nil {
+	for len(j.request.Results) < j.request.Size() {
+		if err := r.readAll(ctx, j.request.Places()[len(j.request.Results):]); err != nil && !errors.Is(err, errShareFull) {
 			return err
 		}
-		r.left = r.left[run:]
+		if err := r.flush(ctx); err != nil {
+			return err
+		}
 	}
-	return r.flush(ctx)
+	return nil
+}
+
+// readAll reads each run of nearby places in one pass.
+func (r *redriver) readAll(ctx context.Context, left []request.Place) error {
+	for len(left) > 0 {
+		run := 1
+		for run < len(left) && follows(left[run], left[run-1]) {
+			run++
+		}
+		if err := r.readRun(ctx, left[:run]); err != nil {
+			return err
+		}
+		left = left[run:]
+	}
+	return nil
 }
 
 // follows reports whether reading on from before is cheaper than a fetch of next's own.
@@ -51,7 +74,7 @@ type redriver struct {
 	decoder event.Decoder
 	matcher *filter.Matcher
 	grant   grantCheck
-	left    []request.Place
+	share   *share
 
 	// gathered is for the next request, and all from one partition.
 	gathered   []whole
@@ -59,8 +82,6 @@ type redriver struct {
 	partition  int32
 	sentBytes  int64
 	wholeBytes int
-
-	unavailable int
 }
 
 func (r *redriver) readRun(ctx context.Context, places []request.Place) error {
@@ -120,9 +141,15 @@ func (r *redriver) add(ctx context.Context, topic string, partition int32, w who
 	// One that cannot be shaped counts as nothing here, and deliver says why.
 	e, _ := r.shaped(route, w)
 	size := int64(len(e.Envelope))
+	if needed := costOf(r.wholeBytes+len(w.envelope), r.sentBytes+size); !r.share.covers(needed) {
+		if len(r.gathered) == 0 {
+			return needsShare(needed)
+		}
+		return errShareFull
+	}
 	if n := len(r.gathered); n > 0 {
 		continues := topic == r.topic && partition == r.partition && w.offset > r.gathered[n-1].offset
-		if !continues || !route.Limits.Allows(n+1, r.sentBytes+size) || r.wholeBytes+len(w.envelope) > maxGatheredBytes {
+		if !continues || !route.Limits.Allows(n+1, r.sentBytes+size) {
 			if err := r.flush(ctx); err != nil {
 				return err
 			}
@@ -134,9 +161,9 @@ func (r *redriver) add(ctx context.Context, topic string, partition int32, w who
 }
 
 func (r *redriver) flush(ctx context.Context) error {
-	events := r.gathered
+	err := r.deliver(ctx, r.gathered)
 	r.gathered, r.sentBytes, r.wholeBytes = nil, 0, 0
-	return r.deliver(ctx, events)
+	return err
 }
 
 // cut returns the leading events that may go in one request. If there is none, it says why the first may not.
@@ -149,6 +176,10 @@ func (r *redriver) cut(route *table.Route, events []whole) (batch []outbound.Eve
 		}
 		if size += int64(len(e.Envelope)); refusal != nil || !route.Limits.Allows(len(batch)+1, size) {
 			break
+		}
+		// An update may have made the shape larger than it was counted.
+		if !r.share.covers(costOf(r.wholeBytes, size)) {
+			return batch, needsShare(costOf(len(w.envelope), size))
 		}
 		batch = append(batch, e)
 	}
@@ -169,6 +200,9 @@ func (r *redriver) deliver(ctx context.Context, events []whole) error {
 		batch, refusal := r.cut(route, events)
 		n := len(batch)
 		if n == 0 {
+			if _, tooLarge := errors.AsType[needsShare](refusal); tooLarge {
+				return refusal
+			}
 			r.notSent(refusal)
 			events = events[1:]
 			continue
@@ -193,6 +227,9 @@ func (r *redriver) deliver(ctx context.Context, events []whole) error {
 			}
 			if err = r.judge(result, unavailable); err == nil {
 				err = r.report(ctx)
+			}
+			if err == nil && len(r.request.Results) < r.request.Size() && r.share.wanted() {
+				return needsShare(leastShare)
 			}
 		}
 		if err != nil {

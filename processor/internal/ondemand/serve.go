@@ -30,8 +30,7 @@ func (r Runner) Serve(ctx context.Context) error {
 	if err := r.Store.SyncCheckpoints(ctx); err != nil {
 		return err
 	}
-	s := &scheduler{runner: r, open: make(map[string]*job), last: make(map[queue]*job)}
-	s.turns.owners = make(map[string]*ownerTurn)
+	s := &scheduler{runner: r, open: make(map[string]*job), last: make(map[queue]*job), pool: newPool()}
 	defer s.jobs.Wait()
 	stop := r.Store.WatchRequests(func(update store.RequestUpdate) { s.apply(ctx, update) })
 	defer stop()
@@ -49,7 +48,7 @@ func (r Runner) Serve(ctx context.Context) error {
 type scheduler struct {
 	runner Runner
 	jobs   sync.WaitGroup
-	turns  ownerTurns
+	pool   *pool
 	open   map[string]*job
 	// last is the newest job of each queue.
 	last map[queue]*job
@@ -77,7 +76,7 @@ func (s *scheduler) start(serving context.Context, r request.Request) {
 	ctx, withdraw := context.WithCancelCause(serving)
 	// The store shares its copy of the results with other watchers.
 	r.Results = slices.Clone(r.Results)
-	j := &job{Runner: s.runner, request: r, queue: queue{r.Kind, r.Subscription}, turns: &s.turns, withdraw: withdraw}
+	j := &job{Runner: s.runner, request: r, queue: queue{r.Kind, r.Subscription}, pool: s.pool, withdraw: withdraw}
 	j.begun, j.done = make(chan struct{}), make(chan struct{})
 	var begun, done <-chan struct{}
 	if before := s.last[j.queue]; before != nil {

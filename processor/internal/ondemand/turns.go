@@ -2,58 +2,41 @@ package ondemand
 
 import (
 	"context"
-	"sync"
+	"errors"
+	"fmt"
 	"time"
+
+	"github.com/eep-stream/eep-stream/internal/shape"
 )
 
-// jobsPerOwner bounds an owner's running redrives and redeliveries, as each holds a fetch and a batch while its endpoint is slow.
-const jobsPerOwner = 8
+// needsShare ends a turn, and asks for another with that many bytes. A job never waits for memory while it holds some.
+type needsShare int
 
-// ownerTurns has the owners whose jobs run or wait.
-type ownerTurns struct {
-	mu     sync.Mutex
-	owners map[string]*ownerTurn
+func (n needsShare) Error() string {
+	return fmt.Sprintf("the request needs %d bytes of memory", int(n))
 }
 
-type ownerTurn struct {
-	running chan struct{}
-	jobs    int
-}
-
-func (t *ownerTurns) join(owner string) (running chan struct{}, leave func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	turn := t.owners[owner]
-	if turn == nil {
-		turn = &ownerTurn{running: make(chan struct{}, jobsPerOwner)}
-		t.owners[owner] = turn
-	}
-	turn.jobs++
-	return turn.running, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if turn.jobs--; turn.jobs == 0 {
-			delete(t.owners, owner)
+// sendAgainInTurns is sendAgain within the job's share of memory. A test needs none, as a template cannot make it large.
+func (j *job) sendAgainInTurns(ctx context.Context) error {
+	for bytes := leastShare; ; {
+		err := j.takeTurn(ctx, bytes)
+		needed, again := errors.AsType[needsShare](err)
+		if !again {
+			return err
 		}
+		bytes, j.shaper = int(needed), shape.Shaper{} // its buffer may be as large as an event
 	}
 }
 
-// sendAgainInTurn is sendAgain, once few enough of the owner's jobs run.
-func (j *job) sendAgainInTurn(ctx context.Context) error {
-	e, _ := j.Store.Table.Get(j.request.Subscription)
-	if e.Record == nil || e.Record.Subscription == nil || e.Record.Subscription.Owner == "" {
-		return j.sendAgain(ctx)
-	}
-	running, leave := j.turns.join(e.Record.Subscription.Owner)
-	defer leave()
+func (j *job) takeTurn(ctx context.Context, bytes int) error {
+	s := j.pool.ask(j.owner(), bytes)
+	defer s.release()
 	alive := time.NewTicker(aliveInterval)
 	defer alive.Stop()
 	for {
 		select {
-		case running <- struct{}{}:
-			err := j.sendAgain(ctx)
-			<-running
-			return err
+		case <-s.granted:
+			return j.sendAgain(ctx, s)
 		case <-alive.C:
 			if err := j.report(ctx); err != nil {
 				return err
@@ -62,4 +45,12 @@ func (j *job) sendAgainInTurn(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
+}
+
+func (j *job) owner() owner {
+	e, _ := j.Store.Table.Get(j.request.Subscription)
+	if e.Record == nil || e.Record.Subscription == nil || e.Record.Subscription.Owner == "" {
+		return owner{subscription: j.request.Subscription}
+	}
+	return owner{name: e.Record.Subscription.Owner}
 }
