@@ -2,8 +2,10 @@ package integration
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,8 +13,24 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/eep-stream/eep-stream/internal/manage"
+	"github.com/eep-stream/eep-stream/internal/testbed"
 	"github.com/eep-stream/eep-stream/state"
 )
+
+// eventPage returns the console's page of one event, which lists who got it.
+func (c apiCaller) eventPage(query string) string {
+	c.t.Helper()
+	request, err := http.NewRequestWithContext(c.t.Context(), http.MethodGet, c.base+"/console/events/event?"+query, nil)
+	must(c.t, err)
+	request.AddCookie(&http.Cookie{Name: "eep_key", Value: c.key})
+	response, err := grantBrowser.Do(request)
+	must(c.t, err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	must(c.t, err)
+	must(c.t, says(string(page), "Who got it"))
+	return string(page)
+}
 
 func TestTraceByEveryWayOfAsking(t *testing.T) {
 	const otherSource = "did:web:other.example"
@@ -67,16 +85,46 @@ func TestTraceByEveryWayOfAsking(t *testing.T) {
 	t.Log("the console, where a processor's index names an admin's recipients")
 	// Nothing is logged for this one, so only the index can name it.
 	d.subscribe("late", tracedOwner.with(fields{"filter": where("data.total", "lt", 5), "start_from": time.Now().UTC().Format(time.RFC3339Nano)}))
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, acme.base+"/console/events/event?id=e&source="+tracedSource, nil)
-	must(t, err)
-	request.AddCookie(&http.Cookie{Name: "eep_key", Value: adminKey})
-	response, err := grantBrowser.Do(request)
-	must(t, err)
-	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
-	must(t, err)
-	must(t, says(string(page), "Delivered", "Dead-lettered", "Still owed", "Before the start"))
-	if strings.Contains(string(page), "Filtered out") {
+	page := acme.as(adminKey).eventPage("id=e&source=" + tracedSource)
+	must(t, says(page, "Delivered", "Dead-lettered", "Still owed", "Before the start"))
+	if strings.Contains(page, "Filtered out") {
 		t.Errorf("the page lists a subscription that does not select the event: %s", page)
+	}
+}
+
+func TestTraceListsWhoGotAnEventWhateverBecameOfThem(t *testing.T) {
+	d := deploy(t, 1, "--retry-schedule=1h")
+	acme := d.startAPI()
+	narrowed, deleted, remade := d.subscribe("narrowed", tracedOwner), d.subscribe("deleted", tracedOwner), d.subscribe("remade", tracedOwner)
+	failed := d.subscribe("failed", tracedOwner)
+	failed.Answer(testbed.Always(500))
+	d.produceTraced("e", 1)
+	for _, id := range []string{"narrowed", "deleted", "remade"} {
+		acme.awaitVerdict(id, "e", manage.VerdictDelivered, "was delivered at")
+	}
+	await(t, func() error { return says(acme.get(200, "/eep/subscriptions/failed/delivery-log").raw, "500") })
+
+	narrowed.update(fields{"filter": where("data.total", "gt", 100)}, state.Active)
+	for _, s := range []*subscriber{deleted, remade, failed} {
+		s.delete()
+		s.awaitTombstone()
+	}
+	d.subscribe("remade", fields{"start_from": time.Now().Add(-time.Millisecond).UTC().Format(time.RFC3339Nano)})
+
+	var got []string
+	for _, one := range repairReply[manage.Recipients](t, d.cli("events", "trace", "e", "--json")).Traces {
+		got = append(got, fmt.Sprint(one.SubscriptionID, " ", one.Verdict, " ", one.Deleted, " ", len(one.Attempts)))
+	}
+	want := []string{"deleted delivered true 1", "failed unknown true 1", "narrowed delivered false 1", "remade before_start false 0", "remade delivered true 1"}
+	if !slices.Equal(got, want) {
+		t.Errorf("the recipients are %q, want %q", got, want)
+	}
+	must(t, says(d.cli("events", "trace", "e"), "has since been deleted"))
+
+	// The log does not say whose a deleted subscription was.
+	for key, want := range map[string]int{adminKey: 3, acmeKey: 0, globexKey: 0} {
+		if n := strings.Count(acme.as(key).eventPage("id=e"), "has since been deleted"); n != want {
+			t.Errorf("%s sees %d deleted subscriptions, want %d", key, n, want)
+		}
 	}
 }

@@ -25,7 +25,7 @@ func newEventsTraceCommand() *cobra.Command {
 		Use:   "trace [EVENT_ID]",
 		Short: "Say what became of an event, and why",
 		Long: `Find an event by its id or by --subject, and say whether --subscription got it, and if not, why.
-Without --subscription, list the subscriptions that select it. The log is searched newest first, or onwards from --from.`,
+Without --subscription, list the subscriptions that select it or got it. The log is searched newest first, or onwards from --from.`,
 		Example: `  eep-stream events trace evt-42 --subscription orders
   eep-stream events trace --subject order-1234 --from 2d`,
 		Args: cobra.ArbitraryArgs,

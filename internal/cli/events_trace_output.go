@@ -45,8 +45,11 @@ type eventRecipients struct {
 func (op operator) printRecipients(e manage.Event, r manage.Recipients) error {
 	out := op.cmd.OutOrStdout()
 	if op.asJSON {
-		r.Traces = append([]manage.Trace{}, r.Traces...)
+		r.Traces = append([]manage.Recipient{}, r.Traces...)
 		return printJSON(out, eventRecipients{e.ID, e.Body, e.Topic, e.Partition, e.Offset, r})
+	}
+	if r.LogIncomplete {
+		defer op.cmd.PrintErrln("the delivery log was not read to its end, so a subscription that no longer selects the event may be missing: ask about it with --subscription")
 	}
 	about := newTextTable(out)
 	about.row("event", e.ID)

@@ -177,25 +177,33 @@ func (t *tracer) try(offset int64, at time.Time, s *state.Subscription) trace.Re
 	if s == nil || t.found.Body == nil {
 		return r
 	}
-	selection, gates := s.Selection, t.gates()
-	if s.Feed == state.FeedNotices {
-		selection.Tier, selection.Scope, gates = "", scope.OfNotices(s.Owner, s.AllOwners), nil
-	} else {
-		r.GateUnknown = gates == nil && t.store.Validator == nil
-	}
-	selector, err := filter.Compile(selection, gates)
+	selector, gateUnknown, err := t.selectorOf(s)
 	if err != nil {
-		// Its tier is not known here, or not any more.
-		selection.Tier, r.GateUnknown = "", true
-		if selector, err = filter.Compile(selection, nil); err != nil {
-			return trace.Record{Offset: offset, Time: at}
-		}
+		return trace.Record{Offset: offset, Time: at}
 	}
+	r.GateUnknown = gateUnknown
 	r.Selects, r.Why, _ = selector.Explain(t.found.Body) // the search has validated it
 	if !t.grants.admin && (s.Owner != t.grants.owner || t.mayReceive(reachOf(s, scope.Text(s.Scope))) != nil) {
 		r.Why = "it then had settings that this key may not see"
 	}
 	return r
+}
+
+// selectorOf compiles a record, without its gate if that is not known.
+func (t *tracer) selectorOf(s *state.Subscription) (_ *filter.Selector, gateUnknown bool, _ error) {
+	selection, gates := s.Selection, t.gates()
+	if s.Feed == state.FeedNotices {
+		selection.Tier, selection.Scope, gates = "", scope.OfNotices(s.Owner, s.AllOwners), nil
+	} else {
+		gateUnknown = gates == nil && t.store.Validator == nil
+	}
+	selector, err := filter.Compile(selection, gates)
+	if err != nil {
+		// Its tier is not known here, or not any more.
+		selection.Tier, gateUnknown = "", true
+		selector, err = filter.Compile(selection, nil)
+	}
+	return selector, gateUnknown, err
 }
 
 // stallOf tells a customer only that the service is late, unless the cause is the subscription's own.
