@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -27,15 +26,6 @@ func newSubscriptionsCommand() *cobra.Command {
 		newSubscriptionsExportCommand(),
 	)
 	return cmd
-}
-
-// originOf leaves out a URL's path and query, which may hold a credential.
-func originOf(rawURL string) string {
-	u, err := url.Parse(rawURL)
-	if err != nil || u.Host == "" {
-		return ""
-	}
-	return u.Scheme + "://" + u.Host
 }
 
 // timeWords is empty for the zero time.

@@ -55,7 +55,7 @@ func (op operator) printList(subscriptions []manage.View) error {
 	for _, v := range subscriptions {
 		var types, endpoint string
 		if record := v.Subscription; record != nil {
-			types, endpoint = firstAndCount(record.EventTypes), originOf(record.DeliveryURL)
+			types, endpoint = firstAndCount(record.EventTypes), manage.Origin(record.DeliveryURL)
 		}
 		if v.Stored == seal.Unopened {
 			endpoint = "(sealed)"

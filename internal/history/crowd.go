@@ -12,7 +12,6 @@ import (
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/kafka/joint"
 	"github.com/eep-stream/eep-stream/internal/shape"
-	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 const (
@@ -67,10 +66,8 @@ func (f *feed) catchUp(ctx context.Context, q Query, part span, share *memorySha
 
 // gathering is one reading for a crowd.
 type gathering struct {
+	matching
 	members []*member
-	decoder event.Decoder
-	scanner jsonscan.Scanner
-	matcher *filter.Matcher
 	bytes   int
 }
 
@@ -86,7 +83,7 @@ func (f *feed) readForCrowd(ctx context.Context, members []*member) position {
 			all.low[slot], all.high[slot] = min(all.low[slot], m.part.low[slot]), max(all.high[slot], m.part.high[slot])
 		}
 	}
-	g := &gathering{members: members, decoder: f.store.Decoder, matcher: filter.NewMatcher(index)}
+	g := &gathering{members: members, matching: matching{decoder: f.store.Decoder, matcher: filter.NewMatcher(index)}}
 	s := f.newScanner(Query{Limit: catchUpEvents, Paced: true}, all, nil, time.Now().Add(f.readFor))
 	s.visit = func(t *track, r *event.Record) {
 		if t.see(r, false); g.bytes > crowdBytes {
@@ -100,15 +97,7 @@ func (f *feed) readForCrowd(ctx context.Context, members []*member) position {
 }
 
 func (g *gathering) offer(p place, slot int, r *event.Record) {
-	envelope, _ := p.envelope(&g.decoder, r)
-	if envelope == nil {
-		return
-	}
-	ids, _ := g.matcher.Match(envelope) // an invalid record has none
-	if len(ids) == 0 {
-		return
-	}
-	a := attributesOf(&g.scanner, envelope, g.matcher.EventID())
+	ids, envelope, a := g.match(p, r)
 	var c *candidate
 	for _, id := range ids {
 		m := g.members[id]

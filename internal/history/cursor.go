@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/eep-stream/eep-stream/internal/state/varint"
 )
 
 // A cursor is this prefix, which names its version, and then in base64:
@@ -74,44 +76,21 @@ func parseCursor(text string) (c cursor, err error) {
 	if !isCursor || err != nil || sumAt < 0 || crc32.ChecksumIEEE(b[:sumAt]) != binary.BigEndian.Uint32(b[sumAt:]) {
 		return cursor{}, ErrBadCursor
 	}
-	in := cursorBytes{rest: b[:sumAt]}
-	for topics := in.number(math.MaxInt32); topics > 0 && !in.damaged; topics-- {
-		t := cursorTopic{name: in.fixed(), id: in.fixed()}
-		for range in.number(int64(len(in.rest))) {
-			t.offsets = append(t.offsets, in.number(math.MaxInt64))
+	in := varint.Reader{Rest: b[:sumAt]}
+	for topics := in.UpTo(math.MaxInt32); topics > 0 && !in.Failed; topics-- {
+		t := cursorTopic{name: in.Uint32(), id: in.Uint32()}
+		for range in.UpTo(int64(len(in.Rest))) {
+			t.offsets = append(t.offsets, in.UpTo(math.MaxInt64))
 		}
 		c.topics = append(c.topics, t)
 	}
-	if len(in.rest) > 0 {
-		c.mark = &mark{int(in.number(math.MaxInt32)), in.number(math.MaxInt64 - 1)}
+	if len(in.Rest) > 0 {
+		c.mark = &mark{int(in.UpTo(math.MaxInt32)), in.UpTo(math.MaxInt64 - 1)}
 	}
-	if in.damaged || len(in.rest) > 0 {
+	if in.Failed || len(in.Rest) > 0 {
 		return cursor{}, ErrBadCursor
 	}
 	return c, nil
-}
-
-// cursorBytes gives zeros once it is damaged.
-type cursorBytes struct {
-	rest    []byte
-	damaged bool
-}
-
-func (in *cursorBytes) number(most int64) int64 {
-	n, size := binary.Uvarint(in.rest)
-	if in.damaged = in.damaged || size <= 0 || n > uint64(most); in.damaged {
-		return 0
-	}
-	in.rest = in.rest[size:]
-	return int64(n)
-}
-
-func (in *cursorBytes) fixed() (n uint32) {
-	if in.damaged = in.damaged || len(in.rest) < 4; in.damaged {
-		return 0
-	}
-	n, in.rest = binary.BigEndian.Uint32(in.rest), in.rest[4:]
-	return n
 }
 
 // unknownTopics counts the cursor's topics that the layout lacks.

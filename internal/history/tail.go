@@ -8,11 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/eep-stream/eep-stream/event"
 	"github.com/eep-stream/eep-stream/filter"
 	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
-	"github.com/eep-stream/eep-stream/internal/text/jsonscan"
 )
 
 const (
@@ -27,14 +25,11 @@ const (
 type tail struct {
 	*layout
 	stop context.CancelFunc
-	// These two serve the reading goroutine.
-	decoder event.Decoder
-	scanner jsonscan.Scanner
 
-	mu          sync.Mutex
-	next        position
-	index       *filter.Index
-	matcher     *filter.Matcher
+	mu    sync.Mutex
+	next  position
+	index *filter.Index
+	matching
 	followers   map[int64]*follower
 	lastID      int64
 	lastLeft    time.Time
@@ -68,8 +63,9 @@ func (f *feed) follow(x extent, s Selection, joined position) (*follower, error)
 func (f *feed) startTail(x extent) (*tail, error) {
 	index := filter.NewIndex()
 	t := &tail{
-		layout: x.layout, decoder: f.store.Decoder, next: slices.Clone(x.end),
-		index: index, matcher: filter.NewMatcher(index), followers: make(map[int64]*follower), lastLeft: time.Now(),
+		layout: x.layout, next: slices.Clone(x.end),
+		index: index, followers: make(map[int64]*follower), lastLeft: time.Now(),
+		matching: matching{decoder: f.store.Decoder, matcher: filter.NewMatcher(index)},
 	}
 	heads, err := f.openHeads(x)
 	if err != nil {
@@ -163,15 +159,7 @@ func (t *tail) offer(slot int, chunk fetched.Chunk) {
 	p, now := t.slots[slot], time.Now()
 	for i := 0; i < len(chunk.Records) && len(t.followers) > 0; i++ {
 		r := &chunk.Records[i]
-		envelope, _ := p.envelope(&t.decoder, r)
-		if envelope == nil {
-			continue
-		}
-		ids, _ := t.matcher.Match(envelope) // an invalid record has none
-		if len(ids) == 0 {
-			continue
-		}
-		a := attributesOf(&t.scanner, envelope, t.matcher.EventID())
+		ids, envelope, a := t.match(p, r)
 		var e *live
 		for _, id := range ids {
 			if w := t.followers[id]; !w.overflowed && w.selection.admits(&a) {

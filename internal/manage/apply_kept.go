@@ -68,8 +68,8 @@ func (f fields) withoutKept() fields {
 
 // fillKept takes the marked secrets from old, which is empty for a new subscription. An error is a *state.Problem.
 func (f fields) fillKept(old fields) error {
-	tokenOrigin := func(f fields) string { return origin(f.object(fieldOAuth2).text("token_url")) }
-	moved := origin(f.text(fieldURL)) != origin(old.text(fieldURL))
+	tokenOrigin := func(f fields) string { return Origin(f.object(fieldOAuth2).text("token_url")) }
+	moved := Origin(f.text(fieldURL)) != Origin(old.text(fieldURL))
 	tokenMoved := f.has(fieldOAuth2) && tokenOrigin(f) != tokenOrigin(old)
 	for _, place := range f.keptSecrets() {
 		switch value := old.at(place); {

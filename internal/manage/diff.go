@@ -82,7 +82,7 @@ func withoutSecret(pointer string, value json.RawMessage) json.RawMessage {
 	case jsonscan.IsNull(value) || pointer == "/oauth2/audience" || strings.HasPrefix(pointer, "/oauth2/scopes"):
 		return value
 	case pointer == "/"+fieldURL || pointer == "/oauth2/token_url":
-		return jsonscan.AppendQuoted(nil, []byte(origin(string(jsonscan.Text(value)))+"/(hidden)"))
+		return jsonscan.AppendQuoted(nil, []byte(Origin(string(jsonscan.Text(value)))+"/(hidden)"))
 	case field == fieldProofs || slices.Contains(fieldsWithVariables, field):
 		return json.RawMessage(`"(hidden)"`)
 	}

@@ -32,8 +32,8 @@ func (s stored) requireMethod(wanted string) error {
 func (s stored) requireCredentials(patch fields, wanted *state.Subscription) error {
 	// These come from the fields, since the stored record may be malformed.
 	before := s.fields()
-	moved := origin(before.text("delivery_url")) != origin(wanted.DeliveryURL) ||
-		wanted.OAuth2 != nil && origin(before.object(fieldOAuth2).text("token_url")) != origin(wanted.OAuth2.TokenURL)
+	moved := Origin(before.text("delivery_url")) != Origin(wanted.DeliveryURL) ||
+		wanted.OAuth2 != nil && Origin(before.object(fieldOAuth2).text("token_url")) != Origin(wanted.OAuth2.TokenURL)
 	const fix = "must be given again, since the patch moves a URL to another host: give it, or remove "
 	switch {
 	case moved && wanted.OAuth2 != nil && !patch.object(fieldOAuth2).has("client_secret"):
@@ -44,8 +44,8 @@ func (s stored) requireCredentials(patch fields, wanted *state.Subscription) err
 	return nil
 }
 
-// origin is the scheme, host and port as they are spelt, or "" for what is no URL.
-func origin(rawURL string) string {
+// Origin is the scheme, host and port, or "" for what is no URL. It leaves out the path and query, which may hold a credential.
+func Origin(rawURL string) string {
 	u, err := url.Parse(rawURL)
 	if err != nil || u.Host == "" {
 		return ""

@@ -12,7 +12,6 @@ import (
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 	"github.com/eep-stream/eep-stream/internal/kafka/topics"
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
-	"github.com/eep-stream/eep-stream/state"
 )
 
 // Lag says how far a subscription was from the ends of the events topics, or of the notices topic, at its last checkpoints.
@@ -76,14 +75,6 @@ func (c Caller) viewWithLag(ctx context.Context, s stored) (View, error) {
 		}
 	}
 	return view, nil
-}
-
-// followsNotices goes by the status where it can, as a record that changes the feed is rejected.
-func (s stored) followsNotices() bool {
-	if s.Status != nil && s.Status.Tracking.Start != nil && s.Answered() {
-		return s.Status.Tracking.Start.Feed == state.FeedNotices
-	}
-	return s.Record.Subscription != nil && s.Record.Subscription.Feed == state.FeedNotices
 }
 
 func (c Caller) addNoticesLag(ctx context.Context, total *Lag, s stored) error {

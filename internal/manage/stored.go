@@ -45,7 +45,7 @@ func (s stored) reach() reach {
 		return reachOf(parsed, s.Record.Scope)
 	}
 	f := s.fields()
-	r := reach{source: f.text("source_did"), tier: f.text("tier"), notices: s.feed() == state.FeedNotices, allOwners: string(f["all_owners"]) == "true"}
+	r := reach{source: f.text("source_did"), tier: f.text("tier"), notices: s.followsNotices(), allOwners: string(f["all_owners"]) == "true"}
 	if selection, err := state.ParseSelection(f.alone(fieldScope).encode()); err == nil {
 		r.scope = scope.Text(selection.Scope)
 	}
@@ -57,11 +57,13 @@ func (s stored) feed() string {
 	if s.Answered() && s.Status.Tracking.Start != nil {
 		return s.Status.Tracking.Start.Feed
 	}
-	if s.fields().text("feed") == state.FeedNotices {
+	if parsed := s.Record.Subscription; parsed != nil && parsed.Feed == state.FeedNotices || parsed == nil && s.fields().text("feed") == state.FeedNotices {
 		return state.FeedNotices
 	}
 	return ""
 }
+
+func (s stored) followsNotices() bool { return s.feed() == state.FeedNotices }
 
 // pauseRequested reports whether the record itself asks for a pause.
 func (s stored) pauseRequested() bool {

@@ -6,11 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
 	"github.com/eep-stream/eep-stream/internal/state/format"
+	"github.com/eep-stream/eep-stream/internal/state/varint"
 )
 
 const (
@@ -129,63 +129,38 @@ func Decode(value []byte) (Report, error) {
 	} else if value[0] > format.Version {
 		return Report{}, fmt.Errorf("format version %d: %w", value[0], format.ErrNewer)
 	}
-	in := reader{rest: value[fixedBytes:]}
+	in := readerOf(value[fixedBytes:])
 	r := Report{Run: binary.BigEndian.Uint64(value[1:]), Since: time.Unix(in.number(), 0), Expires: time.Unix(in.number(), 0)}
 	var accesses []Access
-	for len(in.rest) > 0 && !in.failed {
-		part := reader{rest: in.bytes()}
-		e := Entry{Subscription: Subscription{ID: part.text(), Life: part.signed()}}
+	for len(in.Rest) > 0 && !in.Failed {
+		part := readerOf(in.bytes())
+		e := Entry{Subscription: Subscription{ID: part.text(), Life: part.Signed()}}
 		number := part.number()
 		if number == int64(len(accesses)) {
 			accesses = append(accesses, Access{part.text(), outbound.Grant{Source: part.text(), Tier: part.text(), Scope: part.text()}})
 		}
 		e.Events, e.Requests, e.Failures = part.number(), part.number(), part.number()
 		e.Reply, e.Delay, e.Owed = part.duration(replyUnit), part.duration(time.Millisecond), part.duration(time.Millisecond)
-		if part.failed || number >= int64(len(accesses)) {
+		if part.Failed || number >= int64(len(accesses)) {
 			return Report{}, errMalformed
 		}
 		e.Access = accesses[number]
 		r.Entries = append(r.Entries, e)
 	}
-	if in.failed {
+	if in.Failed {
 		return Report{}, errMalformed
 	}
 	return r, nil
 }
 
-// reader gives zeros once it has failed.
-type reader struct {
-	rest   []byte
-	failed bool
-}
+type reader struct{ varint.Reader }
 
-func (r *reader) unsigned(most uint64) uint64 {
-	n, size := binary.Uvarint(r.rest)
-	if size <= 0 || n > most {
-		r.rest, r.failed = nil, true
-		return 0
-	}
-	r.rest = r.rest[size:]
-	return n
-}
+func readerOf(b []byte) reader { return reader{varint.Reader{Rest: b}} }
 
-func (r *reader) number() int64 { return int64(r.unsigned(largest)) }
-
-func (r *reader) signed() int64 {
-	zigzag := r.unsigned(math.MaxUint64)
-	return int64(zigzag>>1) ^ -int64(zigzag&1)
-}
+func (r *reader) number() int64 { return r.UpTo(largest) }
 
 func (r *reader) duration(unit time.Duration) time.Duration { return time.Duration(r.number()) * unit }
 
-func (r *reader) bytes() (b []byte) {
-	n := r.number()
-	if n > int64(len(r.rest)) {
-		r.rest, r.failed = nil, true
-		return nil
-	}
-	b, r.rest = r.rest[:n], r.rest[n:]
-	return b
-}
+func (r *reader) bytes() []byte { return r.Take(r.number()) }
 
 func (r *reader) text() string { return string(r.bytes()) }

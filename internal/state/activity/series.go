@@ -61,7 +61,7 @@ func appendPoint(b []byte, m minute, c Counts) []byte {
 }
 
 func (s *series) point(b []byte) (m minute, c Counts, rest []byte) {
-	in := reader{rest: b[1:]}
+	in := readerOf(b[1:])
 	c.Requests, c.Reply, c.Delay = in.number(), in.duration(replyUnit), in.duration(time.Millisecond)
 	if b[0]&hasFailures != 0 {
 		c.Failures = in.number()
@@ -69,7 +69,7 @@ func (s *series) point(b []byte) (m minute, c Counts, rest []byte) {
 	if c.Events = c.Requests - c.Failures; b[0]&hasEvents != 0 {
 		c.Events = in.number()
 	}
-	return s.latest - (s.latest-minute(b[0]))&minuteBits, c, in.rest
+	return s.latest - (s.latest-minute(b[0]))&minuteBits, c, in.Rest
 }
 
 // since yields the points from that minute on.
