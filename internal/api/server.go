@@ -17,7 +17,8 @@ const (
 	replyTimeout     = 40 * time.Second
 	longReplyTimeout = manage.LongestWait + replyTimeout
 	idleTimeout      = time.Minute
-	maxHeaderBytes   = 16 << 10
+	// A cursor takes up to 8 bytes for each partition, and a request may have two: in its URL, and as Last-Event-ID or Referer.
+	maxHeaderBytes = 96 << 10
 )
 
 // Config holds the API's settings.

@@ -4,6 +4,8 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -51,5 +53,29 @@ func TestASlowClientIsLetGo(t *testing.T) {
 				t.Errorf("after %.100q the server sent %q and %v, want %q and a close", sent, got, err, want)
 			}
 		})
+	}
+}
+
+// A stream that connects again sends the cursor of its URL, and a newer one in a header.
+func TestARequestHasRoomForTwoCursorsOfFiveThousandPartitions(t *testing.T) {
+	web := httptest.NewUnstartedServer(nil)
+	web.Config = NewServer(Config{Keys: manage.NewKeyring(nil, mustParseKeys(t, twoKeys)), Service: new(manage.Service), Logger: slog.New(slog.DiscardHandler)})
+	web.Start()
+	defer web.Close()
+	cursor := strings.Repeat("x", 40<<10)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, web.URL+"/eep/stream?cursor="+cursor+"&filter="+cursor[:16<<10], nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Header.Set("Last-Event-ID", cursor)
+
+	reply, err := web.Client().Do(request)
+
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusUnauthorized {
+		t.Errorf("without a key the answer is %s", reply.Status)
 	}
 }

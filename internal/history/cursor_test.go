@@ -78,3 +78,15 @@ func FuzzCursor(f *testing.F) {
 		}
 	})
 }
+
+// The manual gives this size, and the API's limit on headers allows for it.
+func TestACursorOfFiveThousandPartitionsHasUnder40KiB(t *testing.T) {
+	x := extent{layout: newLayout([]topic{{Topic: logio.Topic{Name: "orders"}, partitions: 5000}})}
+	want := position(slices.Repeat([]int64{4e12}, len(x.slots)))
+	text := x.cursor(want, &mark{4999, 4e12})
+	c, err := parseCursor(text)
+	must(t, err)
+	if got, err := c.position(x); err != nil || !slices.Equal(got, want) || len(text) > 40<<10 {
+		t.Errorf("a cursor of %d bytes is not read back, or is too long: %v", len(text), err)
+	}
+}
