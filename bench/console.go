@@ -187,9 +187,9 @@ func keepAllBusy(ctx context.Context, s *stage) error {
 		return err
 	}
 	events := max(s.tenants, int(400_000*s.scale))
-	cpu, _, err := s.spend(ctx, s.plan(events, s.partitions, s.tenants), 0)
+	cpu, wall, err := s.spend(ctx, s.plan(events, s.partitions, s.tenants), 0)
 	if err == nil {
-		s.figures["rate"] = float64(events) / cpu.Seconds()
+		s.figures["rate"], s.figures["speed"] = float64(events)/cpu.Seconds(), float64(events)/wall.Seconds()
 	}
 	return err
 }

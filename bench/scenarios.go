@@ -43,6 +43,7 @@ var cliffs = []scenario{
 	{"batch-sizes", (*round).batchSizes},
 	{"hot-partition", (*round).hotPartition},
 	{"hanging", (*round).slowBesideHanging},
+	{"burst", (*round).burst},
 	{"bulk", (*round).bulkChanges},
 	{"long-lists", (*round).longLists},
 	{"recovery", (*round).staggeredRecovery},

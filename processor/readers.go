@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/eep-stream/eep-stream/internal/delivery/sender"
 	"github.com/eep-stream/eep-stream/internal/kafka/fetched"
 	"github.com/eep-stream/eep-stream/internal/kafka/logio"
 )
@@ -54,10 +55,14 @@ func (f *fetching) trimRecent() {
 type readers struct {
 	head, catchUp reading
 	replayer      replayer
+	// headTurn is set while the head reader may have to wait for the sender to catch up with it.
+	headTurn sender.Turn
 }
 
 // holdsRecords reports whether fetched records wait for the machine to take them.
-func (r *readers) holdsRecords() bool { return !r.head.chunk.Done() || !r.catchUp.chunk.Done() }
+func (r *readers) holdsRecords() bool {
+	return !r.head.chunk.Done() || !r.catchUp.chunk.Done() || r.headTurn != 0
+}
 
 // headTrouble and catchUpTrouble say why that reader gets nowhere. They may be called from any goroutine, at any time.
 func (r *readers) headTrouble() logio.Trouble    { return r.head.trouble() }
@@ -184,7 +189,11 @@ func (w *worker) read(now time.Time) (bool, error) {
 }
 
 func (w *worker) readHead(now time.Time) (bool, error) {
-	r, shared := &w.head, &w.p.fetching
+	r, shared, sending := &w.head, &w.p.fetching, w.p.sender.Load()
+	if !sending.Reached(w.headTurn) {
+		return false, nil
+	}
+	w.headTurn = 0
 	if r.bad && w.machine.Head() != r.badAt {
 		r.passBadBatch()
 	}
@@ -199,9 +208,12 @@ func (w *worker) readHead(now time.Time) (bool, error) {
 		}
 		r.begin(f, f.From)
 	}
-	from := w.machine.Head()
+	from, lanes := w.machine.Head(), w.machine.Lanes()
 	moved := r.feed(w.machine.ReadHead, now)
-	w.replayer.noteHeadRead(w.machine.Head() - from)
+	read := w.machine.Head() - from
+	w.replayer.noteHeadRead(read)
+	// Only new lanes count, and one for each event. So a few subscriptions that take everything hold up no others.
+	w.headTurn = sending.TurnAfter(min(w.machine.Lanes()-lanes, int(read)))
 	if r.fetch != nil && r.done() {
 		shared.recent.add(&w.readers, r.fetch, r.fetch.Next.Offset)
 		r.finish()

@@ -27,6 +27,7 @@ type Sender struct {
 	mu      sync.Mutex
 	share   *share
 	pace    pace
+	crowd   crowd
 	idle    []*worker
 	ticker  *time.Timer
 	ticking bool
@@ -158,9 +159,11 @@ func (s *Sender) dispatch(now time.Duration) {
 			break
 		}
 		s.pace.noteStart()
+		s.crowd.starts.Add(1)
 		r.worker = s.takeWorker()
 		r.worker.next <- r
 	}
+	s.noteCrowd()
 	for r := s.share.surplus(now); r != nil; r = s.share.surplus(now) {
 		s.abort(r)
 	}

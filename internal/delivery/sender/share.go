@@ -67,6 +67,13 @@ func newShare(slots int) *share {
 
 func (s *share) open() int { return s.held[prompt] }
 
+func (s *share) waitingCount() (count int) {
+	for _, waiting := range s.waiting {
+		count += waiting
+	}
+	return count
+}
+
 // add queues a request that has timeout for its reply.
 func (s *share) add(r *Request, timeout, now time.Duration) {
 	e := r.Batch.Endpoint

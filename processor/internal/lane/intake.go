@@ -12,10 +12,13 @@ const refillEvery = 2 * time.Second
 
 const largestQuota = 1 << 40
 
-// A lane whose oldest request has been open for hangsAfter gathers only so many blocks, or one batch if that is more.
+// A lane whose oldest request hangs gathers only so many blocks or so much weight, or one batch if that is more.
 const (
-	hangsAfter      = 5 * time.Second
-	mostBehindAHang = 128
+	blocksBehindAHang, weightBehindAHang = 128, 128 << 10
+
+	hangsAfter = 5 * time.Second
+	// deferredHangsAfter is for a subscription that has not answered yet, like many others of its owner.
+	deferredHangsAfter = 500 * time.Millisecond
 )
 
 // Want is what a lane does with an event that its subscription selects.
@@ -47,8 +50,8 @@ func (l *Lane) Offer(e *Event) (Want, string) {
 			return Keep, ""
 		}
 	}
-	if len(l.waiting.blocks) >= mostBehindAHang && l.waiting.several && l.hangs(e.Read) {
-		l.quota = l.waiting.weight
+	if q := &l.waiting; q.several && (len(q.blocks) >= blocksBehindAHang || q.weight >= weightBehindAHang) && l.hangs(e.Read) {
+		l.quota = q.weight
 	}
 	if l.takesEvents() && (l.quota == 0 || l.waiting.weight < l.quota) {
 		return Keep, ""
@@ -72,7 +75,11 @@ func (l *Lane) FallBehind(offset int64) {
 func (l *Lane) Reloads(offset int64) bool { return l.inWindow(offset) }
 
 func (l *Lane) hangs(now Time) bool {
-	return len(l.batches) > 0 && l.batches[0].opened != 0 && now > l.batches[0].opened.Add(hangsAfter)
+	patience := hangsAfter
+	if l.deferred {
+		patience = deferredHangsAfter
+	}
+	return len(l.batches) > 0 && l.batches[0].opened != 0 && now > l.batches[0].opened.Add(patience)
 }
 
 // Take gives the lane an event that it answered Keep to. It reports whether that may have changed

@@ -57,7 +57,11 @@ func (m *Machine) ReplaysBesideOthers(offset int64) bool {
 		return false
 	}
 	c := m.catchUp.cursors[at]
-	return m.farBehind(c.Next) && !slices.ContainsFunc(m.loading.lanes, func(l *trackedLane) bool { return l.listed == c })
+	candidates := m.loading.lanes
+	if len(c.members.lanes) < len(candidates) {
+		candidates = c.members.lanes
+	}
+	return m.farBehind(c.Next) && !slices.ContainsFunc(candidates, func(l *trackedLane) bool { return l.listed == c && l.loadingAt != 0 })
 }
 
 func (g *gathering) noteRecord(bytes int) { g.recordBytes += (int64(bytes) - g.recordBytes) / 4 }

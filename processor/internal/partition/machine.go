@@ -92,7 +92,7 @@ type Machine struct {
 	touched   []*trackedLane
 	timers    timers
 	holding   laneSet
-	loading   laneSet
+	loading   loadingLanes
 	reloads   []*trackedLane
 	unstarted map[Lookup][]*trackedLane
 	behind    int
@@ -117,7 +117,7 @@ func New(cfg Config, t *table.Table, from *checkpoint.Checkpoint, effects Effect
 		cfg: cfg, effects: effects, table: t.Part(cfg.Notices), base: *from, changed: true,
 		lanes: make(map[int64]*trackedLane), unstarted: make(map[Lookup][]*trackedLane), requests: make(map[uint64]openRequest),
 		holding: laneSet{index: func(l *trackedLane) *int32 { return &l.holdingAt }},
-		loading: laneSet{index: func(l *trackedLane) *int32 { return &l.loadingAt }},
+		loading: loadingLanes{laneSet: laneSet{index: func(l *trackedLane) *int32 { return &l.loadingAt }}},
 	}
 	m.base.Entries, m.base.Parked = nil, nil
 	m.RecallSeen(from)
@@ -141,6 +141,7 @@ func (m *Machine) Tick(now time.Time, busy bool) {
 	at := lane.At(now)
 	m.table.Read(m.follow)
 	m.touchCalled()
+	m.sweepLoading(at)
 	for len(m.timers) > 0 && m.timers[0].wake <= at {
 		l := m.timers[0]
 		m.timers.set(l, 0)
@@ -152,18 +153,21 @@ func (m *Machine) Tick(now time.Time, busy bool) {
 
 // Wake returns when Tick is next needed, if nothing else happens; or the zero time.
 func (m *Machine) Wake() time.Time {
-	var wake lane.Time
+	wake := m.loading.wake()
 	if len(m.timers) > 0 {
-		wake = m.timers[0].wake
+		wake = wake.Sooner(m.timers[0].wake)
 	}
 	if m.underPressure() {
-		wake = wake.Sooner(max(m.buffer.relievedAt.Add(relieveEvery), 1))
+		wake = wake.Sooner(max(m.buffer.relievedAt.Add(m.reliefInterval()), 1))
 	}
 	return wake.Time()
 }
 
 // Head is the next offset that the head reader needs.
 func (m *Machine) Head() int64 { return m.head.Next }
+
+// Lanes counts the subscriptions that have something pending.
+func (m *Machine) Lanes() int { return len(m.lanes) }
 
 // Behind counts the lanes of active subscriptions that the head reader does not serve.
 func (m *Machine) Behind() int { return m.behind }

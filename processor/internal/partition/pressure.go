@@ -23,17 +23,22 @@ func (m *Machine) underPressure() bool {
 // overfull notices that the partition's share has shrunk below what it holds, even while no reader runs.
 func (m *Machine) overfull() bool { return m.buffer.head.Used+m.buffer.catchUp.Used > m.buffer.limit }
 
+func (m *Machine) reliefInterval() time.Duration {
+	return max(relieveEvery, sweepRest(len(m.holding.lanes)))
+}
+
 // relieve makes room in a full buffer. A reader waits as long as its waiting delays no other lane.
 // After that, the lanes with the largest backlog drop it and read it again later.
 func (m *Machine) relieve(now lane.Time, busy bool) {
 	b := &m.buffer
-	elapsed := time.Duration(now - b.relievedAt)
-	if !m.underPressure() || (elapsed >= 0 && elapsed < relieveEvery && len(m.requests) > 0) {
+	elapsed, interval := time.Duration(now-b.relievedAt), m.reliefInterval()
+	atOnce := len(m.requests) == 0 && interval == relieveEvery
+	if !m.underPressure() || (elapsed >= 0 && elapsed < interval && !atOnce) {
 		return
 	}
 	b.relievedAt = now
 	// A long time since the last call was not spent waiting.
-	elapsed = min(max(elapsed, 0), 2*relieveEvery)
+	elapsed = min(max(elapsed, 0), interval+relieveEvery)
 
 	if m.overfull() {
 		b.head.markFull(now)

@@ -197,16 +197,30 @@ func TestALaneGoesOnAfterATruncationTakesItsDeferredRequest(t *testing.T) {
 	r.expect("s[0]#1")
 }
 
+
 func TestALaneStopsGatheringBehindARequestThatHangs(t *testing.T) {
-	r := newRig(t, 1<<30)
-	r.subscribe("s", "a", "")
-	r.produce(strings.Repeat("a", 200))
-	r.pass(6 * time.Second)
-	before := r.m.Buffered()
-	if r.produce(strings.Repeat("a", 800)); r.m.Buffered() != before {
-		t.Errorf("it went from %d bytes to %d", before, r.m.Buffered())
+	for name, c := range map[string]struct {
+		events, padding int
+		deferred        bool
+		after           time.Duration
+	}{
+		"many events":  {events: 200, after: 6 * time.Second},
+		"large events": {events: 10, padding: 30 << 10, after: 6 * time.Second},
+		"deferred":     {events: 200, deferred: true, after: time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 1<<30)
+			r.padding, r.defers = c.padding, c.deferred
+			r.subscribe("s", "a", "")
+			r.produce(strings.Repeat("a", c.events))
+			r.pass(c.after)
+			before := r.m.Buffered()
+			if r.produce(strings.Repeat("a", 4*c.events)); r.m.Buffered() != before {
+				t.Errorf("it went from %d bytes to %d", before, r.m.Buffered())
+			}
+			expectAll(t, "s", r.acceptAll("s"), 5*c.events)
+		})
 	}
-	expectAll(t, "s", r.acceptAll("s"), 1000)
 }
 
 func TestOnlyALongReplayBesideOthersTakesTurnsAndShortSteps(t *testing.T) {

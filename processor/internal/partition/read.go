@@ -69,15 +69,9 @@ func (m *Machine) step(pool *readerPool, chunk *fetched.Chunk, now time.Time, re
 			read(v)
 		}
 	})
-	m.touchLoading()
+	m.loading.owed = true
+	m.sweepLoading(lane.At(now))
 	m.settle(lane.At(now))
-}
-
-// touchLoading lets a reloaded batch complete even if the last offsets of its range hold no event for it.
-func (m *Machine) touchLoading() {
-	for _, l := range m.loading.lanes {
-		m.touch(l)
-	}
 }
 
 // scan routes the chunk's records below end to c's lanes, and returns how far it got.
