@@ -76,7 +76,7 @@ func (f *feed) fetch(ctx context.Context, p place, from int64, bytes int) (fetch
 	}
 	defer f.readers.swap(p, reader)
 	var lender *logio.Lender
-	if bytes >= leastLentBytes {
+	if max(bytes, reader.BatchBytes()) >= leastLentBytes {
 		if lender, err = f.store.Lender(); err != nil {
 			return nil, err
 		}

@@ -49,6 +49,9 @@ func NewReader(cl *kgo.Client, topic Topic, partition int32, maxBytes int32) *Re
 // Resize changes how much the next fetches ask for. With a lender, which may be nil, they should be released after use.
 func (r *Reader) Resize(maxBytes int, lender *Lender) { r.maxBytes, r.lender = maxBytes, lender }
 
+// BatchBytes is the size of the last fetch's record batches, and so about the least that the next one brings.
+func (r *Reader) BatchBytes() int { return r.sizes.usual }
+
 // Fetch tries once to read from that point, and waits up to wait for a record to arrive.
 // What it returns has moved on, or is at the end.
 func (r *Reader) Fetch(ctx context.Context, from ReadPoint, wait time.Duration) (*Fetch, error) {

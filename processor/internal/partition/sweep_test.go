@@ -42,7 +42,9 @@ func TestManyRetriesLeaveThoughTheirLastEventIsGone(t *testing.T) {
 	r.restartFrom(saved)
 	r.log = log
 	r.run()
-	if r.pass(time.Second); len(r.sent) != lanes || !strings.HasSuffix(r.sent[0], "[0]#2") {
+	r.expect()
+	// No reader has anything more to bring.
+	if r.m.Tick(r.m.Wake(), false); len(r.sent) != lanes || !strings.HasSuffix(r.sent[0], "[0]#2") {
 		t.Errorf("sent %q", r.sent)
 	}
 }
