@@ -96,15 +96,16 @@ func TestTraceListsWhoGotAnEventWhateverBecameOfThem(t *testing.T) {
 	d := deploy(t, 1, "--retry-schedule=1h")
 	acme := d.startAPI()
 	narrowed, deleted, remade := d.subscribe("narrowed", tracedOwner), d.subscribe("deleted", tracedOwner), d.subscribe("remade", tracedOwner)
-	failed := d.subscribe("failed", tracedOwner)
+	failed, rejected := d.subscribe("failed", tracedOwner), d.subscribe("rejected", tracedOwner)
 	failed.Answer(testbed.Always(500))
 	d.produceTraced("e", 1)
-	for _, id := range []string{"narrowed", "deleted", "remade"} {
+	for _, id := range []string{"narrowed", "deleted", "remade", "rejected"} {
 		acme.awaitVerdict(id, "e", manage.VerdictDelivered, "was delivered at")
 	}
 	await(t, func() error { return says(acme.get(200, "/eep/subscriptions/failed/delivery-log").raw, "500") })
 
 	narrowed.update(fields{"filter": where("data.total", "gt", 100)}, state.Active)
+	rejected.update(fields{"feed": "notices"}, state.Rejected)
 	for _, s := range []*subscriber{deleted, remade, failed} {
 		s.delete()
 		s.awaitTombstone()
@@ -115,7 +116,10 @@ func TestTraceListsWhoGotAnEventWhateverBecameOfThem(t *testing.T) {
 	for _, one := range repairReply[manage.Recipients](t, d.cli("events", "trace", "e", "--json")).Traces {
 		got = append(got, fmt.Sprint(one.SubscriptionID, " ", one.Verdict, " ", one.Deleted, " ", len(one.Attempts)))
 	}
-	want := []string{"deleted delivered true 1", "failed unknown true 1", "narrowed delivered false 1", "remade before_start false 0", "remade delivered true 1"}
+	want := []string{
+		"deleted delivered true 1", "failed unknown true 1", "narrowed delivered false 1", "rejected delivered false 1",
+		"remade before_start false 0", "remade delivered true 1",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the recipients are %q, want %q", got, want)
 	}

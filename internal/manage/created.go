@@ -12,19 +12,26 @@ import (
 
 // createdAt returns when the subscription was created or, if compaction has removed that record, a later time.
 func (c Caller) createdAt(ctx context.Context, s stored) (time.Time, error) {
+	if created, known := s.recordedCreation(); known {
+		return created, nil
+	}
+	return c.firstWrittenAt(ctx, s)
+}
+
+func (s stored) recordedCreation() (_ time.Time, known bool) {
 	// Until the newest record is answered, the status may be that of an earlier subscription.
 	if s.Answered() {
 		switch t := s.Status.Tracking; {
 		case !s.Status.CreatedAt.IsZero():
-			return s.Status.CreatedAt, nil
+			return s.Status.CreatedAt, true
 		case t.Start == nil || len(t.Seeks) > 0:
 		case t.Start.Kind == statusrecord.StartNow:
-			return t.Start.At, nil
+			return t.Start.At, true
 		case t.Start.Revision == s.Record.Offset:
-			return s.Record.Time, nil
+			return s.Record.Time, true
 		}
 	}
-	return c.firstWrittenAt(ctx, s)
+	return time.Time{}, false
 }
 
 // firstWrittenAt reads the subscriptions topic for the id's first record after its last deletion.

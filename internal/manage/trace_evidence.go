@@ -153,7 +153,7 @@ func (t *tracer) conclude(ctx context.Context, s *traced) (Trace, error) {
 	if !s.Answered() && len(e.Statuses) == 0 && s.Status != nil && !s.recreated && answer.Verdict != trace.Delivered {
 		answer = trace.Answer{Verdict: trace.Unknown, Detail: "The subscription's newest change is not answered yet, and there was no time to read its earlier records."}
 	}
-	if (t.event.Topic == t.names.Notices) != s.within.notices {
+	if (t.event.Topic == t.names.Notices) != s.followsNotices() {
 		answer = trace.Answer{Verdict: trace.Filtered, Detail: "The subscription does not select it: it has another feed."}
 	}
 	if answer.Verdict == trace.Invalid && !t.grants.admin {

@@ -147,8 +147,7 @@ func (t *tracer) recipient(id string) (s stored, granted bool) {
 	if err != nil || s.isSaved() {
 		return s, false
 	}
-	within := s.reach()
-	return s, t.mayReceive(within) == nil && within.notices == (t.event.Topic == t.names.Notices)
+	return s, t.mayReceive(s.reach()) == nil && s.followsNotices() == (t.event.Topic == t.names.Notices)
 }
 
 // recipientOf says whose attempt it is, unless the caller may not know. The log names no owner, so only an admin
@@ -159,6 +158,10 @@ func (t *tracer) recipientOf(ctx context.Context, a Attempt) (_ recipientKey, sh
 		created, err := t.creationOf(ctx, s)
 		if err != nil || !a.Timestamp.Before(created) {
 			return recipientKey{id: s.ID}, err == nil && t.maySee(a, s.reach()), err
+		}
+		// The time may be too late, and then the attempt was this subscription's.
+		if _, known := s.recordedCreation(); !known {
+			return recipientKey{}, false, nil
 		}
 	}
 	// A feed and a method never change, so for an admin any other subscription with this id is a later one.
