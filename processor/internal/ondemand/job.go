@@ -32,6 +32,9 @@ type job struct {
 	request  request.Request
 	reported time.Time
 	shaper   shape.Shaper
+	// share is nil for a test. rested means that the job has given it up while it waited for its next request.
+	share  *share
+	rested bool
 	// unavailable counts the requests in a row that found the endpoint so.
 	unavailable int
 	// resolution has what this job has delivered, of which the first savedBytes are stored.

@@ -33,8 +33,8 @@ var errShareFull = errors.New("the job's share of memory is full")
 func costOf(wholeBytes int, sentBytes int64) int { return readingBytes + 2*(wholeBytes+int(sentBytes)) }
 
 // sendAgain sends the letters or events that have no result yet.
-func (j *job) sendAgain(ctx context.Context, s *share) error {
-	r := &redriver{job: j, share: s, decoder: j.Store.Decoder, matcher: filter.NewMatcher(filter.NewIndex())}
+func (j *job) sendAgain(ctx context.Context) error {
+	r := &redriver{job: j, decoder: j.Store.Decoder, matcher: filter.NewMatcher(filter.NewIndex())}
 	r.decoder.MaxBytes, r.grant.selecting = math.MaxInt, j.request.Kind == request.Redeliver
 	for len(j.request.Results) < j.request.Size() {
 		if err := r.readAll(ctx, j.request.Places()[len(j.request.Results):]); err != nil && !errors.Is(err, errShareFull) {
@@ -74,7 +74,6 @@ type redriver struct {
 	decoder event.Decoder
 	matcher *filter.Matcher
 	grant   grantCheck
-	share   *share
 
 	// gathered is for the next request, and all from one partition.
 	gathered   []whole

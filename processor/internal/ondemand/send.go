@@ -27,6 +27,7 @@ func (j *job) send(ctx context.Context, route *table.Route, b outbound.Batch) (o
 		if err := j.awaitTurn(ctx, route); err != nil {
 			return outbound.Result{}, err
 		}
+		j.rested = false
 		var outcome outbound.Outcome
 		done := make(chan struct{})
 		go func() {
@@ -80,6 +81,10 @@ func (j *job) awaitTurn(ctx context.Context, route *table.Route) error {
 		case <-called:
 		case <-due:
 		case <-alive.C:
+			// Only once for a request, or one that shares its rate with lanes might never be there for its turn.
+			if j.share != nil && !j.rested && time.Until(turn.Soonest.Time()) > aliveInterval && j.share.wanted() {
+				return needsRest{route, turn.Soonest.Time()}
+			}
 			// The lanes must not wait behind a ticket whose holder waits for Kafka.
 			j.Pacer.StandAside(ticket, pacing.Coming)
 			if err := j.report(ctx); err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/shape"
+	"github.com/eep-stream/eep-stream/internal/state/table"
 )
 
 // needsShare ends a turn, and asks for another with that many bytes. A job never waits for memory while it holds some.
@@ -16,27 +17,54 @@ func (n needsShare) Error() string {
 	return fmt.Sprintf("the request needs %d bytes of memory", int(n))
 }
 
+// needsRest ends a turn because the route's rate or Retry-After allows no request until then, and others need the memory.
+type needsRest struct {
+	route *table.Route
+	until time.Time
+}
+
+func (needsRest) Error() string { return "the request must wait for its rate" }
+
 // sendAgainInTurns is sendAgain within the job's share of memory. A test needs none, as a template cannot make it large.
 func (j *job) sendAgainInTurns(ctx context.Context) error {
 	for bytes := leastShare; ; {
 		err := j.takeTurn(ctx, bytes)
-		needed, again := errors.AsType[needsShare](err)
-		if !again {
+		j.shaper = shape.Shaper{} // its buffer may be as large as an event
+		if needed, again := errors.AsType[needsShare](err); again {
+			bytes = int(needed)
+		} else if rest, again := errors.AsType[needsRest](err); !again {
+			return err
+		} else if err := j.rest(ctx, rest); err != nil {
 			return err
 		}
-		bytes, j.shaper = int(needed), shape.Shaper{} // its buffer may be as large as an event
 	}
 }
 
+// rest ends early on an update, which may have raised the rate.
+func (j *job) rest(ctx context.Context, r needsRest) error {
+	j.rested = true
+	for time.Now().Before(r.until) && j.current(r.route) {
+		if err := j.report(ctx); err != nil {
+			return err
+		}
+		select {
+		case <-time.After(min(time.Until(r.until), aliveInterval)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
 func (j *job) takeTurn(ctx context.Context, bytes int) error {
-	s := j.pool.ask(j.owner(), bytes)
-	defer s.release()
+	j.share = j.pool.ask(j.owner(), bytes)
+	defer j.share.release()
 	alive := time.NewTicker(aliveInterval)
 	defer alive.Stop()
 	for {
 		select {
-		case <-s.granted:
-			return j.sendAgain(ctx, s)
+		case <-j.share.granted:
+			return j.sendAgain(ctx)
 		case <-alive.C:
 			if err := j.report(ctx); err != nil {
 				return err

@@ -8,6 +8,8 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/request"
 	"github.com/eep-stream/eep-stream/internal/state/store"
 	"github.com/eep-stream/eep-stream/internal/testbed"
+	"github.com/eep-stream/eep-stream/processor/internal/lane"
+	"github.com/eep-stream/eep-stream/processor/internal/pacing"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -82,6 +84,38 @@ func TestAJobGivesWayAfterARequestWhenThePoolIsFull(t *testing.T) {
 	}
 	other.release()
 	if must(t, <-ended); !slices.Equal(o.batches(), []string{"a", "b"}) || len(j.request.Results) != 2 {
+		t.Errorf("the batches are %q, with the results %v", o.batches(), j.request.Results)
+	}
+}
+
+func TestAJobHoldsNoWantedMemoryWhileItWaitsForItsRate(t *testing.T) {
+	o, p := newRig(t), newPool()
+	o.subscribe("s", state.Active, `,"owner":"acme","max_requests_per_second":0.005`)
+	p.ask(owner{name: "large"}, poolBytes-leastShare)
+	must(t, o.store.SyncTable(t.Context()))
+	e, _ := o.store.Table.Get("s")
+	ticket := &pacing.Ticket{Call: func() {}}
+	if turn := o.pacer.Take(ticket, e.Route(), lane.At(time.Now())); turn.Wait != "" {
+		t.Fatalf("the first turn waits for %s", turn.Wait)
+	}
+	o.pacer.Return(ticket)
+	j, ended := o.start(p, request.NewRedelivery("s", []request.Place{o.event("a", "t")}))
+	for held := 0; held < poolBytes; time.Sleep(time.Millisecond) {
+		p.mu.Lock()
+		held = p.held
+		p.mu.Unlock()
+	}
+
+	other := p.ask(owner{name: "globex"}, leastShare)
+
+	select {
+	case <-other.granted:
+	case <-time.After(time.Minute):
+		t.Fatal("another owner waits for this one's rate")
+	}
+	other.release()
+	o.subscribe("s", state.Active, `,"owner":"acme"`)
+	if must(t, <-ended); !slices.Equal(o.batches(), []string{"a"}) || len(j.request.Results) != 1 {
 		t.Errorf("the batches are %q, with the results %v", o.batches(), j.request.Results)
 	}
 }
