@@ -46,7 +46,9 @@ func (w *worker) reviewWaits(now time.Time) time.Time {
 	} else if r.headWait == "" {
 		r.headSince = now
 	}
-	r.headWait = m.HeadWait()
+	if r.headWait = m.HeadWait(); r.headWait == "" && w.headTurn != 0 {
+		r.headWait = stall.OutOfResources
+	}
 
 	if !m.MayWait() {
 		r.lanes, r.owed = nil, nil

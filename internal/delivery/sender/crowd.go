@@ -5,8 +5,10 @@ import "sync/atomic"
 const (
 	// The Sender is crowded while more requests than this wait, and only the CPU keeps the next from starting.
 	crowdedAbove = 2048
-	// Readers may be this many starts ahead, so that one which adds little never waits.
+	// Readers may be this many starts ahead.
 	startsOnCredit = 512
+	// A reader that adds no more than this does not queue, so that a quiet partition waits for no other's burst.
+	fewAdded = 4
 )
 
 // crowd lets readers keep to the pace of sending. Reading an event takes a fraction of the CPU that its request does,
@@ -23,7 +25,7 @@ type Turn uint64
 
 // noteCrowd follows every dispatch.
 func (s *Sender) noteCrowd() {
-	crowded := !s.pace.allows() && s.share.waitingCount() > crowdedAbove && s.share.nextLine() != nil
+	crowded := !s.pace.allows() && s.share.startable() > crowdedAbove
 	if crowded != s.crowd.crowded.Load() {
 		s.crowd.crowded.Store(crowded)
 		s.crowd.promised = 0
@@ -39,6 +41,9 @@ func (s *Sender) TurnAfter(subscriptions int) Turn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.crowd.promised = max(s.crowd.promised, Turn(s.crowd.starts.Load())) + Turn(2*subscriptions)
+	if subscriptions <= fewAdded {
+		return 0
+	}
 	return s.crowd.promised
 }
 

@@ -67,9 +67,12 @@ func newShare(slots int) *share {
 
 func (s *share) open() int { return s.held[prompt] }
 
-func (s *share) waitingCount() (count int) {
-	for _, waiting := range s.waiting {
-		count += waiting
+// startable counts the waiting requests of the standings that may start one.
+func (s *share) startable() (count int) {
+	for st := range standings {
+		if s.nextLineOf(st) != nil {
+			count += s.waiting[st]
+		}
 	}
 	return count
 }
@@ -156,18 +159,23 @@ func (s *share) barrier(st standing, rank int) (_ standing, barred bool) {
 // nextLine returns the line whose turn it is, or nil if none may start a request.
 func (s *share) nextLine() (best *line) {
 	for st := range standings {
-		l := s.turns[st].lowest()
-		if l == nil || st >= doubtful && s.givingWay() {
-			continue
-		}
-		if _, barred := s.barrier(st, l.turn.rank); barred {
-			continue
-		}
-		if best == nil || l.turn.rank < best.turn.rank || l.turn.rank == best.turn.rank && l.ticket < best.ticket {
+		l := s.nextLineOf(st)
+		if l != nil && (best == nil || l.turn.rank < best.turn.rank || l.turn.rank == best.turn.rank && l.ticket < best.ticket) {
 			best = l
 		}
 	}
 	return best
+}
+
+func (s *share) nextLineOf(st standing) *line {
+	l := s.turns[st].lowest()
+	if l == nil || st >= doubtful && s.givingWay() {
+		return nil
+	}
+	if _, barred := s.barrier(st, l.turn.rank); barred {
+		return nil
+	}
+	return l
 }
 
 // start opens and returns the request whose turn it is, or nil if none may start.

@@ -16,6 +16,8 @@ type buffer struct {
 	// reloads is reserved for batches that are read again for a retry.
 	reloads    lane.Pool
 	relievedAt lane.Time
+	// busy is what the last Tick was told of the CPU.
+	busy bool
 
 	// What does not fit its part needs a loan from the processor's pool. Both last until the next SetBuffer.
 	largeEvent, largeRetry int64

@@ -23,14 +23,20 @@ func (m *Machine) underPressure() bool {
 // overfull notices that the partition's share has shrunk below what it holds, even while no reader runs.
 func (m *Machine) overfull() bool { return m.buffer.head.Used+m.buffer.catchUp.Used > m.buffer.limit }
 
+// reliefInterval grows with the lanes that a relief visits, but only to what a reader may wait.
 func (m *Machine) reliefInterval() time.Duration {
-	return max(relieveEvery, sweepRest(len(m.holding.lanes)))
+	longest := maxReaderWait
+	if m.buffer.busy {
+		longest = overdueAfter
+	}
+	return min(max(relieveEvery, sweepRest(len(m.holding.lanes))), longest)
 }
 
 // relieve makes room in a full buffer. A reader waits as long as its waiting delays no other lane.
 // After that, the lanes with the largest backlog drop it and read it again later.
 func (m *Machine) relieve(now lane.Time, busy bool) {
 	b := &m.buffer
+	b.busy = busy
 	elapsed, interval := time.Duration(now-b.relievedAt), m.reliefInterval()
 	atOnce := len(m.requests) == 0 && interval == relieveEvery
 	if !m.underPressure() || (elapsed >= 0 && elapsed < interval && !atOnce) {
@@ -112,6 +118,8 @@ func (m *Machine) shedUnwanted(now lane.Time) holders {
 }
 
 func (m *Machine) makeRoom(p *readerPool, room int64, c holders, harmless bool, elapsed time.Duration, now lane.Time) {
+	// After a long interval, the pool may have been full for only the end of it.
+	elapsed = min(elapsed, max(time.Duration(now-p.fullAt), 2*relieveEvery))
 	if harmless {
 		p.waited = max(p.waited-elapsed, 0)
 	} else {

@@ -197,7 +197,6 @@ func TestALaneGoesOnAfterATruncationTakesItsDeferredRequest(t *testing.T) {
 	r.expect("s[0]#1")
 }
 
-
 func TestALaneStopsGatheringBehindARequestThatHangs(t *testing.T) {
 	for name, c := range map[string]struct {
 		events, padding int

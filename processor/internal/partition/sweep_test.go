@@ -24,6 +24,27 @@ func TestReliefIsRarerTheMoreLanesItVisits(t *testing.T) {
 	}
 }
 
+func TestManyLanesDoNotProlongTheWaitBehindAHang(t *testing.T) {
+	const lanes = 20_000
+	r := newRig(t, 4<<20)
+	for i := range lanes {
+		r.unwritten[fmt.Sprint("s", i)] = true
+		r.subscribe(fmt.Sprint("s", i), "a", "")
+	}
+	r.subscribe("first", "b", "")
+	r.subscribe("second", "c", "")
+	r.subscribe("healthy", "h", "")
+	r.produce("a")
+	r.padding = 10_000
+	for _, hanging := range []string{"b", "c"} {
+		r.produce(strings.Repeat(hanging, 400) + "h")
+		r.pass(2 * maxReaderWait)
+		if r.reply("healthy", http.StatusOK) != 1 {
+			t.Fatalf("behind %s the head is at %d of %d", hanging, r.m.Head(), len(r.log))
+		}
+	}
+}
+
 func TestManyRetriesLeaveThoughTheirLastEventIsGone(t *testing.T) {
 	const lanes = 2 * fewLanes
 	r := newRig(t, 1<<30)
