@@ -187,9 +187,14 @@ func keepAllBusy(ctx context.Context, s *stage) error {
 		return err
 	}
 	events := max(s.tenants, int(400_000*s.scale))
-	cpu, wall, err := s.spend(ctx, s.plan(events, s.partitions, s.tenants), 0)
-	if err == nil {
-		s.figures["rate"], s.figures["speed"] = float64(events)/cpu.Seconds(), float64(events)/wall.Seconds()
+	profile, err := s.startProfile(ctx, s.label)
+	if err != nil {
+		return err
 	}
-	return err
+	cpu, wall, err := s.spend(ctx, s.plan(events, s.partitions, s.tenants), 0)
+	if err != nil {
+		return err
+	}
+	s.figures["rate"], s.figures["speed"] = float64(events)/cpu.Seconds(), float64(events)/wall.Seconds()
+	return profile.save()
 }

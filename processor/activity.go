@@ -42,7 +42,7 @@ type tally struct {
 	// off spares them the counting.
 	off     atomic.Bool
 	mu      sync.Mutex
-	byRoute map[*table.Route]*activity.Counts
+	byRoute map[*table.Route]activity.Counts
 }
 
 // count takes the lock once for all the outcomes.
@@ -52,6 +52,9 @@ func (t *tally) count(outcomes []outbound.Outcome, requests map[uint64]*openRequ
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.byRoute == nil {
+		t.byRoute = make(map[*table.Route]activity.Counts)
+	}
 	for i := range outcomes {
 		o := &outcomes[i]
 		r := requests[o.Token]
@@ -59,26 +62,18 @@ func (t *tally) count(outcomes []outbound.Outcome, requests map[uint64]*openRequ
 			continue
 		}
 		c := t.byRoute[r.route]
-		if c == nil {
-			if t.byRoute == nil {
-				t.byRoute = make(map[*table.Route]*activity.Counts)
-			}
-			c = new(activity.Counts)
-			t.byRoute[r.route] = c
-		}
 		c.Requests++
 		c.Reply += o.Result.Duration
 		if !o.Result.Delivered() {
 			c.Failures++
-			continue
-		}
-		if c.Events += int64(r.events); r.Produced.Unix() > 0 {
+		} else if c.Events += int64(r.events); r.Produced.Unix() > 0 {
 			c.Delay = max(c.Delay, now.Sub(r.Produced))
 		}
+		t.byRoute[r.route] = c
 	}
 }
 
-func (t *tally) take() map[*table.Route]*activity.Counts {
+func (t *tally) take() map[*table.Route]activity.Counts {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	taken := t.byRoute
@@ -174,24 +169,22 @@ func (r *reporter) report(ctx context.Context, within time.Duration) error {
 }
 
 // encode ends the span of one report, and begins that of the next.
-func (r *reporter) encode(counts map[*table.Route]*activity.Counts, ages map[*table.Route]time.Duration, now time.Time) [][]byte {
+func (r *reporter) encode(counts map[*table.Route]activity.Counts, ages map[*table.Route]time.Duration, now time.Time) [][]byte {
 	r.every = reportEvery(max(len(counts), len(ages)))
 	encoder := activity.NewEncoder(r.run, r.since, now.Add(r.every+owedSlack))
 	add := func(route *table.Route) {
 		e := activity.Entry{
 			Subscription: activity.Subscription{ID: route.ID, Life: route.Life},
 			Access:       activity.Access{Owner: route.Endpoint.Owner, Grant: route.Endpoint.Grant},
+			Counts:       counts[route],
 			Owed:         ages[route],
-		}
-		if c := counts[route]; c != nil {
-			e.Counts = *c
 		}
 		e.Delay = max(e.Delay, e.Owed)
 		encoder.Add(e)
 	}
 	// A subscription has two routes around an update, and the last entry says what is owed. So those that owe come last.
 	for route := range r.owed {
-		if counts[route] == nil && ages[route] == 0 {
+		if counts[route].Requests == 0 && ages[route] == 0 {
 			add(route)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/delivery/outbound"
@@ -131,6 +132,7 @@ func Decode(value []byte) (Report, error) {
 	}
 	in := readerOf(value[fixedBytes:])
 	r := Report{Run: binary.BigEndian.Uint64(value[1:]), Since: time.Unix(in.number(), 0), Expires: time.Unix(in.number(), 0)}
+	r.Entries = slices.Grow(r.Entries, in.entriesLeft())
 	var accesses []Access
 	for len(in.Rest) > 0 && !in.Failed {
 		part := readerOf(in.bytes())
@@ -162,5 +164,14 @@ func (r *reader) number() int64 { return r.UpTo(largest) }
 func (r *reader) duration(unit time.Duration) time.Duration { return time.Duration(r.number()) * unit }
 
 func (r *reader) bytes() []byte { return r.Take(r.number()) }
+
+// entriesLeft lets a report be allocated once: growing it would cost more than all the decoding.
+func (r *reader) entriesLeft() (count int) {
+	const leastEntryBytes = 9
+	for ahead := *r; len(ahead.bytes()) >= leastEntryBytes; {
+		count++
+	}
+	return count
+}
 
 func (r *reader) text() string { return string(r.bytes()) }
