@@ -85,16 +85,25 @@ func (l *Lane) Truncated(cut, end int64) bool {
 	return lost.First <= lost.Last
 }
 
-// ForgetShownGaps drops the gaps once the status shows the last of them.
+// ShownGaps is how many gaps a status keeps. Beyond that it keeps only the last of each partition.
+const ShownGaps = 20
+
+// ForgetShownGaps drops the gaps once the status shows them.
 func (l *Lane) ForgetShownGaps(topic string, partition int32) {
-	if n := len(l.gaps); n > 0 && Shows(l.route.Gaps, topic, partition, l.gaps[n-1]) {
+	if len(l.gaps) > 0 && Shows(l.route.Gaps, topic, partition, l.gaps) {
 		l.gaps = nil
 	}
 }
 
-// Shows reports whether a status's gaps cover the range.
-func Shows(gaps []state.Gap, topic string, partition int32, r checkpoint.Range) bool {
-	return slices.ContainsFunc(gaps, func(g state.Gap) bool {
-		return g.Topic == topic && g.Partition == partition && g.FirstOffset <= r.First && r.Last <= g.LastOffset
+// Shows reports whether a status's gaps cover the ranges, or the last of them if it has no room for all.
+// The last alone does not prove the others, as another owner of the partition may have reported it.
+func Shows(gaps []state.Gap, topic string, partition int32, ranges []checkpoint.Range) bool {
+	if len(gaps) >= ShownGaps {
+		ranges = ranges[max(len(ranges)-1, 0):]
+	}
+	return !slices.ContainsFunc(ranges, func(r checkpoint.Range) bool {
+		return !slices.ContainsFunc(gaps, func(g state.Gap) bool {
+			return g.Topic == topic && g.Partition == partition && g.FirstOffset <= r.First && r.Last <= g.LastOffset
+		})
 	})
 }

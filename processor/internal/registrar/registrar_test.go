@@ -15,6 +15,7 @@ import (
 	"github.com/eep-stream/eep-stream/internal/state/seal"
 	"github.com/eep-stream/eep-stream/internal/state/statusrecord"
 	"github.com/eep-stream/eep-stream/internal/state/table"
+	"github.com/eep-stream/eep-stream/processor/internal/lane"
 	"github.com/eep-stream/eep-stream/state"
 )
 
@@ -226,8 +227,23 @@ func TestGapsJoinAndEveryPartitionKeepsItsLast(t *testing.T) {
 	for i := range int64(50) {
 		gaps = withGap(gaps, state.Gap{FirstOffset: 10 * i, LastOffset: 10 * i})
 	}
-	if len(gaps) != shownGaps || gaps[0] != (state.Gap{Partition: 1, LastOffset: 9}) || gaps[shownGaps-1].FirstOffset != 490 {
+	if len(gaps) != lane.ShownGaps || gaps[0] != (state.Gap{Partition: 1, LastOffset: 9}) || gaps[lane.ShownGaps-1].FirstOffset != 490 {
 		t.Errorf("the gaps are %v", gaps)
+	}
+}
+
+func TestAnEarlierGapIsShownThoughAnotherOwnerHasReportedTheLast(t *testing.T) {
+	o := newOffice(t, false)
+	o.write("", "")
+	o.expect(state.Active)
+	o.registrar.Observe(&checkpoint.Checkpoint{Entries: []checkpoint.Entry{{Gaps: []checkpoint.Range{{First: 7, Last: 9}}}}})
+	o.expect(state.Active)
+
+	o.registrar.Observe(&checkpoint.Checkpoint{Entries: []checkpoint.Entry{{Gaps: []checkpoint.Range{{First: 1, Last: 2}, {First: 8, Last: 9}}}}})
+
+	want := []state.Gap{{Topic: "events", FirstOffset: 1, LastOffset: 2}, {Topic: "events", FirstOffset: 7, LastOffset: 9}}
+	if s := o.expect(state.Active); !slices.Equal(s.Gaps, want) {
+		t.Errorf("the gaps are %v", s.Gaps)
 	}
 }
 

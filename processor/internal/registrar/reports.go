@@ -12,10 +12,6 @@ import (
 	"github.com/eep-stream/eep-stream/state"
 )
 
-// A status keeps this many gaps, and beyond that the last of each partition, by which that
-// partition knows that its gaps have been shown.
-const shownGaps = 20
-
 // reports holds the checkpoint entries that have trouble or gaps.
 type reports struct {
 	// byEpoch has each epoch's reports in the order of their places.
@@ -100,7 +96,7 @@ func (rs reports) fill(status *statusrecord.Record, settings Settings) {
 		if topic == checkpoint.NoticesPlace {
 			topic = settings.NoticesTopic
 		}
-		if n := len(e.Gaps); n > 0 && !lane.Shows(status.Gaps, topic, partition, e.Gaps[n-1]) {
+		if !lane.Shows(status.Gaps, topic, partition, e.Gaps) {
 			for _, gap := range e.Gaps {
 				status.Gaps = withGap(status.Gaps, state.Gap{Topic: topic, Partition: partition, FirstOffset: gap.First, LastOffset: gap.Last})
 			}
@@ -142,7 +138,7 @@ func withGap(gaps []state.Gap, gap state.Gap) []state.Gap {
 		return touches
 	})
 	gaps = append(gaps, gap)
-	for i := 0; i < len(gaps) && len(gaps) > shownGaps; {
+	for i := 0; i < len(gaps) && len(gaps) > lane.ShownGaps; {
 		if slices.ContainsFunc(gaps[i+1:], func(g state.Gap) bool { return g.Topic == gaps[i].Topic && g.Partition == gaps[i].Partition }) {
 			gaps = slices.Delete(gaps, i, i+1)
 		} else {
