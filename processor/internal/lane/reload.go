@@ -66,14 +66,22 @@ func (l *Lane) Postpone(offset int64, until Time) {
 	b.unload()
 }
 
-// endIfFull ends a loading batch before an event that it has no room for, and reports whether it did. That
-// happens only to a restored batch, when this processor takes records for events that the last one refused.
+// endIfFull ends a loading batch before an event that it has no room for, and reports whether that leaves the event
+// outside the window. It happens only to a restored batch, when this processor takes records for events that the last one refused.
 func (l *Lane) endIfFull(b *Batch, e *Event) bool {
-	if b != l.batches[len(l.batches)-1] || b.reread.plus(1, int64(len(e.Envelope))).within(&l.route.Limits) {
+	if b.reread.plus(1, int64(len(e.Envelope))).within(&l.route.Limits) {
 		return false
 	}
+	rest := &Batch{first: e.Offset, last: b.last, weight: e.weight(), state: loading, reserve: b.reserve}
 	b.last = b.blocks[len(b.blocks)-1].last
-	return true
+	next := slices.Index(l.batches, b) + 1
+	if next == len(l.batches) {
+		return true
+	}
+	// Later batches have left already, so the rest needs one of its own before them.
+	rest.reserve.Used += rest.weight
+	l.batches = slices.Insert(l.batches, next, rest)
+	return false
 }
 
 func (l *Lane) loadingAt(offset int64) *Batch {
