@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -64,14 +65,13 @@ func (q *inquiry) beforePassing(records []Record) []Record {
 	if len(records) == 0 {
 		return nil
 	}
-	// A seek to before the event has it read again, by whatever record is then in force.
-	readAgain := q.coverage() != no && q.start.Revision > records[0].Offset
+	lastRead, readAgain := q.lastRereading(records[0])
 	var passed *Sighting
 	for i, s := range slices.Backward(q.Sightings) {
 		if s.Offset >= 0 && s.Offset <= q.Event.Offset || !s.Unbroken {
 			break
 		}
-		if s.Offset > q.Event.Offset && (!readAgain || s.Epoch == q.epoch) {
+		if s.Offset > q.Event.Offset && (!readAgain || s.Epoch == q.epoch || s.Epoch >= lastRead) {
 			passed = &q.Sightings[i]
 		}
 	}
@@ -85,9 +85,28 @@ func (q *inquiry) beforePassing(records []Record) []Record {
 	return records
 }
 
+// lastRereading returns the epoch of the last seek since the record that went to before the event, or a later one.
+// Each has the event read again, by whatever record is then in force, and a further seek does not undo that.
+func (q *inquiry) lastRereading(since Record) (epoch int64, sought bool) {
+	if q.coverage() != no && q.start.Revision > since.Offset {
+		return math.MaxInt64, true
+	}
+	for _, start := range slices.Backward(startsIn(q.Records)) {
+		if start.Revision <= since.Offset || start.Revision >= q.start.Revision || q.covers(start) == no {
+			continue
+		}
+		if answered, known := q.firstAnswer(start.Revision); known {
+			return answered, true
+		}
+		return math.MaxInt64, true
+	}
+	return 0, false
+}
+
 func (q *inquiry) seenOwedAfter(t time.Time) bool {
 	return slices.ContainsFunc(q.Sightings, func(s Sighting) bool {
-		return s.Time.After(t.Add(UpdateWithin)) && s.Offset >= 0 && s.Offset <= q.Event.Offset
+		placed := s.Offset >= 0 || s.Epoch == q.epoch && !q.startsAfter()
+		return s.Time.After(t.Add(UpdateWithin)) && placed && s.Offset <= q.Event.Offset
 	})
 }
 
@@ -167,7 +186,9 @@ func (q *inquiry) skippingReset() (reset Sighting, skipped bool) {
 		}
 		before := q.Sightings[i-1]
 		owed := before.Unbroken && before.Epoch == q.epoch && before.Offset >= 0
-		return s, owed && s.Epoch == q.epoch && s.Resets > before.Resets && q.onlyChance(before)
+		// It may be a stale writer's from after the reset, whose own checkpoint compaction has removed. The owner replaces such a one at once.
+		doubtful := (i == 1 || !q.Sightings[i-2].Unbroken) && s.Time.Sub(before.Time) < UpdateWithin
+		return s, owed && !doubtful && s.Epoch == q.epoch && s.Resets > before.Resets && q.onlyChance(before)
 	}
 	return reset, false
 }

@@ -82,10 +82,14 @@ func (q *inquiry) fromCreation() bool {
 	switch {
 	case tracking.Start == nil:
 		return true
+	case len(tracking.Seeks) == 0:
+		return first.Offset <= tracking.Start.Revision
 	case q.status.CreatedAt.IsZero(): // the first release wrote the status
-		return len(tracking.Seeks) == 0 && first.Offset <= tracking.Start.Revision
+		return false
 	}
-	return first.Time.UnixMilli() <= q.status.CreatedAt.UnixMilli()
+	// A seek or a malformed record may have followed the creation within its millisecond.
+	valid := slices.IndexFunc(q.Records, func(r Record) bool { return r.Subscription != nil })
+	return valid >= 0 && q.Records[valid].Subscription.Seek == nil && q.Records[valid].Time.UnixMilli() <= q.status.CreatedAt.UnixMilli()
 }
 
 // sought reports whether the present start has replaced another.
