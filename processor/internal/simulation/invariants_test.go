@@ -187,7 +187,7 @@ func (a *account) ended(o *owner, r *request) {
 			l.settled[o.partition][offset] = true
 		}
 	}
-	a.w.tracer.ended(o, l, r, offsets, delivered)
+	a.w.tracer.ended(o, l, v, r, offsets, delivered)
 	o.node.heard(v, r)
 	refused := splits(v, r, len(offsets))
 	switch {
@@ -204,6 +204,8 @@ func (a *account) ended(o *owner, r *request) {
 	h := a.history(o, l.epoch)
 	h.revision, h.failed, h.attempts, h.owner = v.revision, offsets, r.Attempt, o
 	h.isHalf, h.wasEarly, h.perhapsEarly = false, false, false
+	// The history may have been broken while the request was open.
+	h.windowed = h.windowed || v.record.MaxInFlightPerPartition > 1
 	switch half := len(offsets) / 2; {
 	case delivered:
 		h.acknowledged = offsets[len(offsets)-1]
@@ -279,15 +281,16 @@ func (a *account) checkCommit(p int32, s *partition.Snapshot) {
 // checkOwner holds invariants 4 and 5.
 func (a *account) checkOwner(o *owner) {
 	w := a.w
-	var used int64
+	var used, retry int64
 	for other := range w.allOwners {
 		if other.node == o.node {
-			used += other.machine.Buffered()
+			used, retry = used+other.machine.Buffered(), max(retry, other.machine.Demand().Retries)
 		}
 	}
 	// A new partition has its floor before the others have shrunk, and one batch may be larger than the reserve.
+	// If another node has cut it, it may be larger than this one's whole buffer.
 	const largestBatch = 50 * 6300
-	if buffer := o.node.settings.buffer; o.machine.Buffered() < 0 || used > buffer+buffer/4+min(largestBatch, buffer) {
+	if buffer := o.node.settings.buffer; o.machine.Buffered() < 0 || used > buffer+buffer/4+min(largestBatch, max(buffer, retry)) {
 		w.fail("the node of partition %d holds %d bytes with a buffer of %d", o.partition, used, buffer)
 	}
 

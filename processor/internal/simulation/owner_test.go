@@ -162,7 +162,7 @@ func (o *owner) drain() bool {
 		o.w.account.breakHistory(o.partition)
 		return false
 	}
-	for o.saving, o.stage = new(o.machine.Snapshot()), 0; o.saving != nil; {
+	for o.saving, o.savedAt, o.stage = new(o.machine.Snapshot()), o.w.now, 0; o.saving != nil; {
 		o.saveStage()
 	}
 	return false
@@ -233,6 +233,7 @@ func (o *owner) saveStage() {
 	case 2:
 		o.saving.Checkpoint.Sort()
 		o.writeCheckpoint(o.saving.Checkpoint)
+		o.w.tracer.saves[o.partition] = append(o.w.tracer.saves[o.partition], save{o.savedAt, o.w.now, o.zombie()})
 	default:
 		// The group refuses the commit of a member that it has thrown out.
 		if !o.zombie() && o.saving.Commit != checkpoint.Unstarted {

@@ -249,6 +249,21 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 	}
 }
 
+// Each of these reaches a case that few seeds do, for as long as the simulation draws the same numbers.
+func TestRareCases(t *testing.T) {
+	for name, seed := range map[string]uint64{
+		"two stale writers report different gaps":                  1228,
+		"a restored batch grows behind a later one":                13239,
+		"an event is read again between two seeks":                 4282,
+		"a malformed record follows the creation at once":          1679,
+		"a seek follows the creation at once":                      5890,
+		"a stale checkpoint is the last kept from before a reset":  13266,
+		"a crash loses a position that the delivery log has shown": 18809,
+	} {
+		t.Run(name, func(t *testing.T) { simulate(t, seed, false, make(map[string]int)) })
+	}
+}
+
 func TestASeedDecidesEverything(t *testing.T) {
 	run := func() string {
 		seen := make(map[string]int)

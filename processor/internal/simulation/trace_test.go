@@ -39,6 +39,16 @@ type ack struct {
 	started time.Time
 	ended   time.Time
 	zombie  bool
+	// retried is when the lane last had a 2xx for a retry, this one included.
+	retried time.Time
+	// revision is that of the record by which it was sent.
+	revision int64
+}
+
+// save is a checkpoint, which knows of what happened until it was taken.
+type save struct {
+	taken, written time.Time
+	stale          bool
 }
 
 // tracer keeps the delivery log and the dead letters as a trace would find them, and beside them what really happened.
@@ -55,27 +65,32 @@ type tracer struct {
 	successes map[pair][]deliverylog.Attempt
 	letters   map[pair]*trace.Letter
 
-	acks map[pair][]ack
+	acks    map[pair][]ack
+	retried map[pair]time.Time
 	// resets has the offsets that operators moved each partition to.
 	resets [partitions][]int64
 	// breaks has when each partition had a crash, a stale writer or a reset.
 	breaks [partitions][]time.Time
+	saves  [partitions][]save
 }
 
 func (t *tracer) init(w *world) {
 	*t = tracer{
 		w: w, rand: rand.New(rand.NewPCG(w.seed, 1)), mode: []logMode{logAll, logLossy, logFailures, logOff}[w.seed%4],
 		attempts: map[pair][]deliverylog.Attempt{}, successes: map[pair][]deliverylog.Attempt{}, letters: map[pair]*trace.Letter{}, acks: map[pair][]ack{},
+		retried: map[pair]time.Time{},
 	}
 	t.midway = w.began.Add(time.Duration(1+t.rand.Int64N(int64(faultsFor/tick))) * tick)
 }
 
-func (t *tracer) ended(o *owner, l *life, r *request, offsets []int64, delivered bool) {
+func (t *tracer) ended(o *owner, l *life, v version, r *request, offsets []int64, delivered bool) {
 	p := o.partition
 	a := deliverylog.Attempt{Timestamp: r.startsAt, Outcome: deliverylog.Failed, StatusCode: r.result.StatusCode, FirstOffset: offsets[0], LastOffset: offsets[len(offsets)-1]}
 	logged := t.mode == logAll || t.mode == logLossy && t.rand.Float64() > 0.1 || t.mode == logFailures && !delivered
 	if delivered {
-		a.Outcome = deliverylog.Delivered
+		if a.Outcome = deliverylog.Delivered; r.Attempt > 1 {
+			t.retried[pair{l.id, p, 0}] = t.w.now
+		}
 	}
 	if lane := (pair{l.id, p, 0}); delivered && logged {
 		t.successes[lane] = append(t.successes[lane], a)
@@ -86,7 +101,7 @@ func (t *tracer) ended(o *owner, l *life, r *request, offsets []int64, delivered
 			t.attempts[at] = append(t.attempts[at], a)
 		}
 		if delivered {
-			t.acks[at] = append(t.acks[at], ack{l, r.startsAt, t.w.now, o.zombie()})
+			t.acks[at] = append(t.acks[at], ack{l, r.startsAt, t.w.now, o.zombie(), t.retried[pair{l.id, p, 0}], v.revision})
 		}
 	}
 }

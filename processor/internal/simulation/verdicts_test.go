@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/eep-stream/eep-stream/internal/state/checkpoint"
@@ -28,12 +29,12 @@ func (t *tracer) contradiction(v trace.Verdict, l *life, p int32, r *logged) str
 	if t.mode == logAll && len(own) > 0 && v != trace.Delivered {
 		return "its delivery is logged"
 	}
-	// Two kinds of 2xx leave no record at all unless they are logged: one for an event that was never owed, as it lies
-	// before a start, and one that a processor took with it. The event then counts as not sent, for delivery as for a trace.
+	// Three kinds of 2xx leave no record at all unless they are logged: one for an event that was never owed, as it lies
+	// before a start, one that a processor took with it, and a retry's that a change of the subscription overtook.
 	acknowledged := slices.ContainsFunc(own, func(got ack) bool {
 		older := r.Topic == addedTopic && r.Offset < k.added.From[0] && got.life.epoch < k.added.StatusEnd
 		extra := (older || !covers(got.life)) && (got.life.began.Sub(r.Time) < time.Second || len(t.resets[p]) > 0)
-		return !extra && !t.lost(p, got)
+		return !extra && !t.lost(p, got) && !t.overtaken(p, got, lives)
 	})
 	if len(own) > 0 && !acknowledged && (v == trace.Filtered || v == trace.Skipped || v == trace.BeforeStart) {
 		t.w.seen["verdict beside a 2xx without any record"]++
@@ -67,6 +68,31 @@ func (t *tracer) contradiction(v trace.Verdict, l *life, p int32, r *logged) str
 }
 
 // lost reports whether the 2xx came to a processor that had lost its partition, or lost it before the next checkpoint.
+// That checkpoint can be seconds late, as it waits for the dead letters, and a stale one can replace it at once.
+// One that is stale may also have passed, by an older filter, what the rightful owner then sends.
 func (t *tracer) lost(p int32, got ack) bool {
-	return got.zombie || slices.ContainsFunc(t.breaks[p], func(at time.Time) bool { return !at.Before(got.started) && at.Sub(got.ended) < time.Second })
+	saves, next := t.saves[p], t.nextSave(p, got.ended)
+	earlier := sort.Search(len(saves), func(i int) bool { return saves[i].written.After(got.ended) })
+	if got.zombie || earlier > 0 && saves[earlier-1].stale || next < 0 && len(saves) > 0 && saves[len(saves)-1].stale {
+		return true
+	}
+	return slices.ContainsFunc(t.breaks[p], func(at time.Time) bool {
+		return !at.Before(got.started) && (next < 0 || at.Before(saves[next].written) || at.Sub(got.ended) < time.Second)
+	})
+}
+
+// overtaken reports whether the 2xx was a retry's or followed one, and the subscription was changed before a checkpoint had that.
+// The last one then has it failing with no attempt due, as it does not foresee an early one.
+func (t *tracer) overtaken(p int32, got ack, lives []*life) bool {
+	next := t.nextSave(p, got.retried)
+	return !got.retried.IsZero() && slices.ContainsFunc(lives, func(l *life) bool {
+		return slices.ContainsFunc(l.versions, func(v version) bool {
+			return v.revision > got.revision && (next < 0 || !v.at.After(t.saves[p][next].taken))
+		})
+	})
+}
+
+// nextSave returns the index of the first checkpoint that knows of that moment, or -1.
+func (t *tracer) nextSave(p int32, at time.Time) int {
+	return slices.IndexFunc(t.saves[p], func(s save) bool { return !s.stale && !s.taken.Before(at) })
 }
