@@ -103,6 +103,10 @@ func (s *system) launch(place int) error {
 	}
 	s.processors[place] = p
 	s.everStarted = append(s.everStarted, p)
+	// A SIGTERM before its first line might come before its handler, and would end it like a kill.
+	for patience := time.Now().Add(10 * time.Second); p.Output() == "" && !p.Exited() && time.Now().Before(patience); {
+		time.Sleep(10 * time.Millisecond)
+	}
 	return nil
 }
 
