@@ -32,7 +32,7 @@ type job struct {
 	request  request.Request
 	reported time.Time
 	shaper   shape.Shaper
-	// share is nil for a test. rested means that the job has given it up while it waited for its next request.
+	// share is nil for a test. rested means that the job has given it up since its last result.
 	share  *share
 	rested bool
 	// unavailable counts the requests in a row that found the endpoint so.

@@ -27,7 +27,6 @@ func (j *job) send(ctx context.Context, route *table.Route, b outbound.Batch) (o
 		if err := j.awaitTurn(ctx, route); err != nil {
 			return outbound.Result{}, err
 		}
-		j.rested = false
 		var outcome outbound.Outcome
 		done := make(chan struct{})
 		go func() {
@@ -81,7 +80,7 @@ func (j *job) awaitTurn(ctx context.Context, route *table.Route) error {
 		case <-called:
 		case <-due:
 		case <-alive.C:
-			// Only once for a request, or one that shares its rate with lanes might never be there for its turn.
+			// Only once for a result: a rest forgets how far a batch was halved, and may miss its turn among the lanes.
 			if j.share != nil && !j.rested && time.Until(turn.Soonest.Time()) > aliveInterval && j.share.wanted() {
 				return needsRest{route, turn.Soonest.Time()}
 			}
@@ -105,6 +104,7 @@ func (j *job) current(route *table.Route) bool {
 
 // record gives that many events the result.
 func (j *job) record(r outbound.Result, events int) {
+	j.rested = false
 	for range events {
 		j.request.Results = append(j.request.Results, request.Result{Delivered: r.Delivered(), Summary: r.Summary(), DurationMS: r.Duration.Milliseconds()})
 	}

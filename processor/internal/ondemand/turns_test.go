@@ -1,6 +1,7 @@
 package ondemand
 
 import (
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -117,6 +118,28 @@ func TestAJobHoldsNoWantedMemoryWhileItWaitsForItsRate(t *testing.T) {
 	o.subscribe("s", state.Active, `,"owner":"acme"`)
 	if must(t, <-ended); !slices.Equal(o.batches(), []string{"a"}) || len(j.request.Results) != 1 {
 		t.Errorf("the batches are %q, with the results %v", o.batches(), j.request.Results)
+	}
+}
+
+func TestAJobRestsOnceForAResult(t *testing.T) {
+	o := newRig(t)
+	o.subscribe("s", state.Active, `,"max_batch_size":2`)
+	j := &job{Runner: Runner{Store: o.store, Sender: o.sender, Pacer: o.pacer}, pool: newPool(), rested: true}
+	j.request = request.NewRedelivery("s", []request.Place{o.event("a", "t"), o.event("b", "t")})
+	j.request.Taken = true
+	rested := make(chan bool, 3)
+	o.Answer(func(r testbed.Request) testbed.Reply {
+		if rested <- j.rested; len(r.EventIDs) > 1 {
+			return testbed.Reply{Status: http.StatusBadRequest}
+		}
+		return testbed.Reply{}
+	})
+
+	must(t, j.carryOut(t.Context()))
+
+	// A second rest before the first half would have the whole batch sent again, and so on for ever.
+	if got := []bool{<-rested, <-rested, <-rested}; !slices.Equal(got, []bool{true, true, false}) {
+		t.Errorf("at the batch and its halves it has rested %v", got)
 	}
 }
 
