@@ -76,6 +76,8 @@ type account struct {
 	// refused holds the records that a node took for invalid, and badLetters those whose letter is durable.
 	refused, badLetters [partitions]map[int64]bool
 	histories           [partitions]map[int64]*history
+	// heaviestSaved is the weight of the largest batch that a checkpoint has had.
+	heaviestSaved int64
 }
 
 func (a *account) init(w *world) {

@@ -281,16 +281,16 @@ func (a *account) checkCommit(p int32, s *partition.Snapshot) {
 // checkOwner holds invariants 4 and 5.
 func (a *account) checkOwner(o *owner) {
 	w := a.w
-	var used, retry int64
+	var used int64
 	for other := range w.allOwners {
 		if other.node == o.node {
-			used, retry = used+other.machine.Buffered(), max(retry, other.machine.Demand().Retries)
+			used += other.machine.Buffered()
 		}
 	}
 	// A new partition has its floor before the others have shrunk, and one batch may be larger than the reserve.
 	// If another node has cut it, it may be larger than this one's whole buffer.
 	const largestBatch = 50 * 6300
-	if buffer := o.node.settings.buffer; o.machine.Buffered() < 0 || used > buffer+buffer/4+min(largestBatch, max(buffer, retry)) {
+	if buffer := o.node.settings.buffer; o.machine.Buffered() < 0 || used > buffer+buffer/4+min(largestBatch, max(buffer, a.heaviestSaved)) {
 		w.fail("the node of partition %d holds %d bytes with a buffer of %d", o.partition, used, buffer)
 	}
 

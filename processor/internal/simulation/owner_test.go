@@ -233,7 +233,6 @@ func (o *owner) saveStage() {
 	case 2:
 		o.saving.Checkpoint.Sort()
 		o.writeCheckpoint(o.saving.Checkpoint)
-		o.w.tracer.saves[o.partition] = append(o.w.tracer.saves[o.partition], save{o.savedAt, o.w.now, o.zombie()})
 	default:
 		// The group refuses the commit of a member that it has thrown out.
 		if !o.zombie() && o.saving.Commit != checkpoint.Unstarted {
@@ -259,6 +258,12 @@ func (o *owner) writeCheckpoint(c *checkpoint.Checkpoint) {
 	}
 	stored.Decoding = c.Decoding
 	o.w.account.checkCheckpoint(o.partition, stored)
+	o.w.tracer.saves[o.partition] = append(o.w.tracer.saves[o.partition], save{stored, o.savedAt, o.w.now, o.zombie()})
+	for _, e := range stored.Entries {
+		if e.Batch != nil {
+			o.w.account.heaviestSaved = max(o.w.account.heaviestSaved, e.Batch.Weight)
+		}
+	}
 	topic := &o.w.kafka.checkpoints
 	topic.append(string(c.Key()), value, o.w.now)
 	topic.records[len(topic.records)-1].Headers = []event.Header{{Key: checkpoint.DecodingHeader, Value: c.Decoding.Encode()}}

@@ -39,7 +39,7 @@ type ack struct {
 	started time.Time
 	ended   time.Time
 	zombie  bool
-	// retried is when the lane last had a 2xx for a retry, this one included.
+	// retried is when the lane last had a 2xx for a retry that may have been early, this one included.
 	retried time.Time
 	// revision is that of the record by which it was sent.
 	revision int64
@@ -47,6 +47,7 @@ type ack struct {
 
 // save is a checkpoint, which knows of what happened until it was taken.
 type save struct {
+	*checkpoint.Checkpoint
 	taken, written time.Time
 	stale          bool
 }
@@ -88,7 +89,9 @@ func (t *tracer) ended(o *owner, l *life, v version, r *request, offsets []int64
 	a := deliverylog.Attempt{Timestamp: r.startsAt, Outcome: deliverylog.Failed, StatusCode: r.result.StatusCode, FirstOffset: offsets[0], LastOffset: offsets[len(offsets)-1]}
 	logged := t.mode == logAll || t.mode == logLossy && t.rand.Float64() > 0.1 || t.mode == logFailures && !delivered
 	if delivered {
-		if a.Outcome = deliverylog.Delivered; r.Attempt > 1 {
+		// With a window, the account does not follow the back-off.
+		early := r.early || r.perhapsEarly || r.Attempt > 1 && t.w.account.history(o, l.epoch).windowed
+		if a.Outcome = deliverylog.Delivered; early || r.Attempt > 1 && v.record.MaxInFlightPerPartition > 1 {
 			t.retried[pair{l.id, p, 0}] = t.w.now
 		}
 	}

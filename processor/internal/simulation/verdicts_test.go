@@ -30,11 +30,11 @@ func (t *tracer) contradiction(v trace.Verdict, l *life, p int32, r *logged) str
 		return "its delivery is logged"
 	}
 	// Three kinds of 2xx leave no record at all unless they are logged: one for an event that was never owed, as it lies
-	// before a start, one that a processor took with it, and a retry's that a change of the subscription overtook.
+	// before a start, one that a processor took with it, and an early retry's that a change of the subscription overtook.
 	acknowledged := slices.ContainsFunc(own, func(got ack) bool {
 		older := r.Topic == addedTopic && r.Offset < k.added.From[0] && got.life.epoch < k.added.StatusEnd
 		extra := (older || !covers(got.life)) && (got.life.began.Sub(r.Time) < time.Second || len(t.resets[p]) > 0)
-		return !extra && !t.lost(p, got) && !t.overtaken(p, got, lives)
+		return !extra && !t.lost(p, r.Offset, got) && !t.overtaken(p, got, lives)
 	})
 	if len(own) > 0 && !acknowledged && (v == trace.Filtered || v == trace.Skipped || v == trace.BeforeStart) {
 		t.w.seen["verdict beside a 2xx without any record"]++
@@ -70,10 +70,10 @@ func (t *tracer) contradiction(v trace.Verdict, l *life, p int32, r *logged) str
 // lost reports whether the 2xx came to a processor that had lost its partition, or lost it before the next checkpoint.
 // That checkpoint can be seconds late, as it waits for the dead letters, and a stale one can replace it at once.
 // One that is stale may also have passed, by an older filter, what the rightful owner then sends.
-func (t *tracer) lost(p int32, got ack) bool {
+func (t *tracer) lost(p int32, offset int64, got ack) bool {
 	saves, next := t.saves[p], t.nextSave(p, got.ended)
 	earlier := sort.Search(len(saves), func(i int) bool { return saves[i].written.After(got.ended) })
-	if got.zombie || earlier > 0 && saves[earlier-1].stale || next < 0 && len(saves) > 0 && saves[len(saves)-1].stale {
+	if got.zombie || earlier > 0 && saves[earlier-1].stale && saves[earlier-1].Find(got.life.epoch).Offset > offset {
 		return true
 	}
 	return slices.ContainsFunc(t.breaks[p], func(at time.Time) bool {
@@ -81,7 +81,7 @@ func (t *tracer) lost(p int32, got ack) bool {
 	})
 }
 
-// overtaken reports whether the 2xx was a retry's or followed one, and the subscription was changed before a checkpoint had that.
+// overtaken reports whether the 2xx was an early retry's or followed one, and the subscription was changed before a checkpoint had that.
 // The last one then has it failing with no attempt due, as it does not foresee an early one.
 func (t *tracer) overtaken(p int32, got ack, lives []*life) bool {
 	next := t.nextSave(p, got.retried)
