@@ -149,7 +149,8 @@ func (q *inquiry) stuckUntil(statusOffset int64) bool {
 			return false
 		}
 	}
-	still := last.Dormant || last.Trouble != nil && last.Batch != nil && last.Batch.Due.After(q.Statuses[i].Time)
+	// A processor whose table trails may still retry by the old record.
+	still := last.Dormant || last.Trouble != nil && last.Batch != nil && last.Batch.Due.After(q.Statuses[i].Time.Add(UpdateWithin))
 	return still && q.onlyChance(*last)
 }
 

@@ -259,6 +259,8 @@ func TestRareCases(t *testing.T) {
 		"a seek follows the creation at once":                      5890,
 		"a stale checkpoint is the last kept from before a reset":  13266,
 		"a crash loses a position that the delivery log has shown": 18809,
+		"a retry is due just after an update":                      9351,
+		"a retry by the old record follows the update's status":    16363,
 	} {
 		t.Run(name, func(t *testing.T) { simulate(t, seed, false, make(map[string]int)) })
 	}
