@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/eep-stream/eep-stream/internal/kafka/kafkaconn"
 	"github.com/eep-stream/eep-stream/internal/shape"
 	"github.com/eep-stream/eep-stream/internal/state/table"
 )
@@ -47,10 +48,8 @@ func (j *job) rest(ctx context.Context, r needsRest) error {
 		if err := j.report(ctx); err != nil {
 			return err
 		}
-		select {
-		case <-time.After(min(time.Until(r.until), aliveInterval)):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := kafkaconn.Sleep(ctx, min(time.Until(r.until), aliveInterval)); err != nil {
+			return err
 		}
 	}
 	return nil
